@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint soak bench generate
+
+demo: .venv/.demo
+	@$(BIN)/podmend demo
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Every fault at every call, then the cluster suite on the oldest Kubernetes that conda-forge has.
+soak: .venv/.dev
+	SOAK=1 $(BIN)/pytest -n 2 tests/cluster/test_faults.py tests/cluster/test_races.py
+	PODMEND_KUBERNETES_VERSION=1.29 $(BIN)/pytest -n 2 --dist loadfile tests/cluster
+
+bench: .venv/.bench
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+generate: .venv/.dev
+	$(BIN)/python -m tests.support.generated
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,1 @@
+"""podmend finishes what Kubernetes operators leave undone. Its Python interface is `podmend.events.targets`."""

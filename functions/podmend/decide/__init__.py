@@ -1,0 +1,1 @@
+"""Pure functions from an observation to a decision."""

@@ -1,0 +1,1 @@
+"""CloudEvents and HTTP in, references out."""

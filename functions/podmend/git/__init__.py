@@ -1,0 +1,1 @@
+"""Manifests, revisions and Argo CD."""

@@ -1,0 +1,1 @@
+"""One module for each upstream kind: what its operator builds and owns."""

@@ -1,0 +1,99 @@
+"""What an event or a command points at: a type, a namespace and a name."""
+
+import re
+from dataclasses import dataclass
+
+from podmend.model.errors import BadInput
+
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_NAMESPACE = re.compile(_LABEL)
+_NAME = re.compile(rf"{_LABEL}(\.{_LABEL})*")
+
+
+@dataclass(frozen=True)
+class ResourceType:
+    group: str
+    versions: tuple[str, ...]
+    """Newest first. Whichever the cluster serves is used."""
+    kind: str
+    plural: str
+    custom: bool = False
+    """Comes from a CRD, so a cluster may lack it."""
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    def api_version(self, version: str = "") -> str:
+        return f"{self.group}/{version or self.versions[0]}".lstrip("/")
+
+    def describes(self, api_version: object, kind: object) -> bool:
+        return kind == self.kind and isinstance(api_version, str) and api_version.rpartition("/")[0] == self.group
+
+
+POD = ResourceType("", ("v1",), "Pod", "pods")
+POD_TEMPLATE = ResourceType("", ("v1",), "PodTemplate", "podtemplates")
+SERVICE = ResourceType("", ("v1",), "Service", "services")
+SERVICE_ACCOUNT = ResourceType("", ("v1",), "ServiceAccount", "serviceaccounts")
+CONFIG_MAP = ResourceType("", ("v1",), "ConfigMap", "configmaps")
+EVENT = ResourceType("", ("v1",), "Event", "events")
+NAMESPACE = ResourceType("", ("v1",), "Namespace", "namespaces")
+QUOTA = ResourceType("", ("v1",), "ResourceQuota", "resourcequotas")
+LEASE = ResourceType("coordination.k8s.io", ("v1",), "Lease", "leases")
+DISRUPTION_BUDGET = ResourceType("policy", ("v1",), "PodDisruptionBudget", "poddisruptionbudgets")
+WORKLOAD = ResourceType("kueue.x-k8s.io", ("v1beta2", "v1beta1"), "Workload", "workloads", custom=True)
+SANDBOX = ResourceType("agents.x-k8s.io", ("v1beta1", "v1alpha1"), "Sandbox", "sandboxes", custom=True)
+SPARK_CONNECT = ResourceType("sparkoperator.k8s.io", ("v1alpha1",), "SparkConnect", "sparkconnects", custom=True)
+SPARK_APP = ResourceType("sparkoperator.k8s.io", ("v1beta2",), "SparkApplication", "sparkapplications", custom=True)
+APACHE_APP = ResourceType("spark.apache.org", ("v1",), "SparkApplication", "sparkapplications", custom=True)
+
+WATCHED = {
+    "sandbox": SANDBOX,
+    "sparkconnect": SPARK_CONNECT,
+    "sparkapplication": SPARK_APP,
+    "apache-sparkapplication": APACHE_APP,
+}
+"""The types that podmend mends, by the names that the `kinds` setting and the budget use."""
+
+
+def is_name(text: object) -> bool:
+    return isinstance(text, str) and len(text) <= 253 and _NAME.fullmatch(text) is not None
+
+
+def checked_namespace(text: object) -> str:
+    if not (isinstance(text, str) and len(text) <= 63 and _NAMESPACE.fullmatch(text)):
+        raise BadInput(f"{text!r:.80} is not a valid namespace")
+    return text
+
+
+def checked_name(text: object) -> str:
+    if not is_name(text):
+        raise BadInput(f"{text!r:.80} is not a valid name")
+    return str(text)
+
+
+@dataclass(frozen=True, order=True)
+class Ref:
+    kind: str
+    """A key of `WATCHED`."""
+    namespace: str
+    name: str
+
+    def __post_init__(self) -> None:
+        if self.kind not in WATCHED:
+            raise BadInput(f"{self.kind!r:.80} is not a kind that podmend knows")
+        checked_namespace(self.namespace)
+        checked_name(self.name)
+
+    @property
+    def type(self) -> ResourceType:
+        return WATCHED[self.kind]
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.namespace}/{self.name}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Ref":
+        kind, _, rest = text.partition("/")
+        namespace, _, name = rest.partition("/")
+        return cls(kind, namespace, name)

@@ -1,0 +1,160 @@
+"""One spelling for each pod: quantities by value, null and empty as absent, Kubernetes' defaults filled in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from podmend.model.objects import Obj
+from podmend.podspec import quantity
+from podmend.podspec.schema import DEFAULTS, MEANINGFUL_WHEN_EMPTY, TYPES, Field
+
+_SCALARS: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "boolean": (bool,),
+    "IntOrString": (int, str),
+}
+# Admission adds these where the template is silent, so spelling them out changes nothing.
+_ADMITTED = {"serviceAccountName": "default", "priority": 0, "preemptionPolicy": "PreemptLowerPriority"}
+_ADMITTED_TOLERATIONS = [
+    {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+    for taint in ("not-ready", "unreachable")
+]
+
+
+@dataclass
+class Reader:
+    """Reads a template as Go would, and collects the paths of what Go would not accept."""
+
+    keep_unknown: bool
+    """True where a CRD's schema has vetted the fields, so that one which podmend doesn't know is a newer one."""
+    unknown: list[str] = field(default_factory=list)
+    mistyped: list[str] = field(default_factory=list)
+
+    def pod(self, template: object, path: str = "") -> Obj:
+        return self.struct("Pod", {} if template is None else template, path)
+
+    def struct(self, type_: str, value: object, path: str) -> Obj:
+        if not isinstance(value, dict):
+            self.mistyped.append(path)
+            return {}
+        fields, out = TYPES[type_], {}
+        for name, given in value.items():
+            if given is None:
+                continue
+            if known := fields.get(name):
+                read = self._field(known, given, f"{path}.{name}")
+            elif type_ == "ObjectMeta":
+                continue
+            else:
+                self.unknown.append(f"{path}.{name}")
+                read = pruned(given) if self.keep_unknown else None
+            if read is not None:
+                out[name] = read
+        if complete := _COMPLETIONS.get(type_):
+            complete(out)
+        return DEFAULTS[type_] | out
+
+    def _field(self, known: Field, value: Any, path: str) -> Any:
+        if not known.shape:
+            read = self._one(known.type, value, path)
+            return read if read or known.pointer or known.type in MEANINGFUL_WHEN_EMPTY else None
+        if known.shape == "map" and isinstance(value, dict):
+            entries = ((key, item) for key, item in value.items() if item is not None)
+            return {key: self._one(known.type, item, f"{path}[{key}]") for key, item in entries} or None
+        if known.shape == "list" and isinstance(value, list):
+            blank: object = {} if known.type in TYPES else 0 if known.type == "integer" else ""
+            return [
+                self._one(known.type, blank if item is None else item, path + _segment(known, item, index))
+                for index, item in enumerate(value)
+            ] or None
+        self.mistyped.append(path)
+        return None
+
+    def _one(self, type_: str, value: Any, path: str) -> Any:
+        if type_ in TYPES:
+            return self.struct(type_, value, path)
+        if type_ == "Quantity":
+            try:
+                return quantity.spell(value)
+            except ValueError:
+                pass
+        elif type(value) in _SCALARS[type_]:
+            return value
+        self.mistyped.append(path)
+        return "0" if type_ == "Quantity" else None
+
+
+def _segment(known: Field, item: object, index: int) -> str:
+    return known.entry(DEFAULTS[known.type] | item) if known.keys and isinstance(item, dict) else f"[{index}]"
+
+
+def pruned(value: Any) -> Any:
+    """A value of unknown type, without nulls and empty containers."""
+    if isinstance(value, dict):
+        return {key: kept for key, item in value.items() if (kept := pruned(item)) is not None} or None
+    if isinstance(value, list):
+        return [pruned(item) for item in value] or None
+    return value
+
+
+def _pull_policy(image: str) -> str:
+    name, _, digest = image.partition("@")
+    tag = name.rpartition("/")[2].partition(":")[2]
+    return "Always" if image and (tag == "latest" or not (tag or digest)) else "IfNotPresent"
+
+
+def _container(out: Obj) -> None:
+    out.setdefault("imagePullPolicy", _pull_policy(out.get("image", "")))
+    if limits := out.get("resources", {}).get("limits"):
+        out["resources"]["requests"] = limits | out["resources"].get("requests", {})
+
+
+def _resources(out: Obj) -> None:
+    for side in out.keys() & {"limits", "requests"}:
+        out[side] = {name: quantity.spell(amount, "1e-3") for name, amount in out[side].items()}
+
+
+def _pod_spec(out: Obj) -> None:
+    if deprecated := out.pop("serviceAccount", None):
+        out.setdefault("serviceAccountName", deprecated)
+    out.setdefault("enableServiceLinks", True)
+    for name, admitted in _ADMITTED.items():
+        if out.get(name) == admitted:
+            del out[name]
+    if tolerations := [each for each in out.pop("tolerations", ()) if each not in _ADMITTED_TOLERATIONS]:
+        out["tolerations"] = tolerations
+    if out.get("hostNetwork"):
+        for container in out.get("containers", []) + out.get("initContainers", []):
+            for port in container.get("ports", ()):
+                port.setdefault("hostPort", port.get("containerPort", 0))
+
+
+def _volume(out: Obj) -> None:
+    if out.keys() <= {"name"}:
+        out["emptyDir"] = {}
+
+
+def _image_volume(out: Obj) -> None:
+    out.setdefault("pullPolicy", _pull_policy(out.get("reference", "")))
+
+
+def _label_keys(out: Obj) -> None:
+    """The API server turns these keys into terms of the selector, with the pod's labels of that moment."""
+    keys = out.get("matchLabelKeys", []) + out.get("mismatchLabelKeys", [])
+    selector = out.get("labelSelector", {})
+    if terms := [term for term in selector.pop("matchExpressions", ()) if term.get("key") not in keys]:
+        selector["matchExpressions"] = terms
+
+
+# The defaults that depend on other fields, or that only a Pod gets. The table has the constant ones.
+_COMPLETIONS: dict[str, Callable[[Obj], None]] = {
+    "Container": _container,
+    "ResourceRequirements": _resources,
+    "VolumeResourceRequirements": _resources,
+    "PodSpec": _pod_spec,
+    "Volume": _volume,
+    "ImageVolumeSource": _image_volume,
+    "PodAffinityTerm": _label_keys,
+    "TopologySpreadConstraint": _label_keys,
+}

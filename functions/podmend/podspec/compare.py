@@ -1,0 +1,73 @@
+"""Compares a template with a live pod, leaving out what admission and other controllers did to the pod."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from podmend.podspec.leaves import ORDER, Leaves, Path
+from podmend.podspec.ownership import Ownership
+
+# Others may add to these on a live pod, which makes them the owner, but can remove nothing.
+_ADD_ONLY = frozenset({"tolerations", "nodeSelector"})
+# A controller removes the gates from every pod that runs, and leaves no record.
+_TRANSIENT = frozenset({"schedulingGates", "ephemeralContainers"})
+
+
+def _within(small: list[Any], large: list[Any]) -> bool:
+    rest = iter(large)
+    return all(item in rest for item in small)
+
+
+def _agrees(path: Path, wanted: Any, live: Any) -> bool:
+    if path[-1] != ORDER:
+        return bool(wanted == live)
+    wanted, live = wanted or [], live or []
+    return [key for key in wanted if key in live] == [key for key in live if key in wanted]
+
+
+@dataclass(frozen=True)
+class Pair:
+    wanted: Leaves
+    live: Leaves
+    ownership: Ownership
+
+    def suspects(self, among: Collection[Path] | None = None) -> set[Path]:
+        """The paths where the pod doesn't match the template.
+
+        `among` names the paths that are known to have been edited. Without it, ownership tells what to look at.
+        """
+        paths = self.wanted.keys() | self.live.keys() if among is None else among
+        differing = {path for path in paths if not _agrees(path, self.wanted.get(path), self.live.get(path))}
+        return differing if among is not None else set(filter(self._is_the_creators, differing))
+
+    def _is_the_creators(self, path: Path) -> bool:
+        creator, wanted, live = self.ownership.creator, self.wanted.get(path), self.live.get(path)
+        if _TRANSIENT.intersection(path):
+            return False
+        if creator and creator.covers(path):
+            return True
+        if self.ownership.others.covers(path):
+            if wanted is None or not _ADD_ONLY.intersection(path):
+                return False
+            return not (isinstance(wanted, list) and _within(wanted, live or []))
+        return wanted is not None
+
+    def unexplained(self, suspects: set[Path], admitted: Leaves) -> set[Path]:
+        """Those that admission, as a dry run showed it, doesn't account for."""
+        return {path for path in suspects if not self._explained(path, admitted.get(path))}
+
+    def _explained(self, path: Path, admitted: Any) -> bool:
+        live = self.live.get(path)
+        if path[-1] != ORDER and isinstance(live, list) and isinstance(admitted, list):
+            # Several webhooks may each add to a list, and some of them be newer than the pod.
+            return live == admitted or (_within(self.wanted.get(path, []), live) and _within(live, admitted))
+        return _agrees(path, admitted, live)
+
+    def certain(self, path: Path) -> bool:
+        """Whether the creator provably sent something else, so that no admission could explain the difference."""
+        creator = self.ownership.creator
+        if creator is None or path[-1] == ORDER:
+            return False
+        if path not in self.wanted:
+            return path in creator.paths
+        return path not in self.live and not creator.covers(path)

@@ -1,0 +1,1 @@
+"""Observe, decide, apply: for one resource, for a fleet, and for those who wait for the budget."""
