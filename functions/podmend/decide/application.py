@@ -52,7 +52,9 @@ def decide(seen: Observation, crew: Crew, readiness: ReadinessOutcome | None) ->
         elif doomed:
             text = f"{len(doomed):,} entries of gone executors"
             body, notice = {"status": {"executorState": dict.fromkeys(doomed)}}, Notice("Pruned", f"removed {text}")
-            chores.steps.append(Patch.of(SPARK_APP, app, body, notice, subresource="status", verb="prune", pausable=True))
+            chores.steps.append(
+                Patch.of(SPARK_APP, app, body, notice, subresource="status", verb="prune", pausable=True)
+            )
             chores.remarks.append(f"its status holds {text}")
     if readiness is None:
         return chores

@@ -153,7 +153,9 @@ class Case:
         extras = {
             path
             for path in self.pair.live.keys() - self.pair.wanted.keys()
-            if path[0] == "spec" and path[1] != "nodeName" and "kube-api-access-" not in str((path, self.pair.live[path]))
+            if path[0] == "spec"
+            and path[1] != "nodeName"
+            and "kube-api-access-" not in str((path, self.pair.live[path]))
         }
         return self.pair.unexplained(extras, self._admitted(self.replacement)[1] or {})
 

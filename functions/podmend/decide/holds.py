@@ -105,7 +105,9 @@ def _by_replacement(case: Case) -> Hold | None:
     if refusal or seen.policy.replacement_check == "template":
         quotas = seen.ask(AskList(QUOTA), [])
         if tight := refusals.tight_quota(quotas, answer.refusal, case.template.pod, case.whole_pod):
-            return Hold("Stuck", "quota", f"the replacement wouldn't fit the quota {tight}, even in the old pod's place")
+            return Hold(
+                "Stuck", "quota", f"the replacement wouldn't fit the quota {tight}, even in the old pod's place"
+            )
     return None
 
 

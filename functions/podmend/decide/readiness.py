@@ -112,7 +112,9 @@ def decide(kind: Kind, seen: Observation, crew: Crew) -> ReadinessOutcome:
     if not _late(seen, since, was_ready):
         return ReadinessOutcome(verdict("Waiting"), f"waiting for {why}", crew.attempt, was_ready, since)
     deadline = "recovery-timeout" if was_ready else "ready-timeout"
-    return ReadinessOutcome(verdict("TimedOut"), f"{deadline} passed, waiting for {why}", crew.attempt, was_ready, since)
+    return ReadinessOutcome(
+        verdict("TimedOut"), f"{deadline} passed, waiting for {why}", crew.attempt, was_ready, since
+    )
 
 
 def _wound_down(seen: Observation, crew: Crew, ready: int, was_ready: bool) -> str:

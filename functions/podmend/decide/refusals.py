@@ -77,7 +77,9 @@ def tight_quota(quotas: list[Obj], refusal: Obj | None, template: Obj, old: Obj)
         if finished(old):
             freed = Counter({"count/pods": freed["count/pods"]})
         used, hard = (usage.amounts(dig(quota, "status", part)) for part in ("used", "hard"))
-        if any(key in hard and amount and used[key] - freed[key] + amount > hard[key] for key, amount in needed.items()):
+        if any(
+            key in hard and amount and used[key] - freed[key] + amount > hard[key] for key, amount in needed.items()
+        ):
             return name(quota)
     return None
 

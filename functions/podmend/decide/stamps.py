@@ -69,4 +69,6 @@ def remember(pod: Obj, resource: Obj, hash_: str, finding: Finding) -> Patch | N
     fields, doubt = finding.fields[:200], finding.doubt
     comparison = Comparison(pod=uid(pod), generation=generation(resource), hash=hash_, fields=fields, doubt=doubt)
     text = comparison.but(seal=_comparison_seal(comparison, resource)).dump()
-    return None if annotations(pod).get(Comparison.key) == text else Patch.of(POD, pod, annotate({Comparison.key: text}))
+    return (
+        None if annotations(pod).get(Comparison.key) == text else Patch.of(POD, pod, annotate({Comparison.key: text}))
+    )

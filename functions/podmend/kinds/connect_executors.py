@@ -88,5 +88,7 @@ def _sparks_own(path: Path, pair: Pair, main: str, resource: Obj) -> bool:
         return False
     key = path[path.index(field) + 1][1:-1]
     set_by_conf = any(flag.endswith(f".{key}") for flag in spark.conf(resource))
-    set_by_operator = field == "labels" and (key in (resource["metadata"].get("labels") or ()) or key.startswith("spark"))
+    set_by_operator = field == "labels" and (
+        key in (resource["metadata"].get("labels") or ()) or key.startswith("spark")
+    )
     return path not in pair.wanted or set_by_conf or set_by_operator

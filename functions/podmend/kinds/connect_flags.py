@@ -28,7 +28,7 @@ _SIZES = {
     "spark.executor.cores": ("executor", "cores"),
     MEMORY: ("executor", "memory"),
 }
-_DYNAMIC = {
+DYNAMIC = {
     f"spark.dynamicAllocation.{flag}": ("dynamicAllocation", field)
     for flag, field in {
         "enabled": "enabled",
@@ -51,7 +51,7 @@ def _hadoop(resource: Obj) -> dict[str, str]:
 
 def _typed(resource: Obj) -> dict[str, str]:
     enabled = dig(resource, "spec", "dynamicAllocation", "enabled")
-    given = {flag: dig(resource, "spec", *path) for flag, path in (_SIZES | (_DYNAMIC if enabled else {})).items()}
+    given = {flag: dig(resource, "spec", *path) for flag, path in (_SIZES | (DYNAMIC if enabled else {})).items()}
     flags = {"spark.dynamicAllocation.shuffleTracking.enabled": "true"} if enabled else {}
     return flags | {
         flag: str(value).lower() if isinstance(value, bool) else str(value)
@@ -111,7 +111,7 @@ def source(flag: str, resource: Obj) -> str:
     if key := _hadoop(resource).get(flag):
         return f"spec.hadoopConf[{key}]"
     if flag not in spark.conf(resource) or flag in _typed(resource):
-        if path := (_SIZES | _DYNAMIC).get(flag):
+        if path := (_SIZES | DYNAMIC).get(flag):
             return ".".join(("spec", *path))
         if flag in _IMAGES:
             containers = dig(resource, "spec", "executor", "template", "spec", "containers")

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import ClassVar
 
 from podmend.model.decision import Patch
-from podmend.model.objects import Obj, labels
+from podmend.model.objects import Obj, dig, labels
 from podmend.model.observation import Observation
 from podmend.podspec.leaves import Leaves, Path
 
@@ -49,6 +49,12 @@ class Finding:
     """Why the evidence falls short."""
     lasting: bool = True
     """Asking again would give the same."""
+
+
+def beyond(resource: Obj, path: str, known: set[str]) -> list[str]:
+    """The paths of the keys at `path` that aren't known."""
+    found = dig(resource, *path.split("."))
+    return [f"{path}.{key}" for key in found if key not in known] if isinstance(found, dict) else []
 
 
 class Kind(ABC):
@@ -96,6 +102,10 @@ class Rebuilt(Kind):
     @abstractmethod
     def field_name(self, path: Path, resource: Obj) -> str:
         """A leaf's path in the resource."""
+
+    def dropped(self, resource: Obj) -> list[str]:
+        """The fields of a manifest that never reach a pod."""
+        return list(self.template(resource).unknown)
 
     def shows(self, path: Path) -> bool:
         """Whether the pod shows this leaf."""

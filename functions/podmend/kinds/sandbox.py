@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from podmend.kinds.kind import Crew, Rebuilt, Template
+from podmend.kinds.kind import Crew, Rebuilt, Template, beyond
 from podmend.model import objects
 from podmend.model.decision import Notice, Patch, annotate
 from podmend.model.objects import Obj, annotations, condition, dig, name, owners, parse_time
@@ -12,6 +12,15 @@ from podmend.podspec.canonical import Reader
 from podmend.podspec.leaves import Leaves, Path, flatten, spell
 
 POD_NAME = "agents.x-k8s.io/pod-name"
+_FIELDS = {
+    "podTemplate",
+    "volumeClaimTemplates",
+    "operatingMode",
+    "replicas",
+    "service",
+    "shutdownPolicy",
+    "shutdownTime",
+}
 _RESERVED = ("agents.x-k8s.io/", "extensions.agents.x-k8s.io/")
 
 
@@ -74,6 +83,9 @@ class Sandbox(Rebuilt):
         fault = f"{reader.mistyped[0]} has the wrong type" if reader.mistyped else ""
         # The operator updates labels and annotations on the live pod, so they are no leaves.
         return Template({"metadata": metadata, "spec": spec}, flatten({"spec": spec}), fault, reader.unknown)
+
+    def dropped(self, resource: Obj) -> list[str]:
+        return beyond(resource, "spec", _FIELDS) + super().dropped(resource)
 
     def visible(self, pod: Obj, resource: Obj) -> Leaves:
         return flatten(Reader(keep_unknown=True).pod({"spec": pod["spec"]}))

@@ -1,7 +1,7 @@
 """kubeflow's SparkConnect: a server pod from `server.template`, with every other setting on its command line."""
 
 from podmend.kinds import connect_executors, connect_flags, connect_service, spark
-from podmend.kinds.kind import Crew, Finding, Rebuilt, Template
+from podmend.kinds.kind import Crew, Finding, Rebuilt, Template, beyond
 from podmend.model.decision import Patch
 from podmend.model.objects import Obj, dig, name, owned_by, uid
 from podmend.model.observation import Observation
@@ -12,8 +12,14 @@ _CONF = "conf"
 _LABEL = "sparkoperator.k8s.io/connect-name"
 _OWN_LABELS = (_LABEL, "sparkoperator.k8s.io/launched-by-spark-operator", "spark-role", "spark-version")
 _OVERWRITTEN = ("command", "args", "lifecycle")
+_FIELDS = {
+    "spec": {"dynamicAllocation", "executor", "hadoopConf", "image", "server", "sparkConf", "sparkVersion"},
+    "spec.server": {"cores", "memory", "service", "template"},
+    "spec.executor": {"cores", "instances", "memory", "template"},
+    "spec.dynamicAllocation": {field for _, field in connect_flags.DYNAMIC.values()},
+}
 _VOLUME = "spark-conf"
-_ENV = [
+_ENV: list[Obj] = [
     {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
     {"name": "SPARK_NO_DAEMONIZE", "value": "true"},
 ]
@@ -115,6 +121,14 @@ class SparkConnect(Rebuilt):
         fault = imageless and f"neither spec.image nor spec.{imageless}.template names an image"
         return Template(pod, leaves, fault, reader.unknown)
 
+    def dropped(self, resource: Obj) -> list[str]:
+        declared = Reader(keep_unknown=False).pod(dig(resource, "spec", "server", "template"))
+        server = spark.main_container(dig(declared, "spec", "containers") or [], spark.DRIVER_CONTAINER) or {}
+        container = f"spec.server.template.spec.containers[{server.get('name')}]"
+        overwritten = [f"{container}.{field}" for field in _OVERWRITTEN if field in server]
+        misspelled = [field for path, known in _FIELDS.items() for field in beyond(resource, path, known)]
+        return misspelled + super().dropped(resource) + overwritten
+
     def visible(self, pod: Obj, resource: Obj) -> Leaves:
         read = Reader(keep_unknown=False).pod({"metadata": pod["metadata"], "spec": pod["spec"]})
         server, flags = _server(read), connect_flags.passed(_line(read), resource)
@@ -125,7 +139,7 @@ class SparkConnect(Rebuilt):
         for field in (*_OVERWRITTEN, *added):
             server.pop(field, None)
         for variable in _ENV:
-            _drop_last(server, "env", str(variable["name"]))
+            _drop_last(server, "env", variable["name"])
         _drop_last(server, "volumeMounts", _VOLUME)
         _drop_last(read["spec"], "volumes", _VOLUME)
         for label in _OWN_LABELS:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from podmend.cluster.api import Api
+from podmend.cluster.api import Api, Call
 from podmend.cluster.connect import connect
 from podmend.cluster.throttle import Throttle
 from podmend.local.processes import Processes, free_port, until
@@ -117,6 +117,12 @@ class ControlPlane:
         path = self.folder / f"{user}.kubeconfig"
         path.write_text(json.dumps(config))
         return path
+
+    def token_of(self, namespace: str, account: str) -> str:
+        request = Call(
+            "create", SERVICE_ACCOUNT, namespace, account, "token", body={"spec": {"expirationSeconds": 86400}}
+        )
+        return str(self.api.call(request)["status"]["token"])
 
     def install(self, crds: Sequence[Obj]) -> None:
         for crd in crds:

@@ -63,7 +63,9 @@ def in_scope(quota: Obj, spec: Obj) -> bool:
 
 def with_admission(template: Obj, live: Obj, injected: set[str]) -> Obj:
     """An estimate of the admitted pod where no dry run shows it: the live pod's sidecars and defaults carry over."""
-    estimate = template | {key: live[key] for key in ("overhead", "priorityClassName") if key not in template and key in live}
+    estimate = template | {
+        key: live[key] for key in ("overhead", "priorityClassName") if key not in template and key in live
+    }
     for group in ("containers", "initContainers"):
         running = {container.get("name"): container for container in live.get(group, ())}
         estimate[group] = [container for name, container in running.items() if name in injected]

@@ -1,0 +1,3 @@
+from podmend.cli.main import main
+
+main()

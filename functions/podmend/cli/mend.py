@@ -1,0 +1,133 @@
+"""`plan`, `reconcile` and `approve`."""
+
+import sys
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from podmend.cli import options, show
+from podmend.cli.options import Format, Session
+from podmend.git.preview import preview
+from podmend.git.sources import Loader
+from podmend.model.decision import annotate
+from podmend.model.errors import BadInput, PodmendError
+from podmend.model.objects import uid
+from podmend.model.policy import PREFIX
+from podmend.model.reference import Ref
+from podmend.model.report import Action, Report
+from podmend.reconcile.run import Outcome, Run
+from podmend.reconcile.survey import Scope
+from podmend.reconcile.sweep import Sweep
+
+
+def _pass(run: Run, scope: Scope, label: str) -> Outcome:
+    with show.progress(label) as advance:
+        outcome = Sweep(run, scope, progress=advance).go()
+    if scope.name and not outcome.results and not outcome.errors:
+        raise BadInput(f"{scope.kinds[0]}/{scope.name} not found {_where(run, scope)}")
+    return outcome
+
+
+def _where(run: Run, scope: Scope) -> str:
+    if not scope.lists(run):
+        return "within the policy's namespaces and kinds"
+    return f"in namespace {scope.namespaces[0]}" if scope.namespaces else "in any namespace"
+
+
+def finish(report: Report, output: str, nothing: str = "No resources found.") -> None:
+    show.report(report, output, nothing)
+    if report.errors:
+        raise typer.Exit(2)
+
+
+def plan(
+    target: options.Target = "",
+    files: options.Files = None,
+    values: options.Values = None,
+    release: options.Release = "release-name",
+    namespace: options.Namespace = None,
+    everywhere: options.Everywhere = False,
+    selector: options.Selector = "",
+    output: options.Output = Format.table,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Show what would happen and why, with no write. Exits 0 whatever it finds."""
+    session = Session.open(kubeconfig, context, looking=True)
+    scope = session.scope(target, namespace, everywhere, selector)
+    if files and selector:
+        raise BadInput("-l selects live resources, so it can't be used with -f")
+    if files:
+        loader = Loader(session.namespace(namespace), values or (), release)
+        found = [each for path in files for each in loader.load(path)]
+        chosen = [each for each in found if each.kind.name in scope.kinds and scope.name in ("", each.identity[2])]
+        outcome, nothing = preview(session.run, chosen), "The manifests hold no resource that podmend covers."
+    else:
+        outcome, nothing = _pass(session.run, scope, "Planning"), f"No resources found {_where(session.run, scope)}."
+    if session.skipped:
+        outcome.results = {
+            ref: each.but(skipped=(*session.skipped, *(each.skipped or ()))) for ref, each in outcome.results.items()
+        }
+    finish(outcome.report(), output, nothing)
+
+
+def reconcile(
+    target: options.Target = "",
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask before several evictions.")] = False,
+    namespace: options.Namespace = None,
+    everywhere: options.Everywhere = False,
+    selector: options.Selector = "",
+    output: options.Output = Format.table,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """One pass that acts. A held resource is no failure."""
+    session = Session.open(kubeconfig, context)
+    scope, run = session.scope(target, namespace, everywhere, selector), session.run
+    if not yes and sys.stdin.isatty() and run.writes:
+        planned = _pass(replace(run, planning=True), scope, "Planning").results.values()
+        if len(evicted := [each for each in planned if any(action.verb == "evict" for action in each.actions)]) > 1:
+            for result in evicted:
+                show.note(f"  {result.namespace} {result.kind.lower()}/{result.name}: {result.message}")
+            if not typer.confirm(f"Evict the pods of these {len(evicted)} resources?", err=True):
+                raise typer.Exit(1)
+
+    def selected(ref: Ref) -> bool:
+        return scope.whole and ref.kind in scope.kinds and (not scope.namespaces or ref.namespace in scope.namespaces)
+
+    outcome = _pass(replace(run, serves=selected), scope, "Reconciling")
+    finish(outcome.report(), output, f"No resources found {_where(run, scope)}.")
+
+
+def approve(
+    target: options.Target = "",
+    namespace: options.Namespace = None,
+    everywhere: options.Everywhere = False,
+    selector: options.Selector = "",
+    output: options.Output = Format.table,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Let the pending revision of each selected resource through: in report mode, outside the window, or Unknown."""
+    session = Session.open(kubeconfig, context)
+    run = session.run
+    planned = _pass(replace(run, planning=True), session.scope(target, namespace, everywhere, selector), "Planning")
+    outcome = Outcome(errors=planned.errors)
+    for ref, result in planned.results.items():
+        if not (result.drift and result.drift.hash and result.drift.state in ("Drifted", "Held", "Unknown", "Stuck")):
+            continue
+        try:
+            # The hash is salted with the UID and names one revision, so it approves nothing that was edited since.
+            if (live := run.api.get(ref.type, ref.namespace, ref.name)) and run.writes:
+                body = annotate({f"{PREFIX}approve": result.drift.hash})
+                body["metadata"]["uid"] = uid(live)
+                run.api.patch(ref.type, ref.namespace, ref.name, body)
+        except PodmendError as error:
+            outcome.errors.append(error)
+            continue
+        action = Action(verb="approve", target=f"{result.kind}/{result.name}", done=run.writes)
+        lifted = result.drift.reason in (None, "mode", "window", "evidence") and "mode is off" not in result.message
+        message = f"{result.drift.hash} is approved" + ("" if lifted else f", but {result.message}")
+        outcome.results[ref] = result.but(actions=(action,), message=message)
+    finish(outcome.report(), output, "No revision is pending.")

@@ -1,0 +1,143 @@
+"""Prints reports. Names and messages come from users, so they stay text in a terminal and in Markdown."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import yaml
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+from rich.text import Text
+
+from podmend.model.objects import Obj
+from podmend.model.report import Report, Result
+
+_COLOURS = {
+    **dict.fromkeys(("UpToDate", "Ready", "none"), "green"),
+    **dict.fromkeys(("Drifted", "Held", "Restarting", "Waiting", "Unknown", "restart", "resubmit"), "yellow"),
+    **dict.fromkeys(("Stuck", "TimedOut", "deleted"), "red"),
+}
+_MARKDOWN_LIMIT = 60_000
+"""GitHub refuses a comment of more than 65,536 characters."""
+
+
+def printable(text: str) -> str:
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[str]], console: Console | None = None) -> None:
+    """In a pipe each row is one line. Columns with nothing in them are left out."""
+    console = console or Console(width=None if sys.stdout.isatty() else 1_000_000)
+    used = [index for index in range(len(headers)) if any(row[index] for row in rows)]
+    grid = Table(box=None, pad_edge=False)
+    cells = [[printable(row[index]) or "-" for index in used] for row in rows]
+    fixed = sum(max(len(headers[i]), *(len(row[n]) for row in cells)) + 2 for n, i in enumerate(used[:-1]))
+    for index in used:
+        grid.add_column(headers[index], overflow="fold", no_wrap=index != used[-1] and fixed + 24 <= console.width)
+    for row in cells:
+        grid.add_row(*(Text(cell, _COLOURS.get(cell.partition(" ")[0], "")) for cell in row))
+    with console.capture() as captured:
+        console.print(grid)
+    console.file.write(re.sub(r" +$", "", captured.get(), flags=re.MULTILINE))
+
+
+def data(body: Obj, output: str) -> None:
+    print(json.dumps(body, indent=2) if output == "json" else yaml.safe_dump(body, sort_keys=False).rstrip())
+
+
+def _name(result: Result) -> str:
+    apache = result.api_version.startswith("spark.apache.org/")
+    return f"{'apache-' * apache}{result.kind.lower()}/{result.name}"
+
+
+def _actions(result: Result) -> str:
+    verbs = [f"{action.verb}{' (done)' * action.done}" for action in result.actions]
+    return ", ".join(f"{verb} x{verbs.count(verb)}" if verbs.count(verb) > 1 else verb for verb in dict.fromkeys(verbs))
+
+
+def rows(results: Sequence[Result], console: Console | None = None) -> None:
+    lines = []
+    for result in results:
+        drift, readiness = result.drift, result.readiness
+        counted = readiness and readiness.required and readiness.state != "Inactive"
+        ready = readiness and readiness.state + (f" {readiness.ready}/{readiness.required}" if counted else "")
+        why = "; ".join(filter(None, (", ".join(result.fields or ()), result.message, result.error)))
+        states = (result.change or "", drift.state if drift else "", ready or "", _actions(result))
+        lines.append((result.namespace, _name(result), *states, why))
+    table(("NAMESPACE", "RESOURCE", "CHANGE", "DRIFT", "READINESS", "ACTION", "WHY"), lines, console)
+
+
+def report(found: Report, output: str, nothing: str = "No resources found.") -> None:
+    if output == "markdown":
+        print(markdown(found.results))
+    elif output != "table":
+        data(found.as_json(), output)
+    elif found.results:
+        rows(found.results)
+    if not found.results and not found.errors and output != "markdown":
+        note(nothing)
+    for result in found.results:
+        for warning in result.warnings or ():
+            note(f"Warning: {_name(result)}: {warning}")
+    for skipped in dict.fromkeys(each for result in found.results for each in result.skipped or ()):
+        note(f"Skipped {_check_of(skipped)}: {skipped}")
+    for error in found.errors or ():
+        note(f"podmend: {error}")
+
+
+def _check_of(lacking: str) -> str:
+    checks = {
+        "pods/eviction": "the dry run of the eviction",
+        "create pod": "the dry run of the replacement",
+        "leases": "the check of the budget, the pause and the breaker",
+    }
+    return next((check for key, check in checks.items() if key in lacking), "a check")
+
+
+def _code(text: str) -> str:
+    """A code span, in which nothing is a link, a mention or HTML."""
+    text = printable(text[:300])
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if "`" in text else ""
+    # A table is split at its pipes first. Renderers disagree on a backslash before an escaped one.
+    return fence + padding + re.sub(r"\\(?=\|)", r"\\ ", text).replace("|", "\\|") + padding + fence
+
+
+def markdown(results: Sequence[Result]) -> str:
+    counts = {change: sum(each.change == change for each in results) for change in ("restart", "resubmit", "deleted")}
+    words = {"restart": "to restart", "resubmit": "to resubmit", "deleted": "to delete"}
+    summary = ", ".join(f"{count} {words[change]}" for change, count in counts.items() if count) or "nothing restarts"
+    shown = [each for each in results if each.change != "none" or each.warnings or each.fields]
+    lines = [f"### podmend: {summary}", ""]
+    if shown:
+        lines += ["| Change | Kind | Resource | Fields and warnings |", "| --- | --- | --- | --- |"]
+    size = 0
+    for index, result in enumerate(sorted(shown, key=lambda each: each.change not in counts)):
+        fields = result.fields or ()
+        details = [_code(field) for field in fields[:10]] + [f"and {len(fields) - 10} more"] * (len(fields) > 10)
+        details += [f"Warning: {_code(warning)}" for warning in (result.warnings or ())[:10]]
+        details += [_code(result.message)] * bool(result.message)
+        change = f"**{result.change}**" if result.change in counts else result.change
+        line = f"| {change} | {result.kind} | {_code(f'{result.namespace}/{result.name}')} | {', '.join(details)} |"
+        if (size := size + len(line) + 1) > _MARKDOWN_LIMIT:
+            lines += ["", f"{len(shown) - index} more don't fit in a comment."]
+            break
+        lines.append(line)
+    unaffected = len(results) - len(shown)
+    return "\n".join(lines + ["", f"Unaffected: {unaffected}."] * bool(unaffected)).replace("\n\n\n", "\n\n")
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, in a terminal only. It leaves no trace."""
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)

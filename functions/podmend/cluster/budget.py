@@ -1,0 +1,69 @@
+"""The restart budget and the pause flag, on the Lease `podmend-budget`."""
+
+from collections.abc import Callable
+
+from podmend.cluster.api import Api
+from podmend.cluster.shared_lease import SharedLease
+from podmend.model.errors import Conflict, Gone, Unavailable
+from podmend.model.objects import Obj, annotations
+from podmend.model.observation import BudgetView
+from podmend.model.reference import LEASE
+from podmend.model.stored import PAUSED, Budget
+
+NAME = "podmend-budget"
+_TRIES = 40
+
+
+def view(lease: Obj | None) -> BudgetView:
+    if lease is None:
+        return BudgetView()
+    return BudgetView(Budget.read(lease), PAUSED in annotations(lease), lease["metadata"]["namespace"], lease)
+
+
+def read(api: Api, home: str, namespace: str) -> BudgetView:
+    return view(SharedLease(api, NAME, home, namespace).read())
+
+
+def read_all(api: Api, home: str, namespaces: tuple[str, ...]) -> list[BudgetView]:
+    """The home's budget if there is one, else that of each of these namespaces. An empty name means all."""
+    if lease := api.get(LEASE, home, NAME):
+        return [view(lease)]
+    return [view(each) for scope in namespaces for each in api.find(LEASE, scope, fields=f"metadata.name={NAME}")]
+
+
+def _change(
+    shared: SharedLease, changes: Callable[[BudgetView], dict[str, str | None]], known: BudgetView | None
+) -> BudgetView:
+    for _ in range(_TRIES):
+        current = known or view(shared.read())
+        if not (wanted := changes(current)):
+            if known is None:
+                return current
+            known = None  # Only a write would have proved the earlier read to be current.
+            continue
+        try:
+            return view(shared.write(current.lease, wanted))
+        except Conflict as error:
+            if isinstance(error, Gone) and current.lease is None:
+                raise
+            known = None
+    raise Unavailable("the budget changes faster than it can be written")
+
+
+def update(
+    api: Api, home: str, namespace: str, change: Callable[[BudgetView], Budget], known: BudgetView | None = None
+) -> BudgetView:
+    """Applies `change` to the current lists in one conditional write, and returns what is stored afterwards."""
+
+    def changes(current: BudgetView) -> dict[str, str | None]:
+        lists = change(current)
+        return {} if lists == current.lists else {Budget.key: lists.dump()}
+
+    return _change(SharedLease(api, NAME, home, namespace), changes, known)
+
+
+def set_paused(api: Api, home: str, namespace: str, paused: bool) -> BudgetView:
+    def changes(current: BudgetView) -> dict[str, str | None]:
+        return {} if current.paused == paused else {PAUSED: "true" if paused else None}
+
+    return _change(SharedLease(api, NAME, home, namespace), changes, None)

@@ -1,0 +1,99 @@
+"""Reads a resource's pods, and finds the answers to a decision's questions."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from podmend.cluster import budget, lease
+from podmend.cluster.api import Api, Call
+from podmend.cluster.apply import evict
+from podmend.kinds.kind import Kind
+from podmend.model.errors import MissingRight, Refused
+from podmend.model.objects import Obj, dig, owner_reference
+from podmend.model.observation import (
+    AskBudget,
+    AskDryRun,
+    AskEviction,
+    AskLease,
+    AskList,
+    AskObject,
+    AskSuspendable,
+    DryRun,
+    Observation,
+    Question,
+)
+from podmend.model.reference import POD, POD_TEMPLATE, SANDBOX, SERVICE, SERVICE_ACCOUNT
+
+
+def with_pods(api: Api, kind: Kind, seen: Observation, count: bool) -> Observation:
+    """Without `count`, only the leader is read."""
+    ref, pods = seen.ref, []
+    if count and ref.type is not SANDBOX:
+        # A longer name is no label value, so no pod carries it.
+        pods = api.find(POD, ref.namespace, f"{kind.pod_label}={ref.name}") if len(ref.name) <= 63 else []
+    elif (leader := kind.pod_name(seen.resource)) and (pod := api.get(POD, ref.namespace, leader)):
+        pods = [pod]
+    return replace(seen, pods=tuple(pods), counted=count, now=api.now)
+
+
+def service_of(api: Api, kind: Kind, seen: Observation) -> Obj | None:
+    name = kind.service_name(seen.resource)
+    return api.get(SERVICE, seen.ref.namespace, name) if name else None
+
+
+def answer(api: Api, home: str, seen: Observation, question: Question[Any]) -> object:
+    """A missing right is an answer too. Any other failure is raised."""
+    namespace = seen.ref.namespace
+    try:
+        match question:
+            case AskBudget():
+                return budget.read(api, home, namespace)
+            case AskLease():
+                return lease.read(api, seen.resource)
+            case AskObject(type_, name):
+                return api.get(type_, namespace, name)
+            case AskList(type_, selector):
+                return api.find(type_, namespace, selector)
+            case AskEviction(name, uid):
+                return _refusal(lambda: evict(api, namespace, name, uid, dry_run=True))
+            case AskDryRun(_, pod):
+                return _dry_run(api, seen, pod)
+            case AskSuspendable():
+                # A CRD without the field drops it in silence.
+                patched = api.patch(seen.ref.type, namespace, seen.ref.name, {"spec": {"suspend": True}}, dry_run=True)
+                return bool(dig(patched, "spec", "suspend"))
+    except MissingRight as error:
+        return error
+    raise TypeError(question)
+
+
+def _refusal(call: Callable[[], object]) -> Obj | None:
+    try:
+        call()
+    except Refused as error:
+        return error.status
+    return None
+
+
+def _dry_run(api: Api, seen: Observation, pod: Obj) -> DryRun:
+    name = f"{seen.ref.name[:40].rstrip('.-')}-dry-run-{secrets.token_hex(3)}"
+    owners = [owner_reference(seen.resource) | {"controller": True}] if seen.uid else []
+    try:
+        if seen.policy.replacement_check == "template":
+            return _as_template(api, seen.ref.namespace, name, pod)
+        body = pod | {"metadata": pod.get("metadata", {}) | {"name": name, "ownerReferences": owners}}
+        return DryRun(pod=api.create(POD, seen.ref.namespace, body, dry_run=True))
+    except Refused as error:
+        return DryRun(refusal=error.status)
+
+
+def _as_template(api: Api, namespace: str, name: str, pod: Obj) -> DryRun:
+    """For an account that may not create pods. A PodTemplate is validated alike, but meets no pod admission."""
+    body = {"metadata": {"name": name}, "template": pod}
+    answered = api.open(Call("create", POD_TEMPLATE, namespace, query={"dryRun": "All"}, body=body))
+    if "violate PodSecurity" in (warning := answered.headers.get("Warning", "")):
+        return DryRun(refusal={"message": warning.replace("\\", "")})
+    if api.get(SERVICE_ACCOUNT, namespace, pod["spec"].get("serviceAccountName", "default")) is None:
+        return DryRun(refusal={"message": "error looking up service account"})
+    return DryRun()

@@ -1,0 +1,173 @@
+"""The checks of `podmend doctor`. None writes."""
+
+import difflib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from podmend.cluster import budget, lease
+from podmend.decide import refusals, stamps, verdict
+from podmend.doctor import apache, rights
+from podmend.doctor.finding import Finding
+from podmend.kinds import spark_application
+from podmend.kinds.kind import Rebuilt
+from podmend.kinds.registry import KINDS
+from podmend.kinds.spark import executor_number
+from podmend.model import policy as policies
+from podmend.model.errors import MissingRight
+from podmend.model.objects import Obj, annotations, dig, is_ready, name, owned_by
+from podmend.model.observation import BudgetView
+from podmend.model.reference import CONFIG_MAP, DISRUPTION_BUDGET, LEASE, POD, SPARK_APP, WATCHED, Ref
+from podmend.model.stored import Requeue
+from podmend.reconcile import look, waiters
+from podmend.reconcile.run import Run
+from podmend.reconcile.survey import Scope
+
+_NEAR_LIMIT = 1024 * 1024
+"""etcd refuses an object above 1.5 MiB."""
+_WRITTEN = {*verdict.KEYS, *stamps.KEYS, Requeue.key}
+_SETTABLE = sorted(policies.NAMES - policies.NOT_FOR_ANNOTATIONS)
+
+
+def failed_slots(run: Run, view: BudgetView) -> dict[str, Ref]:
+    """The slots whose replacement exists and isn't ready, or hasn't appeared, by the resource's UID."""
+    found = {}
+    for slot in view.lists.slots:
+        if (ref := waiters.ref_of(slot)) and (seen := look.read(run, ref, {})):
+            pod = KINDS[ref.kind].crew(seen).leader
+            if pod is None or (pod["metadata"]["uid"] != slot.pod and not is_ready(pod)):
+                found[slot.uid] = ref
+    return found
+
+
+@dataclass
+class Doctor:
+    run: Run
+    scope: Scope
+    user: str = ""
+    notes: list[str] = field(default_factory=list)
+    """What is worth knowing and no fault."""
+
+    def findings(self) -> list[Finding]:
+        checks: list[Callable[[], Iterator[Finding]]] = [
+            *(self._crds, self._rights, self._config_map, self._resources),
+            *(self._leases, self._budgets, self._disruption_budgets, self._apache),
+        ]
+        found: list[Finding] = []
+        for check in checks:
+            try:
+                found.extend(check())
+            except MissingRight as error:
+                message = f"can't check {check.__name__.strip('_').replace('_', ' ')}: you have {error}"
+                found.append(Finding(check="incomplete", message=message, fix="run doctor with more rights"))
+        return found
+
+    @cached_property
+    def _namespaces(self) -> tuple[str, ...]:
+        return self.scope.namespaces or self.run.policy.namespaces or ("",)
+
+    def _crds(self) -> Iterator[Finding]:
+        served = {kind: self.run.api.served(WATCHED[kind]) for kind in self.run.policy.kinds}
+        for kind, versions in served.items():
+            type_ = WATCHED[kind]
+            self.notes.append(f"{type_.qualified}: {', '.join(versions) or 'not installed'}")
+            group = self.run.api.send("GET", f"/apis/{type_.group}") if not versions else None
+            for other in group.json()["versions"] if group and group.status == 200 else ():
+                listed = self.run.api.send("GET", f"/apis/{other['groupVersion']}").json().get("resources", ())
+                if any(each["name"] == type_.plural for each in listed):
+                    message = f"{type_.qualified} is served as {other['version']}, which podmend doesn't know"
+                    yield Finding(check="crds", message=message, fix=f"serve {' or '.join(type_.versions)}")
+        if not any(served.values()):
+            yield Finding(check="crds", message="none of podmend's kinds is installed", fix="check the context")
+
+    def _rights(self) -> Iterator[Finding]:
+        yield from rights.missing(self.run, self.scope.namespaces, rights.for_acting(self.run), self.user)
+
+    def _config_map(self) -> Iterator[Finding]:
+        data = dig(self.run.api.get(CONFIG_MAP, self.run.cluster.home, "podmend"), "data") or {}
+        for fault in policies.resolve(policies.from_config_map(data))[1]:
+            yield Finding(check="policy", message=fault)
+        known = sorted(policies.NAMES - policies.ANNOTATION_ONLY)
+        for key in sorted(data.keys() - set(known)):
+            yield Finding(check="policy", message=f"the ConfigMap podmend has no key {key}", fix=_nearest(key, known))
+
+    def _resources(self) -> Iterator[Finding]:
+        for ref, resource in self.scope.resources(self.run):
+            where = f"{ref.type.kind} {ref.namespace}/{ref.name}"
+            yield from _annotations(where, resource)
+            if ref.type is SPARK_APP:
+                yield from _application(self.run, where, ref, resource)
+
+    def _leases(self) -> Iterator[Finding]:
+        for held in (each for namespace in self._namespaces for each in self.run.api.find(LEASE, namespace)):
+            age = lease.held_for(held, self.run.api.now) if name(held).startswith("podmend-") else None
+            if age and abs(age.total_seconds()) > lease.SECONDS:
+                yield Finding(
+                    check="leases",
+                    message=f"the Lease {held['metadata']['namespace']}/{name(held)} has been held too long, "
+                    f"{age.total_seconds():.0f} s, so its holder died or hangs",
+                    fix="it has expired and blocks nothing; look for crashes in podmend's log",
+                )
+
+    def _budgets(self) -> Iterator[Finding]:
+        for view in budget.read_all(self.run.api, self.run.cluster.home, self._namespaces):
+            if view.paused:
+                yield Finding(check="pause", message=f"podmend is paused in {view.namespace}", fix="podmend resume")
+            failed = failed_slots(self.run, view) if view.lists.full(self.run.policy.max_restarts) else {}
+            if failed and len(failed) == len(view.lists.slots):
+                yield Finding(
+                    check="budget",
+                    message=f"the budget is full of unready replacements: {', '.join(map(str, failed.values()))}",
+                    fix="correct or revert their specs, or run podmend resume --release-failed",
+                )
+
+    def _disruption_budgets(self) -> Iterator[Finding]:
+        api, kinds = self.run.api, [kind for kind in KINDS.values() if isinstance(kind, Rebuilt)]
+        budgets = [each for namespace in self._namespaces for each in api.find(DISRUPTION_BUDGET, namespace)]
+        for namespace in sorted({each["metadata"]["namespace"] for each in budgets}):
+            local = [each for each in budgets if each["metadata"]["namespace"] == namespace]
+            pods = [pod for kind in kinds for pod in api.find(POD, namespace, f"{kind.pod_label},spark-role!=executor")]
+            for text in sorted({refusals.disruption_hold(pod, local) for pod in pods}):
+                if "can never" in text:
+                    yield Finding(check="disruption-budget", message=f"in {namespace}, no eviction can pass: {text}")
+
+    def _apache(self) -> Iterator[Finding]:
+        for namespace in self.scope.namespaces or ("",):
+            yield from apache.audit(self.run.api, namespace)
+
+
+def _nearest(key: str, known: list[str], prefix: str = "") -> str:
+    close = difflib.get_close_matches(key.lower(), known, 1)
+    return f"write {prefix}{close[0]}" if close else "remove it"
+
+
+def _annotations(where: str, resource: Obj) -> Iterator[Finding]:
+    for fault in policies.resolve(policies.from_annotations(annotations(resource)))[1]:
+        yield Finding(check="policy", message=f"{where}: {fault}")
+    for key in sorted(annotations(resource).keys() - _WRITTEN):
+        domain, _, setting = key.partition("/")
+        ours = difflib.SequenceMatcher(None, domain.lower(), policies.PREFIX[:-1]).ratio() > 0.75
+        if setting in policies.NOT_FOR_ANNOTATIONS and ours:
+            yield Finding(check="policy", message=f"{where}: {key} is ignored", fix="set it in the ConfigMap podmend")
+        elif ours and (setting not in _SETTABLE or not key.startswith(policies.PREFIX)):
+            message = f"{where}: the annotation {key} is misspelled, and ignored"
+            yield Finding(check="policy", message=message, fix=_nearest(setting or key, _SETTABLE, policies.PREFIX))
+
+
+def _application(run: Run, where: str, ref: Ref, app: Obj) -> Iterator[Finding]:
+    stored = app | {"metadata": app["metadata"] | {"managedFields": None}}  # The server drops these before it gives up.
+    if (size := len(json.dumps(stored, separators=(",", ":")))) > _NEAR_LIMIT:
+        message = f"{where} is {size / 2**20:.1f} MiB, near etcd's size limit of 1.5 MiB"
+        yield Finding(check="size", message=message, fix="let podmend prune it: podmend.dev/prune=enforce")
+    tracked = max(map(executor_number, spark_application.entries(app)), default=0)
+    if spark_application.state(app) != "RUNNING" or tracked > spark_application.TRACKING_LIMIT or len(ref.name) > 63:
+        return
+    pods = run.api.find(POD, ref.namespace, f"{KINDS[ref.kind].pod_label}={ref.name},spark-role=executor")
+    highest = max((executor_number(name(pod)) for pod in pods if owned_by(pod, app)), default=0)
+    if highest > spark_application.TRACKING_LIMIT or (tracked == spark_application.TRACKING_LIMIT and not pods):
+        yield Finding(
+            check="tracking-limit",
+            message=f"{where} has executors past the operator's tracking limit of 1000, which its status leaves out",
+            fix="raise controller.maxTrackedExecutorPerApp in the operator's chart; podmend's pruning makes that safe",
+        )

@@ -1,0 +1,131 @@
+"""From a CloudEvent to what it points at. An event is only a hint: nothing else in it is believed."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+from cloudevents.exceptions import GenericException
+from cloudevents.http import from_http
+from pydantic import Field
+
+from podmend.git.argocd import checked_app
+from podmend.kinds.registry import kind_of, ref_of_pod
+from podmend.model.errors import BadInput
+from podmend.model.objects import Obj, dig, is_ready, labels
+from podmend.model.reference import POD, Ref, checked_name, checked_namespace
+from podmend.model.stored import Frozen
+
+PING = "dev.knative.sources.ping"
+SWEEP_NAMESPACE = "dev.podmend.sweep.namespace"
+SYNC_SUCCEEDED = "dev.podmend.sync.succeeded"
+OBJECT_TYPES = frozenset(
+    f"dev.knative.apiserver.{mode}.{verb}" for mode in ("ref", "resource") for verb in ("add", "update", "delete")
+)
+KNOWN_TYPES = OBJECT_TYPES | {PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED}
+
+
+class NamespaceSweep(Frozen):
+    """The data of `dev.podmend.sweep.namespace`."""
+
+    namespace: str
+
+
+class Commit(Frozen):
+    """The data of `dev.podmend.sync.succeeded`."""
+
+    app: Annotated[str, Field(description="The Argo CD application: NAME, or NAMESPACE_NAME.")]
+    revision: Annotated[str, Field(max_length=500, description="Cited in the Events that follow.")] = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    ref: Ref
+    deleted: bool = False
+    executor: int = 0
+    """The number of the ready executor that the event is about."""
+
+
+@dataclass(frozen=True)
+class PodChange:
+    """A reference names no owner, so the pod must be read."""
+
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Ping:
+    pass
+
+
+Subject = Change | PodChange | Ping | NamespaceSweep | Commit | None
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    type: str
+    subject: Subject
+    """None if the event isn't podmend's."""
+
+
+def parse(headers: Mapping[str, str], body: bytes) -> Event:
+    """Raises BadInput, which says what is wrong and quotes no payload."""
+    structured = "ce-specversion" not in {key.lower() for key in headers}
+    try:
+        if structured and not isinstance(json.loads(body), dict):
+            raise ValueError
+        event = from_http(dict(headers), body)
+    except GenericException as error:
+        missing = str(error).startswith("Missing required")
+        raise BadInput(str(error)[:200] if missing else _not_an_event(structured)) from error
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise BadInput(_not_an_event(structured)) from error
+    id_, type_ = event["id"], event["type"]
+    if not all(isinstance(each, str) and each for each in (id_, type_, event["source"])):
+        raise BadInput("the event's id, type and source must be strings, and not empty")
+    if type_ in KNOWN_TYPES - {PING} and not isinstance(event.data, dict):
+        raise BadInput(f"the data of {type_} must be a JSON object")
+    return Event(id_[:200], type_, _subject(type_, event.data))
+
+
+def _not_an_event(structured: bool) -> str:
+    if structured:
+        return "not a CloudEvent: it has no ce-specversion header, and its body is no JSON event of specversion 1.0"
+    return "not a CloudEvent: it needs ce-specversion 1.0, ce-id, ce-type and ce-source, and JSON of a sane depth"
+
+
+def _subject(type_: str, data: Obj) -> Subject:
+    if type_ == PING:
+        return Ping()
+    if type_ == SWEEP_NAMESPACE:
+        return NamespaceSweep(namespace=checked_namespace(data.get("namespace")))
+    if type_ == SYNC_SUCCEEDED:
+        revision = data.get("revision") or ""
+        if not isinstance(revision, str) or len(revision) > 500 or not revision.isprintable():
+            raise BadInput("the data's revision must be one line of at most 500 characters")
+        return Commit(app=checked_app(data.get("app")), revision=revision)
+    return _change(type_, data) if type_ in OBJECT_TYPES else None
+
+
+def _change(type_: str, data: Obj) -> Subject:
+    api_version, kind_name, deleted = data.get("apiVersion"), data.get("kind"), type_.endswith(".delete")
+    if not isinstance(api_version, str) or not isinstance(kind_name, str):
+        raise BadInput("the event's data lacks apiVersion or kind")
+    kind = kind_of(api_version, kind_name)
+    if kind is None and not POD.describes(api_version, kind_name):
+        return None
+    # The subject attribute is no use: Knative guesses the plural in it.
+    named = data.get("metadata", data)
+    namespace, name = checked_namespace(dig(named, "namespace")), checked_name(dig(named, "name"))
+    if kind:
+        return Change(Ref(kind.name, namespace, name), deleted)
+    if named is data:
+        return None if deleted else PodChange(namespace, name)
+    try:
+        number = str(labels(data).get("spark-exec-id", ""))
+        executor = int(number) if number.isdecimal() and not deleted and is_ready(data) else 0
+        return Change(ref, executor=executor) if (ref := ref_of_pod(data)) else None
+    except (AttributeError, TypeError, ValueError) as error:
+        raise BadInput("the pod's labels, ownerReferences or conditions are malformed") from error

@@ -1,0 +1,88 @@
+"""Stands in for Knative's sources: watches the kinds and their pods, and sends their events and a ping to a sink."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from podmend.cluster import watch
+from podmend.cluster.api import Api
+from podmend.events import sink
+from podmend.events.backlog import Backlog, Entry
+from podmend.events.parse import PING
+from podmend.kinds.kind import Kind
+from podmend.kinds.registry import ref_of_pod
+from podmend.model.errors import NotInstalled, PodmendError
+from podmend.model.objects import Obj, name
+from podmend.model.reference import POD, WATCHED, Ref, ResourceType
+from podmend.reconcile.run import log
+
+_VERBS = {"ADDED": "add", "MODIFIED": "update", "DELETED": "delete"}
+_SENDERS, _TRIES = 4, 8
+
+
+class Relay:
+    def __init__(self, api: Api, url: str, sweep_seconds: float) -> None:
+        """With `sweep_seconds` 0 it sends no pings at all."""
+        self._api, self._url, self._sweep_seconds = api, url, sweep_seconds
+        self._backlog = Backlog()
+
+    def run(self, lists: list[tuple[Kind, str]]) -> None:
+        """Never returns."""
+        jobs: list[Callable[[], None]] = [self._send] * _SENDERS
+        for kind, namespace in lists:
+            jobs.append(partial(self._follow, kind, WATCHED[kind.name], namespace, ""))
+            jobs.append(partial(self._follow, kind, POD, namespace, kind.pod_label))
+        for job in jobs:
+            threading.Thread(target=job, daemon=True).start()
+        while True:
+            time.sleep(self._sweep_seconds or 3600)
+            self._ping()
+
+    def _ping(self) -> None:
+        if self._sweep_seconds:
+            # A short delay merges the pings of watches that all start at once.
+            self._backlog.put(None, Entry(not_before=time.monotonic() + 0.2))
+
+    def _follow(self, kind: Kind, type_: ResourceType, namespace: str, selector: str) -> None:
+        pause = 0.5
+        while True:
+            try:
+                for change, obj in watch.changes(self._api, type_, namespace, selector):
+                    if change == "START":
+                        log("", message="watching", resource=type_.qualified, namespace=namespace, selector=selector)
+                        self._ping()
+                    else:
+                        pause = 0.5
+                        self._note(kind, type_, change, obj)
+            except NotInstalled:
+                time.sleep(30)
+            except PodmendError as error:
+                log("", error=str(error))
+                time.sleep(pause)
+                pause = min(2 * pause, 10)
+
+    def _note(self, kind: Kind, type_: ResourceType, change: str, obj: Obj) -> None:
+        if type_ is not POD:
+            self._backlog.put(Ref(kind.name, obj["metadata"]["namespace"], name(obj)), Entry(_VERBS[change]))
+        elif ref := ref_of_pod(obj):
+            self._backlog.put(ref)
+
+    def _send(self) -> None:
+        while True:
+            ref, entry = self._backlog.take()
+            if ref is None:
+                status = sink.send(self._url, PING, {}, "podmend-relay")
+            else:
+                api_version = ref.type.api_version(self._api.version(ref.type))
+                data = {"apiVersion": api_version, "kind": ref.type.kind, "namespace": ref.namespace, "name": ref.name}
+                status = sink.send(self._url, f"dev.knative.apiserver.ref.{entry.verb}", data, "podmend-relay")
+            if not 200 <= status < 300:
+                # The same answers that Knative's Broker retries. What is given up on is the next sweep's.
+                again = entry.tries < _TRIES and (status in (0, 404, 408, 409, 429) or status >= 500)
+                answer = f"answered {status}" if status else "can't be reached"
+                log("", error=f"the sink {answer}", resource=str(ref or "sweep"), retrying=again)
+                if again:
+                    due = time.monotonic() + min(0.25 * 2**entry.tries, 15)
+                    self._backlog.put(ref, Entry(entry.verb, entry.tries + 1, due))
+            self._backlog.done(ref)

@@ -1,0 +1,26 @@
+"""Sends CloudEvents."""
+
+import json
+import uuid
+
+import urllib3
+
+from podmend.model.objects import Obj
+
+_POOL = urllib3.PoolManager(maxsize=8, retries=False)
+
+
+def send(url: str, type_: str, data: Obj, source: str = "podmend", timeout: float = 120) -> int:
+    """The answer's status, or 0 if none came."""
+    headers = {
+        "ce-specversion": "1.0",
+        "ce-id": str(uuid.uuid4()),
+        "ce-type": type_,
+        "ce-source": source,
+        "Content-Type": "application/json",
+    }
+    try:
+        limit = urllib3.Timeout(connect=5, read=timeout)
+        return _POOL.request("POST", url, body=json.dumps(data), headers=headers, timeout=limit, redirect=False).status
+    except urllib3.exceptions.HTTPError:
+        return 0

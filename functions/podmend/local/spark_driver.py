@@ -1,0 +1,53 @@
+"""Stands in for Spark's driver: a running one keeps as many executor pods as it was started with."""
+
+import copy
+import re
+
+from podmend.cluster.api import Api
+from podmend.model.objects import Obj, dig, labels, name, owned_by, owner_reference, owners, phase, terminating
+from podmend.model.reference import POD, SPARK_APP, SPARK_CONNECT
+
+
+def executor_pod(resource: Obj, driver: Obj, number: int) -> Obj:
+    settings = resource["spec"]["executor"]
+    pod: Obj = copy.deepcopy(settings.get("template", {}))
+    spec, metadata = pod.setdefault("spec", {}), pod.setdefault("metadata", {})
+    container = spec.setdefault("containers", [{"name": "spark-kubernetes-executor"}])[0]
+    container |= {"image": container.get("image") or resource["spec"]["image"], "args": ["executor"]}
+    spec |= {"restartPolicy": "Never", "nodeSelector": spec.get("nodeSelector", {}) | settings.get("nodeSelector", {})}
+    run = labels(driver).get("spark-app-selector", f"spark-{driver['metadata']['uid']}")
+    inherited = {key: value for key, value in labels(driver).items() if key.startswith("spark")}
+    own = {"spark-role": "executor", "spark-exec-id": str(number), "spark-exec-resourceprofile-id": "0"}
+    metadata["labels"] = metadata.get("labels", {}) | {"spark-app-name": name(resource), "spark-app-selector": run}
+    metadata["labels"] |= inherited | own
+    metadata["name"] = f"{name(resource)}-{run[6:22].replace('-', '0')}-exec-{number}"
+    metadata["ownerReferences"] = [owner_reference(driver | {"apiVersion": "v1", "kind": "Pod"}) | {"controller": True}]
+    if resource["kind"] == SPARK_APP.kind:
+        # The operator's webhook adds this second owner, which is why executors outlive their driver.
+        metadata["ownerReferences"].insert(0, owner_reference(resource))
+    return pod
+
+
+def step(api: Api, namespace: str) -> None:
+    api = api.acting_as("fabric8-kubernetes-client")
+    pods = api.find(POD, namespace, "spark-role")
+    for driver in pods:
+        if labels(driver)["spark-role"] == "executor" or phase(driver) != "Running" or terminating(driver):
+            continue
+        owner = next(iter(owners(driver)), {})
+        type_ = next(
+            (each for each in (SPARK_APP, SPARK_CONNECT) if each.describes(owner.get("apiVersion"), owner.get("kind"))),
+            None,
+        )
+        if type_ is None or (resource := api.get(type_, namespace, owner["name"])) is None:
+            continue
+        # A server knows only the command line that it was started with.
+        flags = re.findall(r"spark\.executor\.instances=([0-9]+)", str(driver["spec"]["containers"]))
+        wanted = (
+            int(flags[-1]) if flags else dig(resource, "spec", "executor", "instances") if type_ is SPARK_APP else 2
+        )
+        numbers = [int(labels(pod)["spark-exec-id"]) for pod in pods if owned_by(pod, driver)]
+        numbers_used = [int(pod.rpartition("-")[2]) for pod in dig(resource, "status", "executorState") or ()]
+        first = max(numbers + numbers_used, default=0) + 1
+        for number in range(first, first + (2 if wanted is None else wanted) - len(numbers)):
+            api.create(POD, namespace, executor_pod(resource, driver, number))

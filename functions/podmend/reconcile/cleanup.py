@@ -1,0 +1,125 @@
+"""Before uninstalling: resumes what podmend suspended, and removes all that it wrote."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from podmend.cluster import apply, lease
+from podmend.decide import requeue, stamps, verdict
+from podmend.kinds import spark_application
+from podmend.kinds.kind import Rebuilt
+from podmend.kinds.registry import KINDS
+from podmend.model.decision import Patch, annotate
+from podmend.model.errors import Conflict, PodmendError, Unavailable
+from podmend.model.objects import Obj, annotations, dig, managers, name
+from podmend.model.policy import PREFIX
+from podmend.model.reference import EVENT, LEASE, POD, SPARK_APP, WATCHED, WORKLOAD, Ref, ResourceType
+from podmend.model.report import Action, Result
+from podmend.model.stored import MANAGER, Requeue
+from podmend.reconcile import look
+from podmend.reconcile.run import Run
+
+_WRITTEN = {*verdict.KEYS, *stamps.KEYS, Requeue.key}
+_APPROVE = f"{PREFIX}approve"
+_PATIENCE = 30
+
+
+@dataclass
+class Cleanup:
+    run: Run
+    namespaces: tuple[str, ...]
+    """Empty is all."""
+    results: list[Result] = field(default_factory=list)
+    errors: list[PodmendError] = field(default_factory=list)
+
+    def go(self) -> None:
+        api, scopes = self.run.api, self.namespaces or self.run.policy.namespaces or ("",)
+        self._deadline = time.monotonic() + _PATIENCE
+        kinds = self.run.policy.kinds
+        lists = [(WORKLOAD, "")] * ("sparkapplication" in kinds) + [(WATCHED[kind], "") for kind in kinds]
+        for namespace in scopes:
+            for type_, selector in lists + [(POD, KINDS[kind].pod_label) for kind in ("sandbox", "sparkconnect")]:
+                for obj in api.find(type_, namespace, selector):
+                    self._clean(type_, obj)
+            for event in api.find(EVENT, namespace, fields=f"source={MANAGER}"):
+                self._delete(EVENT, event)
+        # The home's Leases serve every namespace, so they go only with all of them.
+        for namespace in dict.fromkeys(
+            (*scopes, *([] if self.namespaces or "" in scopes else [self.run.cluster.home]))
+        ):
+            for held in api.find(LEASE, namespace, f"app.kubernetes.io/managed-by={MANAGER}"):
+                if name(held).startswith("podmend-"):
+                    self._delete(LEASE, held)
+
+    def _tell(self, type_: ResourceType, obj: Obj, verbs: list[str], error: PodmendError | None = None) -> None:
+        actions = (
+            Action(verb=verb, target=f"{type_.kind}/{name(obj)}", done=self.run.writes and not error) for verb in verbs
+        )
+        identity = {
+            "api_version": type_.api_version(self.run.api.version(type_)),
+            "kind": type_.kind,
+            "name": name(obj),
+        }
+        namespace, text = obj["metadata"]["namespace"], str(error) if error else None
+        self.results.append(Result(**identity, namespace=namespace, actions=tuple(actions), error=text))
+        self.errors += [error] if error else []
+
+    def _delete(self, type_: ResourceType, obj: Obj) -> None:
+        if self.run.writes:
+            with suppress(Conflict):
+                self.run.api.delete(type_, obj["metadata"]["namespace"], name(obj), obj["metadata"]["uid"])
+        self._tell(type_, obj, ["delete"])
+
+    def _clean(self, type_: ResourceType, listed: Obj) -> None:
+        namespace, current = listed["metadata"]["namespace"], listed
+        if not (verbs := list(dict.fromkeys(patch.verb for patch in self._patches(type_, listed)))):
+            return None
+        while self.run.writes:
+            try:
+                if type_ is SPARK_APP and _in_transition(current):
+                    raise Conflict(f"the operator is busy with it ({spark_application.state(current)})")
+                version = ""
+                for patch in self._patches(type_, current):
+                    version = apply.patch(self.run.api, namespace, patch, version)["metadata"]["resourceVersion"]
+                break
+            except Conflict as error:
+                if time.monotonic() > self._deadline:
+                    return self._tell(type_, listed, verbs, Unavailable(f"{error}; run cleanup again"))
+                time.sleep(0.2)
+                if not (current := self.run.api.get(type_, namespace, name(listed)) or {}):
+                    return None
+        return self._tell(type_, listed, verbs)
+
+    def _patches(self, type_: ResourceType, obj: Obj) -> Iterator[Patch]:
+        keys = annotations(obj).keys() & _WRITTEN
+        if any(entry.get("manager") == MANAGER for entry in managers(obj, "metadata", "annotations", _APPROVE)):
+            keys.add(_APPROVE)
+        conditions = dig(obj, "status", "conditions") or []
+        if (others := [each for each in conditions if not each["type"].startswith(PREFIX)]) != conditions:
+            yield Patch.of(type_, obj, {"status": {"conditions": others}}, subresource="status", verb="clean")
+        body = annotate(dict.fromkeys(keys | self._pins(type_, obj)))
+        if Requeue.key in keys and requeue.stopped_by_podmend(obj):
+            # One write, since the operator takes none while it resumes.
+            yield Patch.of(type_, obj, body | {"spec": requeue.resumption(obj).body["spec"]}, verb="resume")
+        elif body["metadata"]["annotations"]:
+            yield Patch.of(type_, obj, body, verb="clean")
+
+    def _pins(self, type_: ResourceType, obj: Obj) -> set[str]:
+        """What would keep the operator from replacing a pod that podmend has just evicted."""
+        kind = next((KINDS[each] for each, watched in WATCHED.items() if watched is type_), None)
+        if not isinstance(kind, Rebuilt) or annotations(obj).get(f"{PREFIX}drift") not in ("Restarting", "Stuck"):
+            return set()
+        seen = look.read(self.run, Ref(kind.name, obj["metadata"]["namespace"], name(obj)), {})
+        attempts = lease.read(self.run.api, obj).history.attempts
+        patch = kind.unpin(seen, attempts[-1].name) if seen and attempts else None
+        return set(patch.body["metadata"]["annotations"]) if patch else set()
+
+
+def _in_transition(app: Obj) -> bool:
+    suspending = requeue.stopped_by_podmend(app) and spark_application.state(app) in (
+        "RUNNING",
+        "SUBMITTED",
+        "SUSPENDING",
+    )
+    return suspending or spark_application.submitting(app)

@@ -1,0 +1,107 @@
+"""What one invocation may do, and what came of it."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property
+
+from podmend.cluster import metrics
+from podmend.cluster.api import Api
+from podmend.cluster.settings import Cluster
+from podmend.model import policy as policies
+from podmend.model.errors import MissingRight, PodmendError
+from podmend.model.objects import Obj, annotations, format_time
+from podmend.model.observation import ALL_JOBS, Job, Observation
+from podmend.model.policy import Policy, Setting
+from podmend.model.reference import Ref
+from podmend.model.report import Report, Result
+
+LOG = logging.getLogger("podmend")
+
+
+@dataclass(frozen=True)
+class Run:
+    cluster: Cluster
+    api: Api
+    settings: tuple[Setting, ...]
+    jobs: frozenset[Job] = ALL_JOBS
+    event: str = ""
+    """The ID of the event that caused it."""
+    revision: str = ""
+    planning: bool = False
+    acting: bool = True
+    """False keeps to stamps, verdicts and the budget's books."""
+    counting: bool = True
+    """False lets the operator's status stand in for a long list of executors."""
+    serves: Callable[[Ref], bool] = lambda _: True
+    """Which of the budget's waiters it may restart."""
+
+    @classmethod
+    def start(cls, cluster: Cluster, seconds: float, event: str = "") -> "Run":
+        api = cluster.api.within(seconds)
+        return cls(cluster, api, cluster.settings(api), event=event)
+
+    @cached_property
+    def policy(self) -> Policy:
+        """Before any resource's annotations."""
+        return policies.resolve(self.settings)[0]
+
+    @property
+    def writes(self) -> bool:
+        return not self.planning and not self.policy.dry_run
+
+    def within(self, seconds: float) -> "Run":
+        return replace(self, api=self.api.within(seconds))
+
+    def sight(self, ref: Ref, resource: Obj, now: datetime) -> Observation:
+        policy, faults = policies.resolve(self.settings + policies.from_annotations(annotations(resource)))
+        return Observation(ref, resource, now, policy, faults, jobs=self.jobs, planning=not self.writes)
+
+    def log(self, result: Result) -> None:
+        """One JSON line for each decision."""
+        if result.drift and result.drift.reason:
+            metrics.HOLDS.labels(result.drift.state, result.drift.reason).inc()
+        log(self.event, **result.as_json())
+
+
+def log(event: str, **fields: object) -> None:
+    level = logging.ERROR if fields.get("error") else logging.INFO
+    if LOG.isEnabledFor(level):
+        head = {"time": format_time(datetime.now(UTC)), "level": logging.getLevelName(level).lower(), "event": event}
+        LOG.log(level, json.dumps(head | fields))
+
+
+def log_to_stderr() -> None:
+    LOG.handlers = [logging.StreamHandler()]
+    LOG.setLevel(logging.INFO)
+    LOG.propagate = False
+
+
+@dataclass
+class Outcome:
+    results: dict[Ref, Result] = field(default_factory=dict)
+    errors: list[PodmendError] = field(default_factory=list)
+    freed: set[str] = field(default_factory=set)
+    """Namespaces in which a slot was given up or passed by, so that a waiter may have its turn."""
+    deferred: set[Ref] = field(default_factory=set)
+    """Applications that were left alone because an edit may just have landed."""
+
+    def merge(self, others: Iterable["Outcome"]) -> "Outcome":
+        for other in others:
+            for ref, result in other.results.items():
+                done = [action for action in self.results[ref].actions if action.done] if ref in self.results else []
+                self.results[ref] = result.but(actions=(*done, *result.actions)) if done else result
+            self.errors += other.errors
+            self.freed |= other.freed
+            self.deferred |= other.deferred
+        return self
+
+    @property
+    def forbidden(self) -> bool:
+        return any(isinstance(error, MissingRight) for error in self.errors)
+
+    def report(self) -> Report:
+        errors = tuple(dict.fromkeys(map(str, self.errors))) or None
+        return Report(results=tuple(result for _, result in sorted(self.results.items())), errors=errors)

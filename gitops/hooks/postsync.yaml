@@ -1,0 +1,35 @@
+# Copy this beside the application's manifests, and replace "data" with the application's name in both places:
+# a hook gets no ARGOCD_APP_* variables.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: podmend-postsync-data
+  namespace: podmend
+  annotations:
+    argocd.argoproj.io/hook: PostSync
+    argocd.argoproj.io/hook-delete-policy: BeforeHookCreation
+spec:
+  backoffLimit: 0
+  activeDeadlineSeconds: 2100
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: podmend}
+    spec:
+      serviceAccountName: podmend
+      restartPolicy: Never
+      enableServiceLinks: false
+      containers:
+        - name: postsync
+          image: podmend:0.1.0
+          args: [hook, postsync, --app, data, --timeout, 30m]
+          env:
+            - {name: PODMEND_HOME, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,70 @@
+{{- if eq .Values.runtime "knative" -}}
+{{- $broker := "{ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}" -}}
+{{- $service := "{apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}" -}}
+apiVersion: eventing.knative.dev/v1
+kind: Broker
+metadata:
+  name: podmend
+  {{- include "podmend.metadata" . | nindent 2 }}
+---
+apiVersion: sources.knative.dev/v1
+kind: PingSource
+metadata:
+  name: podmend-sweep
+  {{- include "podmend.metadata" . | nindent 2 }}
+spec:
+  schedule: {{ .Values.schedule | quote }}
+  sink: {{ $broker }}
+{{- $types := list "dev.knative.sources.ping" "dev.podmend.sweep.namespace" "dev.podmend.sync.succeeded" }}
+{{- range $mode := list "ref" "resource" }}{{ range list "add" "update" "delete" }}
+{{- $types = append $types (printf "dev.knative.apiserver.%s.%s" $mode .) }}
+{{- end }}{{ end }}
+{{- range $types }}
+---
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-{{ splitList "." . | rest | rest | join "-" }}
+  {{- include "podmend.metadata" $ | nindent 2 }}
+spec:
+  broker: podmend
+  filter: {attributes: {type: {{ . }}}}
+  subscriber: {ref: {{ $service }}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {{ $service }}, uri: /dead-letter}
+{{- end }}
+{{- /* One source for each kind: a missing API group stops a whole adapter. A reference names no owner, so pods go whole. */}}
+{{- $kinds := include "podmend.kinds" . | fromYaml }}
+{{- range $name := .Values.kinds }}{{ range $pods := list false true }}
+{{- $kind := get $kinds $name }}
+---
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-{{ $name }}{{ if $pods }}-pods{{ end }}
+  {{- include "podmend.metadata" $ | nindent 2 }}
+spec:
+  serviceAccountName: podmend
+  sink: {{ $broker }}
+  {{- if $.Values.namespaces }}
+  namespaceSelector:
+    matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson $.Values.namespaces }}}]
+  {{- else }}
+  namespaceSelector: {}
+  {{- end }}
+  {{- if $pods }}
+  mode: Resource
+  resources:
+    - apiVersion: v1
+      kind: Pod
+      selector: {matchExpressions: [{key: {{ $kind.label }}, operator: Exists}]}
+  {{- else }}
+  mode: Reference
+  resources:
+    - {apiVersion: {{ $kind.group }}/{{ $kind.version }}, kind: {{ $kind.kind }}}
+  {{- end }}
+{{- end }}{{ end }}
+{{- end }}

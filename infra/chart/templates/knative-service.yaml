@@ -1,0 +1,30 @@
+{{- if eq .Values.runtime "knative" -}}
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: podmend
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: podmend, networking.knative.dev/visibility: cluster-local}
+spec:
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: podmend}
+      annotations:
+        autoscaling.knative.dev/min-scale: "0"
+        autoscaling.knative.dev/max-scale: {{ .Values.knative.maxScale | quote }}
+        # With the default window of a minute, the sweep would keep a replica up for ever.
+        autoscaling.knative.dev/window: 15s
+    spec:
+      {{- include "podmend.pod" . | nindent 6 }}
+      containerConcurrency: 16
+      timeoutSeconds: 120
+      containers:
+        - name: podmend
+          args: [serve, --host, 0.0.0.0]
+          ports: [{containerPort: 8080}]
+          readinessProbe: {httpGet: {path: /healthz}}
+          {{- include "podmend.container" . | nindent 10 }}
+            - {name: THREADS, value: "20"}
+            - name: K_SINK
+              value: {{ .Values.knative.brokerUrl | default (printf "http://broker-ingress.knative-eventing.svc/%s/podmend" .Release.Namespace) | quote }}
+{{- end }}

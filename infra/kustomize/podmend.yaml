@@ -1,0 +1,529 @@
+# Made from infra/chart by `make generate`.
+---
+# Source: podmend/templates/network-policy.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: podmend
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: podmend}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchExpressions:
+              - key: kubernetes.io/metadata.name
+                operator: In
+                values: ["podmend","knative-serving","knative-eventing","kourier-system","istio-system","argocd","monitoring"]
+---
+# Source: podmend/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podmend
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+---
+# Source: podmend/templates/policy.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: podmend
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+data:
+  kinds: "sandbox,sparkconnect,sparkapplication,apache-sparkapplication"
+  namespaces: ""
+  replacement-check: pod
+  mode: "report"
+---
+# Source: podmend/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmend
+  labels: {app.kubernetes.io/name: podmend}
+rules:
+  - {apiGroups: [agents.x-k8s.io], resources: [sandboxes], verbs: [get, list, patch, watch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkconnects], verbs: [get, list, patch, watch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, patch, watch]}
+  - {apiGroups: [spark.apache.org], resources: [sparkapplications], verbs: [get, list, patch, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update]}
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkconnects/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, patch]}
+---
+# Source: podmend/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmend
+  labels: {app.kubernetes.io/name: podmend}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podmend}
+subjects:
+  - {kind: ServiceAccount, name: podmend, namespace: "podmend"}
+---
+# Source: podmend/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmend-home
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [podmend], verbs: [get]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+---
+# Source: podmend/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmend-home
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmend-home}
+subjects:
+  - {kind: ServiceAccount, name: podmend, namespace: "podmend"}
+---
+# Source: podmend/templates/knative-service.yaml
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: podmend
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend, networking.knative.dev/visibility: cluster-local}
+spec:
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: podmend}
+      annotations:
+        autoscaling.knative.dev/min-scale: "0"
+        autoscaling.knative.dev/max-scale: "4"
+        # With the default window of a minute, the sweep would keep a replica up for ever.
+        autoscaling.knative.dev/window: 15s
+    spec:
+      serviceAccountName: podmend
+      enableServiceLinks: false
+      volumes:
+        - {name: tmp, emptyDir: {}}
+      containerConcurrency: 16
+      timeoutSeconds: 120
+      containers:
+        - name: podmend
+          args: [serve, --host, 0.0.0.0]
+          ports: [{containerPort: 8080}]
+          readinessProbe: {httpGet: {path: /healthz}}
+          image: "podmend:0.1.0"
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"50m","memory":"128Mi"}}
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+          env:
+            - {name: PODMEND_HOME, value: "podmend"}
+            - {name: THREADS, value: "20"}
+            - name: K_SINK
+              value: "http://broker-ingress.knative-eventing.svc/podmend/podmend"
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-sandbox
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  serviceAccountName: podmend
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+  namespaceSelector: {}
+  mode: Reference
+  resources:
+    - {apiVersion: agents.x-k8s.io/v1beta1, kind: Sandboxe}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-sandbox-pods
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  serviceAccountName: podmend
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+  namespaceSelector: {}
+  mode: Resource
+  resources:
+    - apiVersion: v1
+      kind: Pod
+      selector: {matchExpressions: [{key: agents.x-k8s.io/sandbox-name-hash, operator: Exists}]}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-sparkconnect
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  serviceAccountName: podmend
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+  namespaceSelector: {}
+  mode: Reference
+  resources:
+    - {apiVersion: sparkoperator.k8s.io/v1alpha1, kind: SparkConnect}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-sparkconnect-pods
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  serviceAccountName: podmend
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+  namespaceSelector: {}
+  mode: Resource
+  resources:
+    - apiVersion: v1
+      kind: Pod
+      selector: {matchExpressions: [{key: sparkoperator.k8s.io/connect-name, operator: Exists}]}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-sparkapplication
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  serviceAccountName: podmend
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+  namespaceSelector: {}
+  mode: Reference
+  resources:
+    - {apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-sparkapplication-pods
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  serviceAccountName: podmend
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+  namespaceSelector: {}
+  mode: Resource
+  resources:
+    - apiVersion: v1
+      kind: Pod
+      selector: {matchExpressions: [{key: sparkoperator.k8s.io/app-name, operator: Exists}]}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-apache-sparkapplication
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  serviceAccountName: podmend
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+  namespaceSelector: {}
+  mode: Reference
+  resources:
+    - {apiVersion: spark.apache.org/v1, kind: SparkApplication}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  name: podmend-apache-sparkapplication-pods
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  serviceAccountName: podmend
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+  namespaceSelector: {}
+  mode: Resource
+  resources:
+    - apiVersion: v1
+      kind: Pod
+      selector: {matchExpressions: [{key: spark.operator/spark-app-name, operator: Exists}]}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Broker
+metadata:
+  name: podmend
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: sources.knative.dev/v1
+kind: PingSource
+metadata:
+  name: podmend-sweep
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  schedule: "* * * * *"
+  sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-sources-ping
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.knative.sources.ping}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-sweep-namespace
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.podmend.sweep.namespace}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-sync-succeeded
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.podmend.sync.succeeded}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-apiserver-ref-add
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.knative.apiserver.ref.add}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-apiserver-ref-update
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.knative.apiserver.ref.update}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-apiserver-ref-delete
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.knative.apiserver.ref.delete}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-apiserver-resource-add
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.knative.apiserver.resource.add}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-apiserver-resource-update
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.knative.apiserver.resource.update}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-apiserver-resource-delete
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.knative.apiserver.resource.delete}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podmend
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [pods, services]}
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [leases]}
+      - apiGroups: [agents.x-k8s.io, sparkoperator.k8s.io, spark.apache.org, kueue.x-k8s.io]
+        apiVersions: [v1, v1alpha1, v1beta1, v1beta2]
+        operations: [UPDATE]
+        resources: [sandboxes, sparkconnects, sparkconnects/status, sparkapplications, sparkapplications/status, workloads]
+  matchConditions:
+    - name: podmend
+      expression: request.userInfo.username == 'system:serviceaccount:podmend:podmend'
+    - name: real-write
+      expression: "!(has(request.dryRun) && request.dryRun)"
+  variables:
+    - {name: what, expression: request.resource.resource}
+    - {name: updates, expression: request.operation == 'UPDATE' && request.resource.resource != 'leases'}
+    - {name: newMeta, expression: dyn(object).metadata}
+    - {name: newExecutors, expression: "dyn(dyn(object).?status.?executorState.orValue({}))"}
+    - {name: newNotes, expression: "dyn(dyn(object).metadata.?annotations.orValue({}))"}
+    - {name: newSelector, expression: "dyn(dyn(object).?spec.?selector.orValue({}))"}
+    - {name: newSpec, expression: "dyn(dyn(object).?spec.orValue({}))"}
+    - {name: newStatus, expression: "dyn(dyn(object).?status.orValue({}))"}
+    - name: newConditions
+      expression: dyn(object).?status.?conditions.orValue([]).filter(c, !c.type.startsWith('podmend.dev/'))
+    - {name: oldMeta, expression: dyn(oldObject).metadata}
+    - {name: oldExecutors, expression: "dyn(dyn(oldObject).?status.?executorState.orValue({}))"}
+    - {name: oldNotes, expression: "dyn(dyn(oldObject).metadata.?annotations.orValue({}))"}
+    - {name: oldSelector, expression: "dyn(dyn(oldObject).?spec.?selector.orValue({}))"}
+    - {name: oldSpec, expression: "dyn(dyn(oldObject).?spec.orValue({}))"}
+    - {name: oldStatus, expression: "dyn(dyn(oldObject).?status.orValue({}))"}
+    - name: oldConditions
+      expression: dyn(oldObject).?status.?conditions.orValue([]).filter(c, !c.type.startsWith('podmend.dev/'))
+  validations:
+    - message: podmend writes only Leases named podmend-*
+      expression: variables.what != 'leases' || request.name.startsWith('podmend-')
+    - message: podmend creates pods only as dry runs
+      expression: request.operation != 'CREATE' || variables.what == 'leases'
+    - message: podmend deletes only the executors of a SparkApplication
+      expression: >-
+        request.operation != 'DELETE' || variables.what == 'leases' || (variables.what == 'pods'
+        && variables.oldMeta.?labels[?'spark-role'].orValue('') == 'executor'
+        && variables.oldMeta.?labels[?'sparkoperator.k8s.io/app-name'].hasValue())
+    - message: podmend changes no metadata but annotations
+      expression: >-
+        !variables.updates || (variables.newMeta.all(k, k in ["annotations","managedFields","generation","resourceVersion"] || (k in variables.oldMeta && variables.newMeta[k] == variables.oldMeta[k])) && variables.oldMeta.all(k, k in ["annotations","managedFields","generation","resourceVersion"] || k in variables.newMeta))
+    - message: podmend changes only annotations under podmend.dev/, and removes a Sandbox's pod-name
+      expression: >-
+        !variables.updates || (variables.newNotes.all(k, (k.startsWith('podmend.dev/') && variables.what != 'services')
+        || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes
+        || (k == 'agents.x-k8s.io/pod-name' && variables.what == 'sandboxes')))
+    - message: podmend changes no spec but a SparkApplication's suspend, a Workload's active and a SparkConnect Service's version
+      expression: >-
+        !variables.updates || variables.newSpec == variables.oldSpec
+        || (variables.what == 'sparkapplications' && request.resource.group == 'sparkoperator.k8s.io'
+        && (variables.newSpec.all(k, k in ["suspend"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["suspend"] || k in variables.newSpec)))
+        || (variables.what == 'workloads' && (variables.newSpec.all(k, k in ["active"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["active"] || k in variables.newSpec)))
+        || (variables.what == 'services' && variables.oldMeta.?ownerReferences.orValue([]).exists(o, o.kind == 'SparkConnect')
+        && (variables.newSpec.all(k, k in ["selector"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["selector"] || k in variables.newSpec))
+        && (variables.newSelector.all(k, k in ["spark-version"] || (k in variables.oldSelector && variables.newSelector[k] == variables.oldSelector[k])) && variables.oldSelector.all(k, k in ["spark-version"] || k in variables.newSelector)))
+    - message: podmend changes no status but its own conditions and removals from executorState
+      expression: >-
+        !variables.updates || request.?subResource.orValue('') != 'status' || (variables.what == 'sparkconnects'
+        ? (variables.newStatus.all(k, k in ["conditions"] || (k in variables.oldStatus && variables.newStatus[k] == variables.oldStatus[k])) && variables.oldStatus.all(k, k in ["conditions"] || k in variables.newStatus))
+        && variables.newConditions == variables.oldConditions
+        : (variables.newStatus.all(k, k in ["executorState"] || (k in variables.oldStatus && variables.newStatus[k] == variables.oldStatus[k])) && variables.oldStatus.all(k, k in ["executorState"] || k in variables.newStatus))
+        && variables.newExecutors.all(k, k in variables.oldExecutors && variables.newExecutors[k] == variables.oldExecutors[k]))
+---
+# Source: podmend/templates/guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podmend
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  policyName: podmend
+  validationActions: [Deny]

@@ -1,0 +1,103 @@
+"""Edits recorded with the real operators, replayed on the real API server."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from podmend.cluster.api import Call
+from podmend.local import kubelet
+from podmend.local.processes import until
+from podmend.model.objects import created, name, uid
+from podmend.model.reference import CONFIG_MAP, POD
+from tests.support import install
+from tests.support.tools import DRIFT_CASES, SHARED, needs_shared
+from tests.support.world import World
+
+pytestmark = [needs_shared, pytest.mark.usefixtures("dry_runs")]
+SIGHTS = ("before", "after")
+
+
+def replay(world, case):
+    resource = world.add(
+        case["resource"] | {"metadata": case["resource"]["metadata"] | {"annotations": case["annotations"]}}
+    )
+    operator = world.api.acting_as(case["manager"])
+    for obj in json.loads(json.dumps(case["created"]).replace('"OWNER"', f'"{uid(resource)}"')):
+        made = install.create(operator, obj)
+        if obj["kind"] == "Pod":
+            pod = world.api.acting_as("kubelet").patch(
+                POD, world.ns, name(made), {"status": kubelet.status(made)}, "status"
+            )
+    world.patch(resource, {"status": case["status"]}, "status")
+    return resource, pod
+
+
+def change_pod(world, case, pod):
+    for change in case["podChanges"]:
+        headers = {"Content-Type": "application/strategic-merge-patch+json"}
+        query = {"fieldManager": change["manager"]}
+        world.api.call(Call("patch", POD, world.ns, name(pod), change["subresource"], query, change["patch"], headers))
+
+
+def edit(world, case, resource, pod):
+    for step in case["edits"]:
+        live = world.get(resource)
+        live["spec"], live["metadata"]["labels"] = step["spec"], step["metadata/labels"]
+        world.api.replace(install.type_of(live), live)
+    for kind, patch in case["operatorPatches"].items():
+        target = (POD, world.ns, name(pod)) if kind == "Pod" else (CONFIG_MAP, world.ns, f"{name(resource)}-conf")
+        world.api.acting_as(case["manager"]).patch(*target, patch)
+
+
+@pytest.fixture(scope="module")
+def edited(plane):
+    if plane.minor < 34:
+        pytest.skip("the recorded admission set-ups need Kubernetes 1.34")
+    with ExitStack() as stack:
+        worlds = {namespace: stack.enter_context(World(plane, namespace)) for namespace in ("plain", "mesh", "mirror")}
+        for world in worlds.values():
+            world.settings["max_restarts"] = "unlimited"
+            for account in ("runner", "other"):
+                world.add({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}})
+        for policy in json.loads((SHARED / "drift-cases/admission.json").read_text())["items"]:
+            install.create(plane.api, policy)
+        probe = {"metadata": {"name": "probe"}, "spec": {"containers": [{"name": "a", "image": "a"}], "volumes": []}}
+        probe["spec"]["volumes"].append({"name": "v"})
+        for namespace, mark in (("mesh", "example/proxy"), ("mirror", "mirror.example")):
+            until(lambda n=namespace, m=mark: m in str(plane.api.create(POD, n, probe, dry_run=True)), "admission")
+        found = {}
+        for sight in SIGHTS:
+            for original in DRIFT_CASES:
+                old_name = name(original["resource"])
+                case = json.loads(json.dumps(original).replace(old_name, f"{old_name}-{sight[0]}"))
+                world = worlds[case["resource"]["metadata"]["namespace"]]
+                resource, pod = replay(world, case)
+                if sight == "before":
+                    assert world.event(resource).drift.state == "UpToDate"
+                change_pod(world, case, pod)
+                found[original["name"], sight] = (world, case, resource, pod)
+        until(lambda: plane.api.send("GET", "/readyz") and plane.api.now > created(pod), "the next second")
+        for each in found.values():
+            edit(*each)
+        yield found
+
+
+@pytest.mark.parametrize("sight", SIGHTS)
+@pytest.mark.parametrize("case_name", [case["name"] for case in DRIFT_CASES])
+def test_the_pod_is_restarted_exactly_when_the_operator_would_build_another(edited, case_name, sight):
+    world, case, resource, pod = edited[case_name, sight]
+    result = world.event(resource)
+    assert "s3cr3t" not in json.dumps([result.as_json(), world.verdict(resource)])
+    if world.pod(name(pod)):
+        only_the_config_map = sight == "after" and "ConfigMap" in case["operatorPatches"]
+        assert result.drift.state == ("Unknown" if only_the_config_map else "UpToDate"), result
+        assert case["expect"] != "restart" or only_the_config_map
+        return
+    assert case["expect"] != "keep", result
+    assert result.drift.fields
+    replacement = json.loads(json.dumps(case["replacement"]).replace('"OWNER"', f'"{uid(resource)}"'))
+    made = install.create(world.api.acting_as(case["manager"]), replacement)
+    assert world.event(resource).drift.state == "UpToDate"
+    assert uid(world.pod(name(pod))) == uid(made)
+    assert "s3cr3t" not in json.dumps(world.pod(name(pod))["metadata"]["annotations"])
