@@ -2,6 +2,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: sandboxes.agents.x-k8s.io
+  annotations:
+    api-approved.kubernetes.io: unapproved, a stand-in
 spec:
   group: agents.x-k8s.io
   names:

@@ -2,6 +2,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: sparkapplications.spark.apache.org
+  annotations:
+    api-approved.kubernetes.io: unapproved, a stand-in
 spec:
   group: spark.apache.org
   names:

@@ -2,6 +2,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: sparkconnects.sparkoperator.k8s.io
+  annotations:
+    api-approved.kubernetes.io: unapproved, a stand-in
 spec:
   group: sparkoperator.k8s.io
   names:

@@ -2,6 +2,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: workloads.kueue.x-k8s.io
+  annotations:
+    api-approved.kubernetes.io: unapproved, a stand-in
 spec:
   group: kueue.x-k8s.io
   names:

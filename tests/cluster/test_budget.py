@@ -29,6 +29,7 @@ def test_fifty_finish_on_events_alone_with_never_more_than_five_in_flight(world)
     for box in boxes:
         world.edit(box, NEW)
     until(lambda: len(world.budget().waiters) == 45, "45 to wait")
+    until(lambda: len(images(world)) == 45, "5 to be in flight")
     waiting = [claim.ref.rpartition("/")[2] for claim in world.budget().waiters]
     busy, reverted = ([box for box in boxes if name(box) in part] for part in (waiting[:6], waiting[6:12]))
     for box in busy:
@@ -41,7 +42,7 @@ def test_fifty_finish_on_events_alone_with_never_more_than_five_in_flight(world)
             world.annotate(box, busy=None)
         until(lambda: list(images(world).values()).count(NEW) == 44, "those that were busy", 120)
         until(lambda: not world.budget().slots and not world.budget().waiters, "an empty budget")
-    assert (max(down), world.evictions) == (5, 44)
+    assert (max(down) <= 5, world.evictions) == (True, 44)
 
 
 def test_a_bad_image_stops_at_five_and_a_revert_touches_only_those(world):

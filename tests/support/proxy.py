@@ -36,6 +36,7 @@ class Proxy:
 
     def __init__(self, plane):
         self.calls, self.shift, self.fault, self.watches = [], timedelta(0), lambda call: None, set()
+        self.retry_after = 0
         self._upstream = urllib3.HTTPSConnectionPool(
             "127.0.0.1", plane.port, ca_certs=str(plane.certificate), maxsize=32, retries=False
         )
@@ -72,7 +73,7 @@ class Proxy:
             raise ConnectionError
         if isinstance(fault, int):
             call.status = fault
-            return self._reply(request, fault, {"Retry-After": "0"}, json.dumps({"code": fault}).encode())
+            return self._reply(request, fault, {"Retry-After": self.retry_after}, json.dumps({"code": fault}).encode())
         headers = {
             key: request.headers[key] for key in ("Authorization", "Accept", "Content-Type") if key in request.headers
         }
@@ -105,8 +106,17 @@ class Proxy:
 
     def cut_watches(self):
         for connection in list(self.watches):
+            self.watches.discard(connection)
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+    def expire_watches(self):
+        """Ends each watch as the API server does when its version has been compacted."""
+        gone = json.dumps({"type": "ERROR", "object": {"kind": "Status", "code": 410}}).encode() + b"\n"
+        for connection in list(self.watches):
+            self.watches.discard(connection)
+            with suppress(OSError):
+                connection.sendall(b"%x\r\n%s\r\n" % (len(gone), gone))
 
     def close(self):
         self.cut_watches()

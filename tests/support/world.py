@@ -109,7 +109,7 @@ class World:
                 ref | {"uid": uids[ref["uid"]]} for ref in meta.get("ownerReferences", ())
             ]
             if item["kind"] == "Pod":
-                self._as_sent(item["spec"])
+                self.as_sent(item["spec"])
             for key in ("clusterIP", "clusterIPs"):
                 item.get("spec", {}).pop(key, None)
             made.append(install.create(self.api.acting_as("operator"), item, self.ns))
@@ -118,7 +118,7 @@ class World:
                 self.patch(item, {"status": status}, "status")
         return self.get(made[0])
 
-    def _as_sent(self, spec):
+    def as_sent(self, spec):
         """Takes out what admission had added to a recorded pod."""
         for holder, key in ((spec, "volumes"), *((each, "volumeMounts") for each in spec["containers"])):
             holder[key] = [each for each in holder.get(key, ()) if not each["name"].startswith("kube-api-access")]

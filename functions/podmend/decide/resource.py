@@ -43,8 +43,11 @@ def decide(seen: Observation) -> Decision:
         records.append(verdict.annotated(seen, state, states))
     if isinstance(kind, Rebuilt) and kind.conditions:
         records.append(verdict.conditions(seen, drifted, ready))
-    queue = drifted.queue if drifted else None
     off = seen.policy.mode == "off"
+    if drifted and drifted.record and not off and steps and all(isinstance(step, Settle) for step in steps):
+        # The open attempt is evidence for the replacement's stamp, so the stamp goes first.
+        steps, records = [], [drifted.record]
+    queue = drifted.queue if drifted else None
     if off or (isinstance(kind, Rebuilt) and kind.pooled(seen.resource)):
         records = []
 

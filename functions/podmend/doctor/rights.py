@@ -105,4 +105,4 @@ def missing(run: Run, namespaces: tuple[str, ...], rights: list[Right], user: st
                     fix=fix(Right(right.type, verbs, right.subresource, right.name), namespace),
                 )
             )
-    return found
+    return list(dict.fromkeys(found))

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from podmend.kinds.kind import Crew, Rebuilt, Template, beyond
 from podmend.model import objects
-from podmend.model.decision import Notice, Patch, annotate
+from podmend.model.decision import Patch, annotate
 from podmend.model.objects import Obj, annotations, condition, dig, name, owners, parse_time
 from podmend.model.observation import Observation
 from podmend.model.reference import SANDBOX
@@ -99,5 +99,4 @@ class Sandbox(Rebuilt):
         """Before v0.4.0 the operator builds no pod while the annotation names a missing one."""
         if annotations(seen.resource).get(POD_NAME) != evicted or seen.pods:
             return None
-        notice = Notice("Unpinned", f"removed {POD_NAME}, which named the evicted pod")
-        return Patch.of(SANDBOX, seen.resource, annotate({POD_NAME: None}), notice, verb="unpin")
+        return Patch.of(SANDBOX, seen.resource, annotate({POD_NAME: None}))

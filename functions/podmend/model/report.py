@@ -34,7 +34,7 @@ class Readiness(Reported):
 
 
 class Action(Reported):
-    verb: str = Field(description="evict, delete, prune, suspend, resume, repair, unpin, approve or clean.")
+    verb: str = Field(description="evict, delete, prune, suspend, resume, repair, approve or clean.")
     target: str = Field(description="KIND/NAME in the resource's namespace.")
     done: bool = False
 

@@ -1,0 +1,24 @@
+"""`make bench`, or `make bench ONLY="cold warm"`. Each ratio comes from one run, as medians of interleaved rounds."""
+
+import sys
+
+from podmend.local.control_plane import control_plane
+from podmend.local.crds import CRDS
+from tests.benchmarks import applications, events, fleet
+from tests.support.install import upstream_crds
+
+BENCHMARKS = {
+    "cold": events.cold,
+    "warm": events.warm,
+    "eviction": events.eviction,
+    "storm": applications.storm,
+    "streaming": applications.streaming,
+    "first-contact": fleet.first_contact,
+    "sweep": fleet.sweep,
+}
+
+for chosen in sys.argv[1:] or BENCHMARKS:
+    with control_plane(upstream_crds() or CRDS) as plane:
+        plane.add_namespace("podmend")
+        for line in BENCHMARKS[chosen](plane):
+            print(f"{chosen}: {line}", flush=True)

@@ -1,0 +1,211 @@
+"""Drift beyond the recorded cases: admission that changes, executors as evidence, the Service and the conditions."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from podmend.local import connect_operator, kubelet, samples
+from podmend.local.processes import until
+from podmend.model.objects import created, dig, labels, uid
+from podmend.model.reference import CONFIG_MAP, POD, SERVICE
+from tests.support import install, tools
+from tests.support.tools import recording
+
+pytestmark = pytest.mark.usefixtures("dry_runs")
+PROBE = {
+    "metadata": {"name": "probe"},
+    "spec": {"automountServiceAccountToken": False, "containers": [{"name": "a", "image": "a:1"}]},
+}
+ADMISSION = {
+    "mirror": ("/spec/containers/0/image", '"mirror.example/" + object.spec.containers[0].image'),
+    "always-pull": ("/spec/containers/0/imagePullPolicy", '"Always"'),
+    "toleration": ("/spec/tolerations/-", 'Object.spec.tolerations{key: "spot", operator: "Exists"}'),
+    "node-pool": ("/spec/nodeSelector", '{"disk": "ssd", "pool": "a"}'),
+    "sidecar": ("/spec/containers/-", 'Object.spec.containers{name: "proxy", image: "proxy:1"}'),
+    "security": ("/spec/securityContext/fsGroup", "2000"),
+}
+
+
+@contextmanager
+def admission(world, path, value):
+    if world.plane.minor < 34:
+        pytest.skip("mutating policies need Kubernetes 1.34")
+    head = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": world.ns}}
+    verb = "replace" if path.endswith("image") else "add"
+    spec = {
+        "reinvocationPolicy": "Never",
+        "matchConstraints": {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": world.ns}},
+            "resourceRules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+            ],
+        },
+        "mutations": [
+            {
+                "patchType": "JSONPatch",
+                "jsonPatch": {"expression": f'[JSONPatch{{op: "{verb}", path: "{path}", value: {value}}}]'},
+            }
+        ],
+    }
+
+    def admitted():
+        return world.api.create(POD, world.ns, PROBE, dry_run=True)["spec"]
+
+    before = admitted()
+    made = [install.create(world.api, head | {"kind": "MutatingAdmissionPolicy", "spec": spec})]
+    made.append(
+        install.create(world.api, head | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": world.ns}})
+    )
+    until(lambda: admitted() != before, "the policy")
+    yield
+    for each in made:
+        world.api.delete(install.type_of(each), "", world.ns, uid(each))
+    until(lambda: admitted() == before, "the policy's end")
+
+
+def unseen(world, name="box", **pod_spec):
+    """A running Sandbox past its first generation, which podmend hasn't stamped."""
+    box = samples.sandbox(name)
+    box["spec"]["podTemplate"]["spec"] |= {
+        "tolerations": [{"key": "a", "operator": "Exists"}],
+        "nodeSelector": {"disk": "ssd"},
+    } | pod_spec
+    box = world.add(box)
+    world.settle()
+    return world.patch(box, {"spec": {"shutdownTime": "2099-01-01T00:00:00Z"}})
+
+
+@pytest.mark.parametrize("webhook", ADMISSION)
+def test_a_webhook_is_not_drift_whether_it_is_older_or_newer_than_the_pod(world, webhook):
+    older, edited = unseen(world, "older"), unseen(world, "edited")
+    with admission(world, *ADMISSION[webhook]):
+        newer = unseen(world, "newer")
+        assert [world.event(each).drift.state for each in (older, newer)] == ["UpToDate"] * 2
+        world.edit(edited, tolerations=None)
+        assert world.event(edited).drift.fields == ("spec.podTemplate.spec.tolerations",)
+        assert (world.mend(edited).drift.state, world.evictions) == ("UpToDate", 1)
+
+
+def test_a_value_that_admission_makes_anew_for_each_pod_is_unknown_and_judged_once(world):
+    with admission(world, "/spec/hostname", "object.metadata.name"):
+        box = unseen(world, hostname="mine")
+        assert world.event(box).drift.state == "Unknown"
+        assert [call for call in world.calls_of(world.sweep) if call.method != "GET"] == []
+        world.edit(box, "example/agent:2.0")
+        assert (world.mend(box).drift.state, world.evictions) == ("UpToDate", 1)
+
+
+def test_requests_that_an_autoscaler_chose_at_admission_are_not_drift(world):
+    path = "/spec/containers/0/resources"
+    with admission(world, path, 'Object.spec.containers.resources{requests: {"cpu": "300m"}}'):
+        box = unseen(world, containers=[{"name": "agent", "image": "a:1", "resources": {"requests": {"cpu": 1}}}])
+    with admission(world, path, 'Object.spec.containers.resources{requests: {"cpu": "350m"}}'):
+        assert (world.event(box).drift.state, world.evictions) == ("Unknown", 0)
+
+
+def test_limit_ranges_lifted_gates_repeated_variables_and_label_keys_are_not_drift(world):
+    limits = [{"type": "Container", "default": {"cpu": "1"}}]
+    world.add({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "defaults"}, "spec": {"limits": limits}})
+    term = {"topologyKey": "zone", "labelSelector": {}, "matchLabelKeys": ["agents.x-k8s.io/sandbox-name-hash"]}
+    env = [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]
+    box = unseen(
+        world,
+        schedulingGates=[{"name": "example.com/queue"}],
+        affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
+    )
+    world.patch(world.pod("box"), {"spec": {"schedulingGates": None, "nodeSelector": {"flavor": "spot"}}})
+    connect = samples.spark_connect("etl")
+    connect["spec"]["server"]["template"] = {
+        "spec": {"containers": [{"name": "main", "env": [*env, {"name": "POD_IP"}]}]}
+    }
+    connect = world.add(connect)
+    world.settle()
+    world.patch(connect, {"spec": {"sparkVersion": "4.0.1"}})
+    assert [world.event(each).drift.state for each in (box, connect)] == ["UpToDate"] * 2
+
+
+def rewritten(world, change):
+    """The recorded SparkConnect, with its real executor, first seen after an edit and the operator's answer."""
+    connect = world.replay(recording("connect-running"))
+    started = created(world.pod("spark-connect-server"))
+    until(lambda: world.api.send("GET", "/readyz") and world.api.now > started, "the next second")
+    template = connect["spec"]["executor"]["template"]
+    change(template)
+    world.patch(connect, {"spec": {"sparkVersion": "4.0.1", "executor": {"template": template}}})
+    connect_operator.step(world.api, world.ns)
+    return world.event(connect).drift
+
+
+@pytest.mark.parametrize(
+    ("change", "state", "field"),
+    [
+        (lambda template: None, "Unknown", ""),
+        (lambda template: template["metadata"]["labels"].update(key1="new"), "Restarting", ".metadata.labels[key1]"),
+        (
+            lambda template: template["spec"]["securityContext"].update(runAsGroup=None),
+            "Restarting",
+            ".spec.securityContext.runAsGroup",
+        ),
+        (
+            lambda template: template["spec"]["containers"][0].update(env=[{"name": "A"}]),
+            "Restarting",
+            ".spec.containers[spark-kubernetes-executor].env[A]",
+        ),
+    ],
+)
+def test_a_rewritten_config_map_restarts_only_if_an_executor_shows_the_edit(world, change, state, field):
+    drift = rewritten(world, change)
+    assert (drift.state, drift.fields) == (state, (f"spec.executor.template{field}",))
+
+
+def test_an_operator_upgrade_that_rewrites_the_config_map_restarts_no_stamped_pod(world):
+    connect = world.running(samples.spark_connect("etl"))
+    world.api.patch(CONFIG_MAP, world.ns, "etl-conf", {"data": {connect_operator.FILE: "metadata: {}\nspec: {}"}})
+    world.patch(connect, {"spec": {"sparkVersion": "4.0.1"}})
+    assert (world.event(connect).drift.state, world.evictions) == ("UpToDate", 0)
+
+
+def test_a_selector_that_a_new_version_left_behind_is_repaired_with_no_restart(world):
+    connect = world.running(samples.spark_connect("etl"))
+    world.patch(connect, {"spec": {"sparkVersion": "4.0.1"}})
+    world.settle()
+
+    def selects():
+        return (
+            world.api.get(SERVICE, world.ns, "etl-server")["spec"]["selector"].items()
+            <= labels(world.pod("etl-server")).items()
+        )
+
+    assert "matches no pod" in world.event(connect, mode="report").message
+    assert not selects()
+    assert [action.verb for action in world.sweep()["etl"].actions] == ["repair"]
+    assert (selects(), world.evictions) == (True, 0)
+
+
+def test_other_edits_of_the_service_are_reported(world):
+    connect = world.running(samples.spark_connect("etl"))
+    world.patch(
+        connect, {"spec": {"server": {"service": {"metadata": {"name": "etl-server"}, "spec": {"type": "NodePort"}}}}}
+    )
+    result = world.event(connect)
+    assert (result.drift.state, "ignores spec.server.service.spec.type" in result.message) == ("UpToDate", True)
+
+
+def test_kubectl_wait_is_true_to_the_current_generation(world):
+    connect = world.running(samples.spark_connect("etl"))
+
+    def met(condition):
+        wait = ("wait", f"--for=condition=podmend.dev/{condition}", "sparkconnect/etl", "-n", world.ns, "--timeout=0")
+        return tools.run("kubectl", *wait, kubeconfig=world.plane.kubeconfig).returncode == 0
+
+    seen = [met("UpToDate")]
+    world.patch(connect, {"spec": {"image": f"{kubelet.BAD_IMAGE}:1"}})
+    seen.append(met("UpToDate"))
+    world.event(connect)
+    seen.append(met("UpToDate"))
+    world.settle()
+    world.event(connect)
+    assert [*seen, met("UpToDate"), met("PodsReady")] == [True, False, False, True, False]
+    assert dig(world.get(connect), "status", "state") == "NotReady"
+    assert "image pull" in json.dumps(world.get(connect)["status"])

@@ -1,0 +1,73 @@
+"""What each kind of work costs the API server. Times are the benchmarks' business."""
+
+import pytest
+
+from podmend.cluster import api
+from podmend.events.parse import Change, Ping
+from podmend.local import kubelet, samples, spark_driver
+from podmend.model.objects import name
+from podmend.model.reference import POD
+from tests.support import scenarios
+
+
+@pytest.mark.parametrize(
+    ("resource", "reads"),
+    [(samples.sandbox("a"), 2), (samples.spark_application("a"), 2), (samples.spark_connect("a"), 3)],
+)
+def test_an_event_that_needs_nothing_only_reads(world, resource, reads):
+    made = world.running(resource)
+    calls = world.calls_of(lambda: world.event(made))
+    assert [call.method for call in calls] == ["GET"] * reads
+    assert all(f"/namespaces/{world.ns}/" in call.path and "leases" not in call.path for call in calls)
+
+
+@pytest.mark.parametrize("home", ["installed", "absent"])
+@pytest.mark.parametrize(("scenario", "most"), [(scenarios.sandbox_drift, 14), (scenarios.connect_drift, 18)])
+def test_the_calls_from_an_edit_to_the_eviction(world, dry_runs, scenario, most, home):
+    (resource,) = scenario(world)
+    calls = world.calls_of(lambda: world.event(resource, home=world.ns if home == "installed" else "absent", qps=99))
+    assert [call.evicts for call in calls].index(True) + 1 <= most, calls
+
+
+def test_first_contact_costs_two_writes_each_and_a_settled_sweep_only_its_pages(world, monkeypatch):
+    monkeypatch.setattr(api, "PAGE", 4)
+    for number in range(20):
+        world.add(samples.sandbox(f"box-{number}"))
+    world.settle()
+    assert len(world.writes_of(world.sweep)) == 40
+    calls = world.calls_of(world.sweep)
+    assert {call.method for call in calls} == {"GET"}
+    assert len([call for call in calls if "/sandboxes" in call.path or "sandbox-name-hash" in call.path]) == 10
+    assert len(calls) <= 10 + 14
+
+
+def test_a_sweep_that_runs_out_of_time_continues_where_it_stopped(world):
+    boxes = world.fleet(4)
+    for box in boxes:
+        world.edit(box, serviceAccountName="absent")  # Each then needs a close look on every sweep.
+    for done in range(1, 5):
+        (error,) = world.send(Ping(), sweep_timeout="1us").errors
+        assert "time ran out" in str(error)
+        assert [world.verdict(box)["drift"] for box in boxes] == ["Stuck"] * done + ["UpToDate"] * (4 - done)
+
+
+def test_one_broken_resource_does_not_stop_the_others(world):
+    boxes = [world.edit(box, scenarios.NEW) for box in world.fleet(3)]
+    world.proxy.fault = lambda call: 500 if call.path.endswith("/sandboxes/box-00") else None
+    done = world.cli("reconcile", "-n", world.ns)
+    assert (done.returncode, "answered 500" in done.stdout) == (2, True)
+    assert [world.pod(name(box)) is None for box in boxes] == [False, True, True]
+
+
+def test_executors_that_start_one_by_one_cost_few_pod_lists_and_end_ready(world):
+    world.stand_ins = (*scenarios.APPLICATIONS[:1], kubelet.step)
+    app = world.running(samples.spark_application("app", 60))
+    driver, start = world.pod("app-driver"), len(world.proxy.calls)
+    for number in range(1, 61):
+        pod = world.api.create(POD, world.ns, spark_driver.executor_pod(app, driver, number))
+        world.patch(pod, {"status": kubelet.status(pod)}, "status")
+        assert not world.send(Change(world.ref(app), executor=number)).errors
+        world.patch(app, {"status": {"executorState": {name(pod): "RUNNING"}}}, "status")
+        world.event(app)
+    assert world.verdict(app)["readiness"] == "Ready"
+    assert len([call for call in world.proxy.calls[start:] if "/pods?" in call.path]) <= 3

@@ -1,0 +1,99 @@
+"""Installed outside the checkout, and the demo from there."""
+
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from podmend.local import function
+from podmend.local.processes import Processes, until
+from tests.support.tools import ROOT, run
+
+
+def pip(environment, *words, cwd=None):
+    # With the real environment, which says where the packages come from.
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", environment / "bin/python", "--quiet", *words], check=True, cwd=cwd
+    )
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """What the Containerfile copies, as a Git repository."""
+    folder = tmp_path_factory.mktemp("source")
+    for line in re.findall(r"^COPY (.*) \S+$", (ROOT / "infra/Containerfile").read_text(), re.MULTILINE):
+        for name in line.split():
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
+    for command in (
+        ("init",),
+        ("add", "."),
+        ("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m", "all"),
+    ):
+        assert run("git", *command, cwd=folder).returncode == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def environment(source, tmp_path_factory):
+    """A clean environment after the Containerfile's install command."""
+    folder = tmp_path_factory.mktemp("environment")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (install,) = re.findall(r"^RUN python -m pip (.*)$", (ROOT / "infra/Containerfile").read_text(), re.MULTILINE)
+    pip(folder, *install.split(), "--no-compile", cwd=source)
+    return folder
+
+
+def test_without_the_extra_the_demo_says_what_to_install(environment, tmp_path):
+    done = run(environment / "bin/podmend", "demo", env={"XDG_CACHE_HOME": str(tmp_path), "KUBEBUILDER_ASSETS": ""})
+    assert (done.returncode, "[demo]" in done.stderr) == (2, True)
+
+
+def test_the_demo_serve_and_reconcile_work_from_a_git_url_and_from_a_wheel(source, environment, tmp_path):
+    pinned = ("--constraint", source / "constraints.txt")
+    pip(environment, "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+file://{source}")
+    (wheel,) = tmp_path.glob("*.whl")
+    assert {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist()} == {
+        "podmend",
+        "podmend-0.1.0.dist-info",
+    }
+    pip(environment, "uninstall", "--yes", "podmend")
+    pip(environment, "install", *pinned, f"{wheel}[demo]")
+    podmend = environment / "bin/podmend"
+    with subprocess.Popen([podmend, "demo", "--keep"], stdout=subprocess.PIPE, text=True, cwd=tmp_path) as demo:
+        try:
+            printed = [
+                line
+                for line in iter(demo.stdout.readline, "Ctrl-C stops it and cleans up.\n")
+                if line or pytest.fail("it ended")
+            ]
+            assert [line.split()[0] for line in printed if line.startswith("   ")].count("mended") == 5, "".join(
+                printed
+            )
+            kubeconfig = Path(
+                shlex.split(next(line for line in printed if line.startswith("export ")))[1].partition("=")[2]
+            )
+            assert (
+                '"state": "UpToDate"'
+                in run("sh", "-c", next(line for line in printed if line.startswith("curl "))).stdout
+            )
+            assert "sandbox/notebook" in run(podmend, "reconcile", "-A", kubeconfig=kubeconfig, cwd=tmp_path).stdout
+            with Processes() as processes:
+                # The image's command, on loopback.
+                served = function.start(processes, kubeconfig, {"HOME": "/nonexistent"}, [podmend, "serve"])
+                assert served.send("dev.knative.sources.ping", {}).status == 204
+            children = Path(f"/proc/{demo.pid}/task/{demo.pid}/children")
+            started = children.read_text().split() if children.exists() else []
+        finally:
+            demo.send_signal(signal.SIGKILL)
+    until(lambda: not kubeconfig.parent.exists(), "the scratch folder to go, even after SIGKILL")
+    until(lambda: not any(map(alive, started)), "the control plane to end")
+
+
+def alive(pid):
+    return Path(f"/proc/{pid}/exe").exists()
