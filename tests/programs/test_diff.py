@@ -108,7 +108,7 @@ BROKEN = {
     "bomb": (BOMB, "bad.yaml:7: aliases expand"),
     "cycle": ("\na: &a [*a]", "bad.yaml:2: the anchor &a contains itself"),
     "alias": ("a: *nowhere", "bad.yaml:1: the alias"),
-    "deep": ("a: " + "[" * 50_000, "bad.yaml:1: nested deeper"),
+    "deep": ("a: " + "[" * 150 + "]" * 150, "bad.yaml:1: nested deeper"),
     "deep-json": ('{"a":' * 50_000, "bad.yaml:1: nested deeper"),
     "large": (" " * (16 * 2**20 + 1), "larger than the limit"),
     "latin-1": (b"\na: \xe9", "bad.yaml:2: not UTF-8"),
@@ -145,7 +145,7 @@ def test_a_field_that_the_operator_drops_gets_a_warning(tmp_path):
 
 CHART = {
     "chart/Chart.yaml": "apiVersion: v2\nname: c\nversion: 1.0.0",
-    "chart/templates/a.yaml": OLD.replace("agent:1", "agent:{{ .Values.tag }}").replace("box", "charted"),
+    "chart/templates/a.yaml": OLD.replace("agent:1", "agent:{{ .Values.tag }}").replace("name: box", "name: charted"),
 }
 OVERLAY = "resources: [../base]\nnamePrefix: prod-\nimages: [{name: agent, newTag: '%s'}]"
 
