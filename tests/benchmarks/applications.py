@@ -38,7 +38,8 @@ def storm(plane):
         assert podmend.send("dev.knative.apiserver.resource.update", pod).status == 204
         record(plane, app, {name(pod): "RUNNING"})
     verdict = annotations(plane.api.get(SPARK_APP, "storm", name(app)))["podmend.dev/readiness"]
-    yield f"{measure.requests(plane, 'LIST', 'pods') - before} pod lists for 1,000 executors (target 20), and {verdict} at the end"
+    lists = measure.requests(plane, "LIST", "pods") - before
+    yield f"{lists} pod lists for 1,000 executors (target 20), and {verdict} at the end"
 
 
 def streaming(plane):
@@ -59,4 +60,4 @@ def streaming(plane):
         except Unavailable as error:
             yield f"{namespace} podmend, after {len(sizes) * 1000:,} executors: {error}"
         else:
-            yield f"{namespace} podmend, at most {max(sizes) / 1024:.0f} KiB after each pass of 100,000 executors (target 64)"
+            yield f"{namespace} podmend, at most {max(sizes) / 1024:.0f} KiB after each pass (target 64)"

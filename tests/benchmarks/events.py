@@ -1,5 +1,6 @@
 """One event: from cold, on a warm process, and through to an eviction."""
 
+import compileall
 import sys
 import time
 from functools import partial
@@ -12,6 +13,7 @@ from podmend.model.objects import annotations, name
 from podmend.model.reference import POD, SANDBOX
 from tests.benchmarks import measure
 from tests.support.proxy import Proxy
+from tests.support.tools import ROOT
 
 
 def settled(plane):
@@ -22,6 +24,7 @@ def settled(plane):
 
 
 def cold(plane):
+    compileall.compile_dir(ROOT / "functions", quiet=1)  # As pip does when it installs.
     box, _ = settled(plane)
 
     def start(target):

@@ -48,7 +48,8 @@ def first_contact(plane):
         return seconds / count * 1000, count / len(boxes)
 
     us, them = measure.interleaved(3, ours=partial(contact, ours), kopf=partial(contact, kopf))
-    yield f"{len(pods - set(map(uid, plane.api.find(POD, 'fleet'))))} restarts, and {us[1]:.2f} writes for each (target 2)"
+    restarts = len(pods - set(map(uid, plane.api.find(POD, "fleet"))))
+    yield f"{restarts} restarts, and {us[1]:.2f} writes for each (target 2)"
     yield f"{us[0]:.1f} ms a write beside kopf's {them[0]:.1f} ms: {us[0] / them[0]:.2f} times (target 1.0)"
 
 

@@ -115,6 +115,23 @@ def test_it_resumes_only_once_suspended_and_then_whatever_the_policy_says(world)
     assert "suspend" not in world.get(app)["spec"]
 
 
+def test_a_job_that_ends_as_it_is_stopped_is_not_left_suspended(world):
+    app = requeued(world)
+    world.patch(app, {"status": {"applicationState": {"state": "FAILED"}}}, "status")
+    world.later(minutes=2)
+    world.sweep()
+    assert "suspend" not in world.get(app)["spec"]
+
+
+def test_orphans_that_cannot_be_deleted_do_not_keep_it_suspended(world):
+    app = requeued(world)
+    world.settle()
+    world.later(minutes=2)
+    world.proxy.fault = lambda call: 403 if call.method == "DELETE" else None
+    assert world.send(Change(world.ref(app))).errors
+    assert "suspend" not in world.get(app)["spec"]
+
+
 def test_it_never_resumes_what_a_person_suspended(world):
     app = requeued(world)
     world.settle()
@@ -242,8 +259,8 @@ def test_a_sweep_catches_up_with_an_edit_only_after_the_operator_has_had_its_tur
             world.patch(app, {"metadata": condition, "status": {"executionAttempts": 7}}, "status")
 
     world.proxy.fault = operator_answers_late
-    assert (world.writes_of(world.sweep), dig(world.get(app), "status", "executionAttempts")) == ([], 7)
     world.sweep()
+    assert dig(world.get(app), "status", "executionAttempts") == 7
     assert world.verdict(app)["observed-generation"] == "2"
 
 

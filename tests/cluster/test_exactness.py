@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from podmend.local import connect_operator, kubelet, samples
+from podmend.local import connect_operator, kubelet, samples, sandbox_operator
 from podmend.local.processes import until
 from podmend.model.objects import created, dig, labels, uid
 from podmend.model.reference import CONFIG_MAP, POD, SERVICE
@@ -123,6 +123,51 @@ def test_limit_ranges_lifted_gates_repeated_variables_and_label_keys_are_not_dri
     world.settle()
     world.patch(connect, {"spec": {"sparkVersion": "4.0.1"}})
     assert [world.event(each).drift.state for each in (box, connect)] == ["UpToDate"] * 2
+
+
+def test_a_tag_that_admission_pins_to_a_digest_may_move(world):
+    def pinned(digit):
+        return admission(world, "/spec/containers/0/image", f'object.spec.containers[0].image + "@sha256:{digit * 64}"')
+
+    with pinned("1"):
+        same, edited = unseen(world, "same"), world.edit(unseen(world, "edited"), "example/agent:2.0")
+    with pinned("2"):
+        assert [world.event(each).drift.state for each in (same, edited)] == ["UpToDate", "Restarting"]
+
+
+def test_an_injected_flag_and_a_null_annotation_are_not_drift(world):
+    flagged = 'has(object.spec.containers[0].args) ? [object.spec.containers[0].args[0] + " --conf a=b"] : ["x"]'
+    with admission(world, "/spec/containers/0/args", flagged):
+        connect = samples.spark_connect("etl", 0)
+        connect["spec"]["server"]["template"] = {"metadata": {"annotations": {"team": None}}}
+        connect = world.add(connect)
+        world.settle()
+        assert world.pod("etl-server")["metadata"]["annotations"] == {"team": ""}
+        world.patch(connect, {"spec": {"sparkVersion": "4.0.1"}})
+        assert world.event(connect).drift.state == "UpToDate"
+
+
+def test_a_hot_fix_by_server_side_apply_and_a_removed_gate_are_not_drift(world):
+    fixed, gated = unseen(world), unseen(world, "gated", schedulingGates=[{"name": "example.com/queue"}])
+    fix = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "box"}}
+    fix["spec"] = {"containers": [{"name": "agent", "image": "example/agent:hotfix"}]}
+    apply = ("apply", "--server-side", "--force-conflicts", "-n", world.ns, "-f", "-")
+    assert tools.run("kubectl", *apply, kubeconfig=world.plane.kubeconfig, input=json.dumps(fix)).returncode == 0
+    world.patch(world.pod("gated"), {"spec": {"schedulingGates": None}})
+    world.event(gated)
+    world.edit(gated, schedulingGates=None)
+    assert [world.event(each).drift.state for each in (fixed, gated)] == ["UpToDate"] * 2
+
+
+def test_a_stale_replacement_is_not_trusted_where_no_dry_run_can_be_had(world):
+    box = world.running()
+    world.event(world.edit(box, "example/agent:2.0"))
+    world.api.create(POD, world.ns, sandbox_operator.pod(box))
+    hard = {"spec": {"hard": {"pods": 1}}, "metadata": {"name": "full"}}
+    quota = world.add({"apiVersion": "v1", "kind": "ResourceQuota"} | hard)
+    until(lambda: dig(world.get(quota), "status", "used"), "the quota")
+    until(lambda: world.event(box, dry_run="true").drift.state == "Unknown", "admission to see the quota", 10)
+    assert world.event(box).drift.state == "Unknown"
 
 
 def rewritten(world, change):

@@ -14,7 +14,11 @@ from podmend.model.reference import CONFIG_MAP
 from tests.support import install
 from tests.support.tools import ROOT, run
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"), key=lambda page: page.stem == "install")]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted(ROOT.glob("docs/*.md"), key=lambda page: page.stem == "install"),
+]
 NOT_RUN = ("make ", "podman ", "pip ")
 """CI is make; no container engine runs; and tests/programs/test_install.py installs."""
 
@@ -31,7 +35,11 @@ def shell(tmp_path_factory):
         (folder / "deploy/notebook.yaml").write_text(yaml.safe_dump(manifest))
         run("sh", "-c", "git add deploy && git -c user.name=t -c user.email=t@example.com commit -m edit", cwd=folder)
     with control_plane(CRDS) as plane:
-        contents = {"agents": [box], "spark": [samples.spark_connect("etl"), samples.spark_application("stream")], "argocd": []}
+        contents = {
+            "agents": [box],
+            "spark": [samples.spark_connect("etl"), samples.spark_application("stream")],
+            "argocd": [],
+        }
         for namespace, resources in contents.items():
             plane.add_namespace(namespace)
             for resource in resources:

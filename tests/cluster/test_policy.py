@@ -129,6 +129,15 @@ def test_plan_judges_a_manifest_before_it_is_applied_and_writes_nothing(world):
     assert annotations(world.pod("box")) == {}
 
 
+def test_plan_does_not_take_the_spark_webhooks_defaults_for_an_edit(world):
+    manifest = samples.spark_application("app")
+    world.patch(world.add(manifest), {"spec": {"restartPolicy": {"type": "Never"}, "driver": {"cores": 1}}})
+    text = json.dumps(manifest) + json.dumps(samples.spark_application("other"))
+    world.add(samples.spark_application("other", 5))
+    results = json.loads(world.cli("plan", "-f", "-", "-n", world.ns, "-o", "json", input=text).stdout)["results"]
+    assert [result["change"] for result in results] == ["none", "resubmit"]
+
+
 def test_plan_needs_only_get_and_list_and_says_what_it_skipped(world):
     stamped, unseen = world.running(), world.add(samples.sandbox("unseen"))
     world.settle()

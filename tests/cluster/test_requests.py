@@ -3,7 +3,8 @@
 import pytest
 
 from podmend.cluster import api
-from podmend.events.parse import Change, Ping
+from podmend.events.parse import Change, Commit, Ping
+from podmend.git.argocd import INSTANCE_LABEL
 from podmend.local import kubelet, samples, spark_driver
 from podmend.model.objects import name
 from podmend.model.reference import POD
@@ -43,11 +44,14 @@ def test_first_contact_costs_two_writes_each_and_a_settled_sweep_only_its_pages(
 
 def test_a_sweep_that_runs_out_of_time_continues_where_it_stopped(world):
     boxes = world.fleet(4)
+    for other in ("synced-1", "synced-2"):
+        world.add(samples.sandbox(other) | {"metadata": {"name": other, "labels": {INSTANCE_LABEL: "data"}}})
     for box in boxes:
         world.edit(box, serviceAccountName="absent")  # Each then needs a close look on every sweep.
     for done in range(1, 5):
         (error,) = world.send(Ping(), sweep_timeout="1us").errors
         assert "time ran out" in str(error)
+        assert not world.send(Commit(app="data")).errors  # A commit's pass has no place of its own to keep.
         assert [world.verdict(box)["drift"] for box in boxes] == ["Stuck"] * done + ["UpToDate"] * (4 - done)
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from podmend.events.parse import Change
 from podmend.local import kubelet, samples, sandbox_operator
 from podmend.local.processes import until
 from podmend.model.objects import dig, owner_reference, uid
@@ -182,6 +183,25 @@ def test_an_old_operator_gets_its_pod_name_annotation_removed_once_the_pod_is_go
     world.event(box)
     world.settle()
     assert world.image() == NEW
+
+
+def test_a_held_sandbox_is_unpinned_though_the_evictions_answer_was_lost(world):
+    box = world.running(busy="true")
+    world.event(world.edit(box, NEW))
+    world.annotate(box, busy=None)
+    world.proxy.fault = lambda call: "drop" if call.evicts else None
+    assert world.send(Change(world.ref(box)), max_restarts="unlimited").errors
+    assert world.event(box, max_restarts="unlimited").drift.state == "Restarting"
+    assert sandbox_operator.PIN not in world.verdict(box)
+
+
+def test_a_stamp_that_is_refused_keeps_neither_the_slot_nor_the_verdict(world):
+    box = world.running()
+    world.event(world.edit(box, NEW))
+    world.settle()
+    world.proxy.fault = lambda call: 403 if call.method == "PATCH" and "/pods/" in call.path else None
+    assert world.send(Change(world.ref(box))).errors
+    assert (world.budget().slots, world.verdict(box)["drift"]) == ((), "UpToDate")
 
 
 def test_an_operator_that_keeps_building_the_wrong_pod_costs_two_evictions(world):

@@ -70,8 +70,9 @@ def test_a_file_reads_the_same_however_it_was_saved(saved):
     assert found.resource == clean.resource
 
 
-SCALARS = "0o644 0644 089 0x1F 0b11 1_000 +1 -0 1e3 1E+3 1.0 1.5 .5 1. 1e y n Yes NO on Off tRue ~ null Null 1:30 = 2001-01-01"
-SCALARS += " 2001-01-01T00:00:00Z 1Gi 500m 0o9 _1 '1' !!str_1 !!int_'7' !!float_1 !!binary_aGk= 9007199254740993"
+SCALARS = "0o644 0644 089 0x1F 0b11 1_000 +1 -0 1e3 1E+3 1.0 1.5 .5 1. 1e y n Yes NO on Off tRue ~ null Null"
+SCALARS += " 1:30 = 2001-01-01 2001-01-01T00:00:00Z 1Gi 500m 0o9 _1"
+SCALARS += " '1' !!str_1 !!int_'7' !!float_1 !!binary_aGk= 9007199254740993"
 TRICKY = (
     "apiVersion: example.com/v1\nkind: Thing\nmetadata: {name: thing}\nspec:\n"
     + "".join(

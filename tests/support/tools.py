@@ -1,4 +1,4 @@
-"""Where the tests find the repository, the recorded data and the real kubectl, helm, kustomize and promtool."""
+"""Where the tests find the repository, the recorded data and the real kubectl, helm, kustomize and prometheus."""
 
 import json
 import os

@@ -87,6 +87,7 @@ def test_what_the_first_release_stored_is_read_whole_and_restarts_nothing():
             },
             [],
         ),
+        ({}, {"sparkConf": {"a": None}, "hadoopConf": {"b": None}}, []),
         ({}, {"server": {"cores": 2}}, ["spec.server.cores"]),
         ({}, {"image": "spark:4.0.1"}, ["spec.image"]),
         ({"hadoopConf": {"fs.a": "1"}}, {}, ["spec.hadoopConf[fs.a]"]),
@@ -144,7 +145,6 @@ def test_flags_are_read_back_from_either_operators_command_line(value, quoted):
         ({"env": [{"name": "TOKEN", "value": "old"}]}, "env[A]"),
         ({"env": [{"name": "TOKEN", "value": "old"}, {"name": "A"}]}, "env"),
         ({"ports": [{"containerPort": 80, "name": "web"}]}, "ports[80/TCP]"),
-        ({"newInKubernetes99": {"a": 0}}, "newInKubernetes99"),
     ],
 )
 def test_a_change_is_named_by_its_outermost_path(change, field):
@@ -154,6 +154,12 @@ def test_a_change_is_named_by_its_outermost_path(change, field):
             "env": [{"name": "A"}, {"name": "TOKEN", "value": "old"}]
         } | extra
     assert effect(KINDS["sandbox"], old, new)[1] == (f"spec.podTemplate.spec.containers[agent].{field}",)
+
+
+def test_an_unknown_field_counts_once_a_schema_has_let_it_in():
+    old, new = samples.sandbox("a"), samples.sandbox("a")
+    new["spec"]["podTemplate"]["spec"]["newInKubernetes99"] = {"a": 0}
+    assert (hash_of(old) != hash_of(new), effect(KINDS["sandbox"], old, new)[0]) == (True, "none")
 
 
 def test_a_claim_template_counts_by_its_name_alone():

@@ -14,6 +14,7 @@ from podmend.model.stored import History
 
 SECONDS = 30
 WORK_SECONDS = 10
+_NO_JOB = "books"
 
 
 def _name(resource: Obj) -> str:
@@ -37,7 +38,7 @@ def holder_jobs(lease: Obj | None, now: datetime) -> frozenset[Job] | None:
     if age is None or not -SECONDS <= age.total_seconds() < limit:
         return None
     named = str(dig(lease, "spec", "holderIdentity")).partition("/")[0].split("+")
-    return frozenset(job for job in Job if job in named) or ALL_JOBS
+    return frozenset() if named == [_NO_JOB] else frozenset(job for job in Job if job in named) or ALL_JOBS
 
 
 def _with(lease: Obj, history: History, spec: Obj) -> Obj:
@@ -50,7 +51,7 @@ def _with(lease: Obj, history: History, spec: Obj) -> Obj:
 
 def take(api: Api, resource: Obj, seen: LeaseView, history: History, jobs: frozenset[Job]) -> Obj:
     """Raises Conflict if anyone has written the Lease since it was `seen`."""
-    namespace, token = resource["metadata"]["namespace"], f"{'+'.join(sorted(jobs))}/{secrets.token_hex(8)}"
+    namespace, token = resource["metadata"]["namespace"], f"{'+'.join(sorted(jobs)) or _NO_JOB}/{secrets.token_hex(8)}"
     now = api.now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = {"holderIdentity": token, "leaseDurationSeconds": SECONDS, "acquireTime": now, "renewTime": now}
     body = _with(seen.lease or {"metadata": {"name": _name(resource), "labels": LABELS}}, history, spec)

@@ -63,7 +63,7 @@ def decide(seen: Observation, crew: Crew, readiness: ReadinessOutcome | None) ->
         chores.remarks.append(f"{len(found):,} executors have no driver" + (f", and are kept: {why}" if why else ""))
         chores.steps += [] if why else [DeleteOrphan(name(pod), uid(pod)) for pod in found]
     outcome = requeue.decide(seen, crew, readiness)
-    chores.message, chores.kueue = outcome.message, outcome.kueue
+    chores.message, chores.kueue = outcome.message, chores.kueue or outcome.kueue
     if outcome.step and (writable(seen) or outcome.step.type is WORKLOAD):
         chores.steps.append(outcome.step)
     return chores

@@ -110,9 +110,9 @@ class Case:
         now = stamps.digests(self.template.leaves, self.seen.uid)
         edited = changed(before, now)
         # A gate that is gone from the pod says nothing of the template.
-        hidden = {path for path in edited if not self.kind.shows(path) or "schedulingGates" in path}
+        hidden = {path for path in edited if not self.kind.shows(path) or ("schedulingGates" in path and path in now)}
         stale = self.pair.suspects(edited - hidden)
-        if not all(map(self.kind.reads_directly, stale)) and (admitted := self._admitted(self.replacement)[1]):
+        if stale and (admitted := self._admitted(self.replacement)[1]):
             stale = self.pair.unexplained(stale, admitted)
         if not stale and not hidden:
             return Finding()
@@ -131,17 +131,18 @@ class Case:
     def _on_the_pod(self) -> Finding:
         pair, resource = self.pair, self.seen.resource
         flags = set(filter(self.kind.reads_directly, changed(pair.wanted, pair.live)))
-        proven = flags - self.kind.excused(self.pod, resource)
-        suspects, doubt, lasting = pair.suspects() - flags, "", True
+        suspects = (pair.suspects() | flags) - self.kind.excused(self.pod, resource)
+        proven, doubt, lasting = set[Path](), "", True
         if suspects:
             answer, admitted = self._admitted(self.replacement)
             if admitted is not None:
                 suspects = pair.unexplained(suspects, admitted)
-                proven |= suspects - self._unsteady(suspects, admitted)
+                proven = suspects - self._unsteady(suspects, admitted)
                 doubt = "admission sets these fields anew for each pod"
             else:
                 refusal = explain(answer.refusal) if answer.refusal else None
-                proven |= {path for path in suspects if pair.certain(path) or (refusal and refusal.by_the_spec)}
+                proven = suspects if refusal and refusal.by_the_spec else set(filter(pair.certain, suspects - flags))
+                proven |= suspects & flags
                 why = f"the dry run was refused ({refusal.text})" if refusal else "no dry run could be had"
                 doubt, lasting = f"{why}, and admission could explain the difference", False
         if not proven and not suspects and pair.ownership.creator is None:

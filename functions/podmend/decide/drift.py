@@ -27,6 +27,8 @@ class DriftOutcome:
     restart: str = ""
     """The next value of `State.restart`."""
     queue: bool | None = None
+    on_trust: bool = False
+    """The stamp rests on the open attempt, so it must be written before that is closed."""
 
 
 def listed(fields: tuple[str, ...]) -> str:
@@ -58,12 +60,11 @@ def _may_be_restarting(kind: Rebuilt, seen: Observation, crew: Crew) -> bool:
     if seen.enrolled or seen.state.restart or AskLease() in seen.evidence:
         return True
     # The rest finds the call that evicted a pod and then died before it wrote a verdict.
-    edited = seen.verdict_is_behind or bool(seen.policy.approve)
+    stored = annotations(seen.resource).get(DRIFT)
+    unsettled = seen.verdict_is_behind or bool(seen.policy.approve) or stored not in (None, "UpToDate")
     if not crew.leader or terminating(crew.leader):
-        return edited and not crew.inactive
-    judged_before = DRIFT in annotations(seen.resource)
-    stale_before = annotations(seen.resource).get(DRIFT) != "UpToDate"
-    return judged_before and (edited or stale_before) and not set(stamps.KEYS) & annotations(crew.leader).keys()
+        return unsettled and not crew.inactive
+    return unsettled and stored is not None and not set(stamps.KEYS) & annotations(crew.leader).keys()
 
 
 def _pooled(kind: Rebuilt, seen: Observation, pod: Obj | None) -> DriftOutcome:
@@ -76,11 +77,17 @@ def _pooled(kind: Rebuilt, seen: Observation, pod: Obj | None) -> DriftOutcome:
 def _with_pod(case: Case, attempts: tuple[Attempt, ...]) -> DriftOutcome:
     seen, judgement = case.seen, case.judge()
     past = [attempt for attempt in attempts if attempt.pod != uid(case.pod)]
-    if judgement.finding.doubt and past and (past[-1].hash, past[-1].outcome) == (judgement.hash, "open"):
-        judgement = case.accept()  # It was built after an eviction for this very spec, and nothing speaks against it.
+    doubted = bool(judgement.finding.doubt)
+    if doubted and past and (past[-1].hash, past[-1].outcome) == (judgement.hash, "open"):
+        # It was built after an eviction for this very spec. Only a lagging operator could have got it wrong,
+        # and that would show in the edited fields.
+        suspect = not judgement.finding.lasting and set(judgement.finding.fields) & set(past[-1].fields)
+        judgement = judgement if suspect else case.accept()
     fields = judgement.finding.fields
     if judgement.current:
-        outcome = DriftOutcome(Drift(state="UpToDate", hash=judgement.hash), "the pod matches the spec")
+        outcome = DriftOutcome(
+            Drift(state="UpToDate", hash=judgement.hash), "the pod matches the spec", on_trust=doubted
+        )
     else:
         try:
             hold = holds.hold(case, judgement)

@@ -21,7 +21,7 @@ class RequeueOutcome:
     message: str = ""
     step: Patch | None = None
     kueue: bool = False
-    """The next value of `State.kueue`."""
+    """Sets `State.kueue`, which is never cleared: a verdict could do that just before the Workload is stopped."""
 
 
 def backoff(count: int) -> timedelta:
@@ -60,7 +60,7 @@ def decide(seen: Observation, crew: Crew, readiness: ReadinessOutcome) -> Requeu
     app, policy = seen.resource, seen.policy
     due = readiness.readiness.state == "TimedOut" and policy.on_timeout == "requeue" and not seen.faults
     workload = None
-    if due or seen.state.kueue:
+    if due or (seen.state.kueue and crew.inactive):
         found = seen.ask(AskList(WORKLOAD, f"kueue.x-k8s.io/job-uid={seen.uid}"), [])
         owned = sorted((each for each in found if owned_by(each, app)), key=lambda each: bool(marker(each).until))
         workload = owned[-1] if owned else None
@@ -76,7 +76,7 @@ def decide(seen: Observation, crew: Crew, readiness: ReadinessOutcome) -> Requeu
     if why := _obstacle(seen, crew, workload, count):
         return RequeueOutcome(f"not requeued: {why}")
     # The verdict goes first: it raises the one warning, and records where the next step must look.
-    if not seen.planning and (annotations(app).get(READINESS), seen.state.kueue) != ("TimedOut", bool(workload)):
+    if not seen.planning and (annotations(app).get(READINESS) != "TimedOut" or (workload and not seen.state.kueue)):
         return RequeueOutcome(kueue=bool(workload))
     until = seen.now + backoff(count)
     state = Requeue(uid=uid(holder), spec=spec, count=count, until=until, restore=dig(holder, "spec", "suspend"))
@@ -108,5 +108,7 @@ def _while_stopped(seen: Observation, holder: Obj) -> RequeueOutcome:
     message = f"requeue {state.count}: it may start again after {format_time(state.until)}"
     # No backoff is longer than an hour, so a later time is damage.
     waited = seen.now >= state.until or state.until - seen.now > 2 * backoff(99)
-    at_rest = spark_application.state(seen.resource) == "SUSPENDED" and not spark.with_role(seen.pods, "driver")
+    now = spark_application.state(seen.resource)
+    # A job that ended just as it was stopped never becomes SUSPENDED, and doesn't run again.
+    at_rest = now in ("COMPLETED", "FAILED") or (now == "SUSPENDED" and not spark.with_role(seen.pods, "driver"))
     return RequeueOutcome(message, resumption(holder) if waited and at_rest else None, kueue)

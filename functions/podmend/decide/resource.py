@@ -44,8 +44,7 @@ def decide(seen: Observation) -> Decision:
     if isinstance(kind, Rebuilt) and kind.conditions:
         records.append(verdict.conditions(seen, drifted, ready))
     off = seen.policy.mode == "off"
-    if drifted and drifted.record and not off and steps and all(isinstance(step, Settle) for step in steps):
-        # The open attempt is evidence for the replacement's stamp, so the stamp goes first.
+    if drifted and drifted.on_trust and not off and steps:
         steps, records = [], [drifted.record]
     queue = drifted.queue if drifted else None
     if off or (isinstance(kind, Rebuilt) and kind.pooled(seen.resource)):

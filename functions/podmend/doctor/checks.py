@@ -16,10 +16,10 @@ from podmend.kinds.registry import KINDS
 from podmend.kinds.spark import executor_number
 from podmend.model import policy as policies
 from podmend.model.errors import MissingRight
-from podmend.model.objects import Obj, annotations, dig, is_ready, name, owned_by
+from podmend.model.objects import Obj, annotations, dig, is_ready, name, owned_by, uid
 from podmend.model.observation import BudgetView
 from podmend.model.reference import CONFIG_MAP, DISRUPTION_BUDGET, LEASE, POD, SPARK_APP, WATCHED, Ref
-from podmend.model.stored import Requeue
+from podmend.model.stored import DRIFT, Claim, Requeue
 from podmend.reconcile import look, waiters
 from podmend.reconcile.run import Run
 from podmend.reconcile.survey import Scope
@@ -31,14 +31,18 @@ _SETTABLE = sorted(policies.NAMES - policies.NOT_FOR_ANNOTATIONS)
 
 
 def failed_slots(run: Run, view: BudgetView) -> dict[str, Ref]:
-    """The slots whose replacement exists and isn't ready, or hasn't appeared, by the resource's UID."""
-    found = {}
-    for slot in view.lists.slots:
-        if (ref := waiters.ref_of(slot)) and (seen := look.read(run, ref, {})):
-            pod = KINDS[ref.kind].crew(seen).leader
-            if pod is None or (pod["metadata"]["uid"] != slot.pod and not is_ready(pod)):
-                found[slot.uid] = ref
-    return found
+    """By the resource's UID, the slots whose replacement isn't ready or is overdue, or that nobody looks after."""
+
+    def failed(ref: Ref, slot: Claim) -> bool:
+        if not run.policy.covers(ref.kind, ref.namespace):
+            return True
+        if (seen := look.read(run, ref, {})) is None:
+            return False
+        if (pod := KINDS[ref.kind].crew(seen).leader) is None or uid(pod) == slot.pod:
+            return annotations(seen.resource).get(DRIFT) == "Stuck"
+        return not is_ready(pod)
+
+    return {slot.uid: ref for slot in view.lists.slots if (ref := waiters.ref_of(slot)) and failed(ref, slot)}
 
 
 @dataclass

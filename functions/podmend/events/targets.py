@@ -1,52 +1,66 @@
 """The functions-framework targets. Importing this module reads the variables and the kubeconfig, or exits with 2."""
 
+import gc
 import os
 import sys
+from collections.abc import Callable
 
 import functions_framework
 from flask import Request, Response
 
-from podmend.cluster.settings import Cluster
-from podmend.events.web import answer
-from podmend.model.errors import BadInput
-from podmend.model.observation import ALL_JOBS, Job
-from podmend.reconcile.run import log_to_stderr
-
 __all__ = ["evaluate_readiness", "on_commit", "prune_executor_state", "reconcile", "recreate_drifted"]
 
-log_to_stderr()
-try:
-    _CLUSTER = Cluster(os.environ, context=os.environ.get("PODMEND_CONTEXT"))
-except BadInput as error:
-    print(f"podmend: {error}", file=sys.stderr)
-    sys.exit(2)
+
+def _start() -> Callable[[Request, str], Response]:
+    """A function that scales to zero pays for this on its first event."""
+    # pydantic would search every installed package for plugins, and the collector would scan each new module.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    gc.disable()
+    try:
+        from podmend.cluster.settings import Cluster
+        from podmend.events.web import answer
+        from podmend.model.errors import BadInput
+        from podmend.reconcile.run import log_to_stderr
+    finally:
+        gc.freeze()
+        gc.enable()
+    log_to_stderr()
+    try:
+        cluster = Cluster(os.environ, context=os.environ.get("PODMEND_CONTEXT"))
+    except BadInput as error:
+        print(f"podmend: {error}", file=sys.stderr)
+        sys.exit(2)
+    return lambda request, target: answer(cluster, request, target)
+
+
+_answer = _start()
 
 
 @functions_framework.http
 def reconcile(request: Request) -> Response:
     """Every job, on one read."""
-    return answer(_CLUSTER, request, ALL_JOBS)
+    return _answer(request, "reconcile")
 
 
 @functions_framework.http
 def recreate_drifted(request: Request) -> Response:
     """Drift of SparkConnect and Sandbox, with the budget."""
-    return answer(_CLUSTER, request, frozenset({Job.DRIFT}))
+    return _answer(request, "recreate_drifted")
 
 
 @functions_framework.http
 def prune_executor_state(request: Request) -> Response:
     """Pruning of SparkApplication."""
-    return answer(_CLUSTER, request, frozenset({Job.PRUNE}))
+    return _answer(request, "prune_executor_state")
 
 
 @functions_framework.http
 def evaluate_readiness(request: Request) -> Response:
     """Readiness, deadlines, requeue and orphans."""
-    return answer(_CLUSTER, request, frozenset({Job.READINESS}))
+    return _answer(request, "evaluate_readiness")
 
 
 @functions_framework.http
 def on_commit(request: Request) -> Response:
     """A commit has been synced: every job, for its application's resources."""
-    return answer(_CLUSTER, request, ALL_JOBS, commits_only=True)
+    return _answer(request, "on_commit")

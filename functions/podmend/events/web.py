@@ -15,13 +15,18 @@ from podmend.cluster.settings import Cluster
 from podmend.events.dispatch import dispatch
 from podmend.events.parse import KNOWN_TYPES, Commit, parse
 from podmend.model.errors import BadInput, PodmendError, Unavailable
-from podmend.model.observation import Job
+from podmend.model.observation import ALL_JOBS, Job
 from podmend.reconcile.run import Outcome, log
 
 MAX_BODY = 8 * 1024 * 1024
+_JOBS = {
+    "recreate_drifted": frozenset({Job.DRIFT}),
+    "prune_executor_state": frozenset({Job.PRUNE}),
+    "evaluate_readiness": frozenset({Job.READINESS}),
+}
 
 
-def answer(cluster: Cluster, request: Request, jobs: frozenset[Job], *, commits_only: bool = False) -> Response:
+def answer(cluster: Cluster, request: Request, target: str) -> Response:
     if request.method in ("GET", "HEAD") and request.path == "/healthz":
         return Response("ok\n", mimetype="text/plain")
     if request.method in ("GET", "HEAD") and request.path == "/metrics":
@@ -33,13 +38,13 @@ def answer(cluster: Cluster, request: Request, jobs: frozenset[Job], *, commits_
         log(request.headers.get("ce-id", "")[:200], error="the Broker gave up on this event")
         return Response(status=204)
     started = time.monotonic()
-    type_, response = _handle(cluster, request, jobs, commits_only)
+    type_, response = _handle(cluster, request, target)
     metrics.EVENTS.labels(type_, response.status_code).inc()
     metrics.DURATION.labels(type_).observe(time.monotonic() - started)
     return response
 
 
-def _handle(cluster: Cluster, request: Request, jobs: frozenset[Job], commits_only: bool) -> tuple[str, Response]:
+def _handle(cluster: Cluster, request: Request, target: str) -> tuple[str, Response]:
     stream = request.stream
     # The framework reads what is left of the body after each request, however large it is.
     request.stream = io.BytesIO()
@@ -54,8 +59,8 @@ def _handle(cluster: Cluster, request: Request, jobs: frozenset[Job], commits_on
         return "invalid", _json({"errors": [str(error)]}, 400)
     outcome = Outcome()
     try:
-        if not commits_only or isinstance(event.subject, Commit):
-            outcome = dispatch(cluster, jobs, event)
+        if target != "on_commit" or isinstance(event.subject, Commit):
+            outcome = dispatch(cluster, _JOBS.get(target, ALL_JOBS), event)
     except Exception as error:  # The text of an unforeseen error could quote a spec.
         known = error if isinstance(error, PodmendError) else Unavailable(f"internal error: {type(error).__name__}")
         outcome.errors.append(known)

@@ -33,8 +33,10 @@ def effect(kind: Kind, old: Obj, new: Obj) -> tuple[Change, tuple[str, ...], str
         return ("resubmit", fields, "the operator submits it again") if fields else ("none", (), "")
     if not isinstance(kind, Rebuilt):
         return "none", (), "" if old["spec"] == new["spec"] else "the running attempt keeps its spec"
-    before, after = kind.template(old).leaves, kind.template(new).leaves
-    if not (fields := field_names(kind, new, changed(before, after), before, after)):
+    before, after = kind.template(old), kind.template(new)
+    edited = field_names(kind, new, changed(before.leaves, after.leaves), before.leaves, after.leaves)
+    # No schema has vetted a manifest, so a field that podmend doesn't know is far likelier a typo than a new one.
+    if not (fields := tuple(field for field in edited if field not in (*before.unknown, *after.unknown))):
         return "none", (), ""
     now = datetime.now(UTC)
     if why := kind.off_limits(new, None, now) or kind.off_limits(old, None, now):

@@ -6,11 +6,12 @@ from dataclasses import replace
 from podmend.git import diff
 from podmend.git.manifests import Manifest
 from podmend.kinds.kind import Rebuilt
+from podmend.kinds.spark_application import WEBHOOK_DEFAULTS
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.objects import Obj, annotations, generation
 from podmend.model.observation import AskBudget, BudgetView, Observation
 from podmend.model.policy import NAMES, PREFIX, Policy
-from podmend.model.reference import POD, Ref
+from podmend.model.reference import POD, SPARK_APP, Ref
 from podmend.model.report import Result
 from podmend.reconcile import look
 from podmend.reconcile.run import Outcome, Run
@@ -53,7 +54,19 @@ def _applied(live: Obj, manifest: Obj) -> Obj:
     notes = {key: text for key, text in annotations(live).items() if key not in removed}
     notes |= {key: str(text) for key, text in annotations(manifest).items()}
     metadata = live["metadata"] | {"annotations": notes}
-    return live | {"metadata": metadata, "spec": kept | manifest["spec"]}
+    spec, is_app = kept | manifest["spec"], SPARK_APP.describes(live["apiVersion"], live["kind"])
+    return live | {"metadata": metadata, "spec": _defaulted(spec, live["spec"], WEBHOOK_DEFAULTS if is_app else {})}
+
+
+def _defaulted(given: Obj, live: Obj, defaults: Obj) -> Obj:
+    """What the operator's webhook filled in before, it will fill in again."""
+    filled = dict(given)
+    for key, default in defaults.items():
+        if isinstance(default, dict) and isinstance(live.get(key), dict) and isinstance(given.get(key, {}), dict):
+            filled[key] = _defaulted(given.get(key, {}), live[key], default)
+        elif live.get(key) == default:
+            filled.setdefault(key, default)
+    return filled
 
 
 def _judged(run: Run, ref: Ref, manifest: Manifest, unheld: bool) -> Result:

@@ -45,7 +45,7 @@ _FLAG = re.compile(r""" --conf (?:'((?:'"'"'|[^'])*)'(?= --conf |\Z)|(.*?)(?= --
 def _hadoop(resource: Obj) -> dict[str, str]:
     """From each flag to its key in `hadoopConf`."""
     found = dig(resource, "spec", "hadoopConf")
-    keys = sorted(found) if isinstance(found, dict) else ()
+    keys = sorted(key for key in found if found[key] is not None) if isinstance(found, dict) else ()
     return {"spark.hadoop." + key.removeprefix("spark.hadoop."): key for key in keys}
 
 
@@ -84,14 +84,14 @@ def command_line(flags: dict[str, str]) -> str:
 
 def passed(line: str, resource: Obj) -> dict[str, str]:
     """The same flags, from a command line."""
-    for key, value in spark.conf(resource).items():
+    for key, value in wanted(resource, "").items():
         if " --conf " in value:  # Up to v2.5.2 values aren't quoted, so this one would read as two flags.
             line = line.replace(f" --conf {key}={value}", _quoted(key, value))
     flags, operators_own = {}, False
     for quoted, bare in _FLAG.findall(line):
-        key, _, value = (bare or quoted.replace("""'"'"'""", "'")).partition("=")
+        key, equals, value = (bare or quoted.replace("""'"'"'""", "'")).partition("=")
         operators_own = operators_own or key == _OPERATORS_FIRST
-        if not (operators_own and key.startswith(_LABELS)):
+        if equals and not (operators_own and key.startswith(_LABELS)):
             flags[key] = value
     return _counted(flags, resource, _TEMPLATE_FILE in flags)
 

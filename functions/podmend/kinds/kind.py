@@ -112,11 +112,11 @@ class Rebuilt(Kind):
         return True
 
     def reads_directly(self, path: Path) -> bool:
-        """Whether this leaf is the operator's own text, which needs neither an owner nor a dry run to be trusted."""
+        """Whether this leaf is the operator's own text, which has no owner and is trusted without a dry run."""
         return False
 
     def excused(self, pod: Obj, resource: Obj) -> set[Path]:
-        """Leaves that the operator which built this pod may never have passed on."""
+        """Leaves that the operator which built this pod may have passed on otherwise, or not at all."""
         return set()
 
     def unseen(self, seen: Observation, template: Template, pod: Obj) -> Finding:

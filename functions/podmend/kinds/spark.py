@@ -10,7 +10,7 @@ EXECUTOR_CONTAINER = "spark-kubernetes-executor"
 
 def conf(resource: Obj) -> dict[str, str]:
     found = dig(resource, "spec", "sparkConf")
-    return {key: str(value) for key, value in found.items()} if isinstance(found, dict) else {}
+    return {key: str(value) for key, value in found.items() if value is not None} if isinstance(found, dict) else {}
 
 
 def is_true(text: object) -> bool:

@@ -15,6 +15,14 @@ TRACKING_LIMIT = 1000
 """By default the operator leaves executors with a higher number out of its status."""
 GONE = frozenset({"COMPLETED", "FAILED", "UNKNOWN"})
 
+WEBHOOK_DEFAULTS = {
+    "mode": "cluster",
+    "restartPolicy": {"type": "Never", "onFailureRetryInterval": 5, "onSubmissionFailureRetryInterval": 5},
+    "driver": {"cores": 1, "memory": "1g"},
+    "executor": {"cores": 1, "memory": "1g", "instances": 1},
+    "dynamicAllocation": {"shuffleTrackingEnabled": True},
+}
+
 _SUBMITTING = {"", "PENDING_RERUN", "RESUMING", "INVALIDATING", "SUBMISSION_FAILED", "SUCCEEDING", "FAILING"}
 _OVER = {"COMPLETED", "FAILED", "SUCCEEDING", "FAILING"}
 

@@ -6,7 +6,7 @@ from podmend.model.decision import Patch
 from podmend.model.objects import Obj, dig, name, owned_by, uid
 from podmend.model.observation import Observation
 from podmend.podspec.canonical import Reader
-from podmend.podspec.leaves import Leaves, Path, flatten, spell
+from podmend.podspec.leaves import Leaves, Path, changed, flatten, spell
 
 _CONF = "conf"
 _LABEL = "sparkoperator.k8s.io/connect-name"
@@ -39,12 +39,15 @@ _PROBES = {
 def _server(pod: Obj) -> Obj:
     """Admission may have put a container before it, so the command line is the surest mark."""
     containers = pod["spec"].get("containers", [])
-    started = (each for each in containers if "start-connect-server.sh" in str(each.get("args")))
+    started = (each for each in containers if "start-connect-server.sh" in str((each.get("command"), each.get("args"))))
     return next(started, None) or spark.main_container(containers, spark.DRIVER_CONTAINER) or {}
 
 
 def _line(pod: Obj) -> str:
-    return " ".join(arg for arg in _server(pod).get("args", ()) if "start-connect-server.sh" in arg)
+    server = _server(pod)
+    return " ".join(
+        arg for arg in (*server.get("command", ()), *server.get("args", ())) if "start-connect-server.sh" in arg
+    )
 
 
 def _drop_last(holder: Obj, field: str, key: str) -> None:
@@ -165,7 +168,10 @@ class SparkConnect(Rebuilt):
 
     def excused(self, pod: Obj, resource: Obj) -> set[Path]:
         dropped = connect_flags.drops_memory(_line(pod)) and dig(resource, "spec", "executor", "memory")
-        return {(_CONF, connect_flags.MEMORY)} if dropped else set()
+        # Go reads a null in a map as the empty value, and no schema has pruned it.
+        declared = dig(resource, "spec", "server", "template")
+        nulls = changed(*(flatten(Reader(False, keep_nulls=keep).pod(declared)) for keep in (False, True)))
+        return nulls | ({(_CONF, connect_flags.MEMORY)} if dropped else set())
 
     def unseen(self, seen: Observation, template: Template, pod: Obj) -> Finding:
         return connect_executors.judge(seen, template.leaves, pod)

@@ -28,6 +28,8 @@ class Reader:
 
     keep_unknown: bool
     """True where a CRD's schema has vetted the fields, so that one which podmend doesn't know is a newer one."""
+    keep_nulls: bool = False
+    """Whether a null in a map is the empty value, as it is to Go, instead of absent."""
     unknown: list[str] = field(default_factory=list)
     mistyped: list[str] = field(default_factory=list)
 
@@ -60,7 +62,8 @@ class Reader:
             read = self._one(known.type, value, path)
             return read if read or known.pointer or known.type in MEANINGFUL_WHEN_EMPTY else None
         if known.shape == "map" and isinstance(value, dict):
-            entries = ((key, item) for key, item in value.items() if item is not None)
+            zero = "0" if known.type == "Quantity" else ""
+            entries = ((k, zero if v is None else v) for k, v in value.items() if v is not None or self.keep_nulls)
             return {key: self._one(known.type, item, f"{path}[{key}]") for key, item in entries} or None
         if known.shape == "list" and isinstance(value, list):
             blank: object = {} if known.type in TYPES else 0 if known.type == "integer" else ""

@@ -58,6 +58,11 @@ class Pair:
 
     def _explained(self, path: Path, admitted: Any) -> bool:
         live = self.live.get(path)
+        if path[-1] == "image" and "@" not in str(self.wanted.get(path)) and "@" in str(admitted):
+            # Admission pins the tag to a digest, and the tag may have moved since. Some drop the tag as they do.
+            tagged = str(admitted).partition("@")[0]
+            if ":" in tagged.rpartition("/")[2] and str(live).partition("@")[0] == tagged:
+                return True
         if path[-1] != ORDER and isinstance(live, list) and isinstance(admitted, list):
             # Several webhooks may each add to a list, and some of them be newer than the pod.
             return live == admitted or (_within(self.wanted.get(path, []), live) and _within(live, admitted))

@@ -50,13 +50,15 @@ class Ownership:
 
     @classmethod
     def of(cls, pod: Obj, prefix: Path = ()) -> "Ownership":
-        # Managers' names vary between releases. Only a pod's creator can own a container's name.
+        # Managers' names vary between releases. Only a pod's creator, or a later server-side apply, names a container.
         entries = pod["metadata"].get("managedFields") or ()
-        creators = {
-            entry.get("manager")
+        naming = [
+            entry
             for entry in entries
             if any("f:name" in each for each in (dig(entry, "fieldsV1", "f:spec", "f:containers") or {}).values())
-        }
+        ]
+        updating = [entry for entry in naming if entry.get("operation") == "Update"]
+        creators = {entry.get("manager") for entry in updating or naming}
         creator, others = Owned(), Owned()
         for entry in entries:
             (creator if entry.get("manager") in creators else others).add("Pod", entry.get("fieldsV1") or {}, prefix)

@@ -14,7 +14,7 @@ from podmend.model.reference import POD, Ref
 from podmend.model.report import Result
 from podmend.model.stored import Budget, Claim
 from podmend.reconcile import look
-from podmend.reconcile.journal import Journal
+from podmend.reconcile.journal import Journal, Refusals
 from podmend.reconcile.run import Outcome, Run
 from podmend.reconcile.turn import Turn
 
@@ -30,12 +30,11 @@ class Flight:
     ref: Ref
     enrolled: bool = False
     """The budget lists this name, or may do so for a resource that is gone."""
-    catch_up: str = ""
-    """A resourceVersion that has stood long enough for the operator to have answered any edit in it."""
+    catch_up: tuple[str, int] | None = None
+    """A UID and generation that have stood long enough for the operator to have answered the edit."""
     executor: int = 0
     journal: Journal = field(init=False)
     _result: Result | None = None
-    _settled_generation: int = 0
 
     def __post_init__(self) -> None:
         self.journal = Journal(self.run, self.ref)
@@ -102,9 +101,7 @@ class Flight:
         if seen is None:
             self._result = None
             return None
-        if seen.resource["metadata"]["resourceVersion"] == self.catch_up:
-            self._settled_generation = seen.generation
-        catch_up = seen.generation == self._settled_generation
+        catch_up = (seen.uid, seen.generation) == self.catch_up
         seen, decision = look.judge(run, replace(seen, enrolled=self.enrolled, catch_up=catch_up))
         skipped = tuple(dict.fromkeys(map(str, look.lacking(seen)))) if seen.planning else ()
         self._result = decision.result.but(skipped=skipped) if skipped else decision.result
@@ -158,10 +155,12 @@ class Flight:
 
     def _record(self, resource: Obj, records: Sequence[Patch]) -> None:
         versions: dict[str, str] = {}
-        for record in records:
-            written = apply.patch(self.run.api, self.ref.namespace, record, versions.get(record.uid, ""))
-            versions[record.uid] = written["metadata"]["resourceVersion"]
-            self.journal.announce(resource, record.notices)
+        with Refusals() as refusals:
+            for record in records:
+                with refusals.kept():
+                    written = apply.patch(self.run.api, self.ref.namespace, record, versions.get(record.uid, ""))
+                    versions[record.uid] = written["metadata"]["resourceVersion"]
+                    self.journal.announce(resource, record.notices)
 
     def _under_lease(self, seen: Observation, decision: Decision) -> bool:
         """False if another call holds the Lease, and will look again for this one."""

@@ -61,9 +61,8 @@ def has_job(kind: Kind, jobs: frozenset[Job]) -> bool:
 @dataclass(frozen=True)
 class Task:
     ref: Ref
-    version: str = ""
-    """The resourceVersion that was listed."""
-    deferred: bool = False
+    edit: tuple[str, int] | None = None
+    """The UID and generation of an application whose verdict is behind."""
     listed: tuple[Obj, Decision] | None = None
 
 
@@ -115,10 +114,10 @@ class Survey:
             progress(len(page))
 
     def _sort(self, seen: Observation, in_bulk: bool) -> None:
-        version = seen.resource["metadata"]["resourceVersion"]
-        task = Task(seen.ref, version, deferred=seen.ref.type is SPARK_APP and seen.verdict_is_behind)
+        behind = seen.ref.type is SPARK_APP and seen.verdict_is_behind
+        task = Task(seen.ref, (seen.uid, seen.generation) if behind else None)
         try:
-            decision = decide(replace(seen, catch_up=True) if task.deferred else seen) if in_bulk else None
+            decision = decide(replace(seen, catch_up=True) if behind else seen) if in_bulk else None
         except Exception:  # It needs more evidence, or is broken. A fresh look fetches the one and reports the other.
             decision = None
         if decision and (decision.idle or (not self.run.writes and not decision.steps)):

@@ -20,7 +20,7 @@ from podmend.reconcile.survey import Scope, Survey, Task
 EVENT_SECONDS = 25
 """The time that one resource gets."""
 _OPERATORS_TURN = 1.0
-"""How long an application must stand unchanged before a sweep writes over an edit that led to no submission."""
+"""How long an edit must stand before a sweep writes to an application that wasn't resubmitted."""
 _LISTING_SECONDS = 600
 _WORKERS = 4
 
@@ -56,7 +56,7 @@ class Sweep:
             self._keep(*cursor, Cursor(after=str(queue[reached - 1].ref) if unfinished else ""), outcome)
         if unfinished:
             outcome.errors.append(Unavailable(f"time ran out with {len(queue) - reached} resources left to look at"))
-        else:
+        elif self.scope.whole:
             metrics.LAST_SWEEP.set_to_current_time()
         log(run.event, message="swept", resources=len(outcome.results), looked=reached, left=len(queue) - reached)
         return outcome
@@ -93,7 +93,7 @@ class Sweep:
             task = queue[index]
             if index and time.monotonic() > deadline:
                 return None
-            catch_up = task.version if self.catching_up and task.deferred else ""
+            catch_up = task.edit if self.catching_up else None
             if catch_up and self.run.writes:
                 time.sleep(max(self._listed_at + _OPERATORS_TURN - time.monotonic(), 0))
             run = replace(self.run.within(EVENT_SECONDS), counting=True)
@@ -114,7 +114,7 @@ class Sweep:
         return reached
 
     def _cursor(self, survey: Survey) -> tuple[SharedLease, Obj | None] | None:
-        if self.seconds == float("inf") or not self.run.writes:
+        if self.seconds == float("inf") or not self.run.writes or not self.scope.whole:
             return None
         # Sweeps of single namespaces, and of single jobs, each keep their own place.
         jobs = () if len(self.run.jobs) == len(Job) else sorted(self.run.jobs)

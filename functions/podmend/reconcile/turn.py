@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from podmend.cluster import apply, budget, lease, metrics
 from podmend.model.decision import Decision, DeleteOrphan, Evict, Notice, Patch, Settle, Step
-from podmend.model.errors import Conflict, Gone, MissingRight, Refused, Unavailable
-from podmend.model.observation import ALL_JOBS, AskBudget, AskLease, BudgetView, LeaseView, Observation
+from podmend.model.errors import Conflict, MissingRight, Refused, Unavailable
+from podmend.model.observation import AskBudget, AskLease, BudgetView, LeaseView, Observation
 from podmend.model.reference import POD
 from podmend.model.stored import Budget, Claim, History
-from podmend.reconcile.journal import Journal
+from podmend.reconcile.journal import Journal, Refusals
 from podmend.reconcile.look import Evidence
 from podmend.reconcile.run import Run
 
@@ -30,18 +30,14 @@ class Turn:
         run, resource = self._journal.run, self._first.resource
         known = self._first.evidence.get(AskLease())
         view = known if isinstance(known, LeaseView) else lease.read(run.api, resource)
-        if (theirs := lease.holder_jobs(view.lease, run.api.now)) is not None:
-            metrics.CONTENTION.inc()
-            if not run.jobs <= theirs:
-                raise Unavailable("a target with other jobs holds the resource's Lease")
+        if self._busy(view):
             return False
         self._history = self._eviction.history if self._eviction else view.history
         self._run = run.within(lease.WORK_SECONDS)
         try:
-            held = lease.take(run.api, resource, view, self._history, run.jobs)
-        except Conflict as error:
-            metrics.CONTENTION.inc()
-            return isinstance(error, Gone) or run.jobs != ALL_JOBS  # The winner may not do this target's job.
+            held = lease.take(run.api, resource, view, self._history, run.jobs if run.acting else frozenset())
+        except Conflict:
+            return not self._busy(lease.read(run.api, resource))
         try:
             with suppress(Conflict):
                 self._act(LeaseView(self._history, held))
@@ -50,6 +46,15 @@ class Turn:
             if self._orphans:
                 notice = Notice("OrphansRemoved", f"removed {self._orphans} executors whose driver is gone")
                 self._journal.announce(resource, [notice])
+        return True
+
+    def _busy(self, view: LeaseView) -> bool:
+        run = self._journal.run
+        if (theirs := lease.holder_jobs(view.lease, run.api.now)) is None:
+            return False
+        metrics.CONTENTION.inc()
+        if not run.jobs <= theirs:  # The holder's next look won't do this call's work.
+            raise Unavailable("a call with other jobs holds the resource's Lease")
         return True
 
     def _act(self, held: LeaseView) -> None:
@@ -61,14 +66,16 @@ class Turn:
         if looked is None or looked[0].uid != self._first.uid:
             return
         seen, decision = looked
-        for index, step in enumerate(decision.steps):
-            if isinstance(step, Settle):
-                if step.free_slot:
-                    self._free()
-                self._history = step.history
-            # The decision has just read the pause flag for its first step.
-            elif self._run.acting and not (index and self._paused(step)):
-                self._do(seen, step)
+        with Refusals() as refusals:
+            for index, step in enumerate(decision.steps):
+                if isinstance(step, Settle):
+                    if step.free_slot:
+                        self._free()
+                    self._history = step.history
+                # The decision has just read the pause flag for its first step.
+                elif self._run.acting and not (index and self._paused(step)):
+                    with refusals.kept():
+                        self._do(seen, step)
 
     def _do(self, seen: Observation, step: Evict | DeleteOrphan | Patch) -> None:
         if isinstance(step, Evict):
