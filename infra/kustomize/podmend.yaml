@@ -138,7 +138,6 @@ spec:
             - {name: tmp, mountPath: /tmp}
           env:
             - {name: PODMEND_HOME, value: "podmend"}
-            - {name: THREADS, value: "20"}
             - name: K_SINK
               value: "http://broker-ingress.knative-eventing.svc/podmend/podmend"
 ---

@@ -131,6 +131,13 @@ def test_broken_input_gives_file_line_and_cause(tmp_path, kind):
     assert "s3cr3t" not in done.stderr
 
 
+def test_an_empty_side_and_an_impossible_name_get_warnings_in_any_locale(tmp_path):
+    write(tmp_path, {"old.yaml": OLD, "empty.yaml": "", "odd.yaml": OLD.replace("name: box", "name: bö")})
+    for new, warning in (("empty.yaml", "empty by mistake"), ("odd.yaml", "would refuse its name")):
+        done = run("podmend", "diff", "old.yaml", new, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+        assert (done.returncode, warning in done.stderr) == (0, True)
+
+
 def test_a_field_that_the_operator_drops_gets_a_warning(tmp_path):
     connect = samples.spark_connect("etl")
     write(tmp_path, {"old.json": json.dumps(connect)})
@@ -202,5 +209,5 @@ def test_names_stay_text_in_markdown_and_in_the_terminal(tmp_path):
     )
     assert ("\x1b" not in table, "[red]a|b" in table, table.count("\n")) == (True, True, 2)
     html = MarkdownIt("commonmark").enable("table").render(markdown)
-    assert (html.count("<td>"), html.count("<code>"), "<img" in html, "<a " in html) == (4, 2, False, False)
+    assert (html.count("<td>"), html.count("<code>"), "<img" in html, "<a " in html) == (4, 3, False, False)
     assert "@all &lt;img src=x&gt;" in html

@@ -13,7 +13,7 @@ from podmend.git.diff import diff as compare
 from podmend.git.sources import Loader
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.policy import parse_duration
-from podmend.model.reference import checked_namespace
+from podmend.model.reference import checked_app, checked_namespace
 from podmend.model.report import Report, Result
 from podmend.reconcile.run import Run
 
@@ -45,6 +45,8 @@ def diff(
         raise BadInput("only one side can be standard input")
     else:
         old, new = map(loader.load, paths)
+    if old and not new:
+        show.note("Warning: the new side holds no resource that podmend knows. Is it empty by mistake?")
     results = compare(old, new)
     show.report(Report(results=tuple(results)), output, "Neither side holds a resource that podmend knows.")
     raise typer.Exit(int(any(result.change in ("restart", "resubmit") for result in results)))
@@ -80,7 +82,7 @@ def presync(
     context: options.Context = None,
 ) -> None:
     """Stamp the application's pods. Exits 1 if podmend lacks a right or, with -f, a replacement would be refused."""
-    scope = argocd.scope_of(argocd.checked_app(app), options.within(namespace, everywhere))
+    scope = argocd.scope_of(checked_app(app), options.within(namespace, everywhere))
     session = _open(kubeconfig, context)
     loader = Loader(session.namespace(namespace), values or (), release)
     _conclude(
@@ -99,7 +101,7 @@ def postsync(
     context: options.Context = None,
 ) -> None:
     """Reconcile the application until it is up to date and ready. Exits 1 on a timeout or Stuck."""
-    scope = argocd.scope_of(argocd.checked_app(app), options.within(namespace, everywhere))
+    scope = argocd.scope_of(checked_app(app), options.within(namespace, everywhere))
     try:
         seconds = parse_duration(timeout).total_seconds()
     except ValueError as error:

@@ -1,5 +1,6 @@
 """The `podmend` command. Exit 0: fine. 1: the answer is no. 2: an error."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable
@@ -79,6 +80,8 @@ def _command_first(words: list[str]) -> list[str]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(_command_first(sys.argv[1:]), prog_name="podmend")
     except PodmendError as error:

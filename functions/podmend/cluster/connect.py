@@ -1,9 +1,10 @@
 """Finds the cluster as kubectl does.
 
-Importing `kubernetes` is a third of a cold start, so a pod's own account and a plain token do without it.
+Importing `kubernetes` and `yaml` would add a quarter to a cold start, so only a kubeconfig that needs them does.
 """
 
 import base64
+import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import urllib3
-import yaml
 
 from podmend.model.errors import BadInput
 
@@ -59,10 +59,18 @@ def _in_cluster(environ: Mapping[str, str], pooling: dict[str, Any]) -> Connecti
     )
 
 
+def _parsed(text: str) -> Any:
+    if text.startswith("{"):
+        return json.loads(text)
+    from podmend.model import kubeyaml
+
+    return next(kubeyaml.documents(text), (0, None))[1]
+
+
 def _with_plain_token(path: Path, context: str | None, pooling: dict[str, Any]) -> Connection | None:
     """None for anything else, a faulty file included."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):
-        config = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        config = _parsed(path.read_text())
 
         def entry(kind: str, name: str) -> Any:
             return {each["name"]: each[kind] for each in config[f"{kind}s"]}[name]

@@ -9,11 +9,10 @@ from cloudevents.exceptions import GenericException
 from cloudevents.http import from_http
 from pydantic import Field
 
-from podmend.git.argocd import checked_app
 from podmend.kinds.registry import kind_of, ref_of_pod
 from podmend.model.errors import BadInput
 from podmend.model.objects import Obj, dig, is_ready, labels
-from podmend.model.reference import POD, Ref, checked_name, checked_namespace
+from podmend.model.reference import POD, Ref, checked_app, checked_name, checked_namespace
 from podmend.model.stored import Frozen
 
 PING = "dev.knative.sources.ping"

@@ -13,6 +13,8 @@ __all__ = ["evaluate_readiness", "on_commit", "prune_executor_state", "reconcile
 
 def _start() -> Callable[[Request, str], Response]:
     """A function that scales to zero pays for this on its first event."""
+    # Calls that wait on a stalled API server must leave a thread for /healthz.
+    os.environ.setdefault("THREADS", "32")
     # pydantic would search every installed package for plugins, and the collector would scan each new module.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.disable()

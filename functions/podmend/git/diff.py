@@ -10,6 +10,7 @@ from podmend.git.manifests import Manifest
 from podmend.kinds.kind import Kind, Rebuilt
 from podmend.kinds.spark_application import SparkApplication, submitted_spec
 from podmend.model.objects import Obj, annotations
+from podmend.model.reference import is_name
 from podmend.model.report import Change, Result
 from podmend.podspec.leaves import changed
 
@@ -46,10 +47,11 @@ def effect(kind: Kind, old: Obj, new: Obj) -> tuple[Change, tuple[str, ...], str
 
 
 def warnings(manifest: Manifest) -> tuple[str, ...]:
+    found = [] if all(map(is_name, manifest.identity[1:])) else ["the API server would refuse its name or namespace"]
     if not isinstance(kind := manifest.kind, Rebuilt):
-        return ()
+        return tuple(found)
     fault = kind.template(manifest.resource).fault
-    found = [f"{path} is dropped and never reaches a pod" for path in kind.dropped(manifest.resource)]
+    found += [f"{path} is dropped and never reaches a pod" for path in kind.dropped(manifest.resource)]
     return (*found, f"the operator can't build a pod: {fault}") if fault else tuple(found)
 
 

@@ -14,9 +14,9 @@ from podmend.model.reference import Ref
 from podmend.model.report import Result
 from podmend.reconcile import waiters
 from podmend.reconcile.flight import Flight
-from podmend.reconcile.run import Outcome, Run
+from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 from podmend.reconcile.survey import Scope
-from podmend.reconcile.sweep import EVENT_SECONDS, Sweep
+from podmend.reconcile.sweep import Sweep
 
 _REFUSALS = ("refused", "unbuildable", "quota")
 _PAUSE = 1.0

@@ -2,7 +2,6 @@
 
 from podmend.kinds import spark
 from podmend.kinds.kind import Finding
-from podmend.model import kubeyaml
 from podmend.model.objects import Obj, created, dig, managers, owned_by, parse_time
 from podmend.model.observation import AskDryRun, AskObject, DryRun, Need, Observation
 from podmend.model.reference import CONFIG_MAP
@@ -29,6 +28,8 @@ def _named(paths: set[Path], old: Leaves, new: Leaves) -> tuple[str, ...]:
 
 
 def _written(config_map: Obj) -> Leaves | None:
+    from podmend.model import kubeyaml  # Seldom needed, and slow to import.
+
     try:
         ((_, template),) = kubeyaml.documents(config_map["data"][FILE])
     except (KeyError, ValueError):

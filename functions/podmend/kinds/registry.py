@@ -1,12 +1,13 @@
 """The kinds, by name."""
 
 from podmend.kinds.apache_application import ApacheApplication
-from podmend.kinds.kind import Kind
+from podmend.kinds.kind import Kind, Rebuilt
 from podmend.kinds.sandbox import Sandbox
 from podmend.kinds.spark_application import SparkApplication
 from podmend.kinds.spark_connect import SparkConnect
 from podmend.model.objects import Obj
-from podmend.model.reference import WATCHED, Ref, is_name
+from podmend.model.observation import Job
+from podmend.model.reference import SPARK_APP, WATCHED, Ref, is_name
 
 KINDS: dict[str, Kind] = {
     kind.name: kind for kind in (Sandbox(), SparkConnect(), SparkApplication(), ApacheApplication())
@@ -22,3 +23,8 @@ def ref_of_pod(pod: Obj) -> Ref | None:
         if is_name(owner := kind.owner_of(pod)):
             return Ref(kind.name, pod["metadata"].get("namespace"), str(owner))
     return None
+
+
+def has_job(kind: Kind, jobs: frozenset[Job]) -> bool:
+    drifts, prunes = isinstance(kind, Rebuilt), WATCHED[kind.name] is SPARK_APP
+    return Job.READINESS in jobs or (Job.DRIFT in jobs and drifts) or (Job.PRUNE in jobs and prunes)

@@ -89,7 +89,7 @@ class SparkConnect(Rebuilt):
 
     def tally(self, resource: Obj) -> int | None:
         phases = dig(resource, "status", "executors")
-        return int(phases.get("running", 0)) if phases else None
+        return int(phases.get("running", 0)) if phases and dig(resource, "status", "state") == "Ready" else None
 
     def crew(self, seen: Observation) -> Crew:
         named = (pod for pod in seen.pods if name(pod) == self.pod_name(seen.resource))

@@ -72,6 +72,13 @@ def checked_name(text: object) -> str:
     return str(text)
 
 
+def checked_app(text: object) -> str:
+    """An application outside Argo CD's namespace is NAMESPACE_NAME on resources, and NAMESPACE/NAME in its CLI."""
+    if not isinstance(text, str) or not re.fullmatch(r"([a-z0-9-]{1,63}[/_])?[a-z0-9][a-z0-9.-]{0,252}", text):
+        raise BadInput(f"{text!r:.80} is not an Argo CD application's name")
+    return text.replace("/", "_")
+
+
 @dataclass(frozen=True, order=True)
 class Ref:
     kind: str

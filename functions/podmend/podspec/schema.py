@@ -1,13 +1,11 @@
 """PodSpec's fields: types, merge keys, pointers and defaults. `make generate` derives the table from an API server."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(NamedTuple):
     type: str
     shape: str = ""
     """`list`, `map`, or empty for a single value."""

@@ -19,6 +19,8 @@ from podmend.model.reference import Ref
 from podmend.model.report import Report, Result
 
 LOG = logging.getLogger("podmend")
+EVENT_SECONDS = 25
+"""The time that one resource gets."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from podmend.decide.resource import decide
-from podmend.kinds.kind import Kind, Rebuilt
-from podmend.kinds.registry import KINDS
+from podmend.kinds.kind import Kind
+from podmend.kinds.registry import KINDS, has_job
 from podmend.model.decision import Decision
 from podmend.model.errors import PodmendError
 from podmend.model.objects import Obj, dig, name, owner_reference
@@ -51,11 +51,6 @@ class Scope:
         for kind, namespace in self.lists(run):
             for page in self.pages(run, kind, namespace):
                 yield from ((Ref(kind.name, each["metadata"]["namespace"], name(each)), each) for each in page)
-
-
-def has_job(kind: Kind, jobs: frozenset[Job]) -> bool:
-    drifts, prunes = isinstance(kind, Rebuilt), WATCHED[kind.name] is SPARK_APP
-    return Job.READINESS in jobs or (Job.DRIFT in jobs and drifts) or (Job.PRUNE in jobs and prunes)
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,9 @@ from podmend.model.reference import Ref
 from podmend.model.stored import Budget, Cursor
 from podmend.reconcile import waiters
 from podmend.reconcile.flight import Flight
-from podmend.reconcile.run import Outcome, Run, log
+from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run, log
 from podmend.reconcile.survey import Scope, Survey, Task
 
-EVENT_SECONDS = 25
-"""The time that one resource gets."""
 _OPERATORS_TURN = 1.0
 """How long an edit must stand before a sweep writes to an application that wasn't resubmitted."""
 _LISTING_SECONDS = 600

@@ -23,7 +23,6 @@ spec:
           readinessProbe: {httpGet: {path: /healthz, port: http}}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
           {{- include "podmend.container" . | nindent 10 }}
-            - {name: THREADS, value: "20"}
         - name: relay
           args: [relay, --sink, "http://127.0.0.1:8080"]
           {{- include "podmend.container" . | nindent 10 }}

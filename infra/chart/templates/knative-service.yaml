@@ -24,7 +24,6 @@ spec:
           ports: [{containerPort: 8080}]
           readinessProbe: {httpGet: {path: /healthz}}
           {{- include "podmend.container" . | nindent 10 }}
-            - {name: THREADS, value: "20"}
             - name: K_SINK
               value: {{ .Values.knative.brokerUrl | default (printf "http://broker-ingress.knative-eventing.svc/%s/podmend" .Release.Namespace) | quote }}
 {{- end }}
