@@ -170,6 +170,21 @@ def test_a_stale_replacement_is_not_trusted_where_no_dry_run_can_be_had(world):
     assert world.event(box).drift.state == "Unknown"
 
 
+def test_a_pod_restored_from_a_backup_with_all_that_admission_had_added_is_not_drift(world):
+    box, pod = unseen(world), world.pod("box")
+    world.delete(pod)
+    metadata = {key: pod["metadata"][key] for key in ("name", "labels", "ownerReferences")}
+    world.api.acting_as("restore").create(POD, world.ns, {"metadata": metadata, "spec": pod["spec"]})
+    assert world.event(box).drift.state == "UpToDate"
+
+
+def test_without_managed_fields_a_removal_is_unknown_and_a_match_is_current(world):
+    same, edited = unseen(world, "same"), world.edit(unseen(world, "edited"), tolerations=None)
+    for pod in world.pods():
+        world.patch(pod, {"metadata": {"managedFields": [{}]}})
+    assert [world.event(each).drift.state for each in (same, edited)] == ["UpToDate", "Unknown"]
+
+
 def rewritten(world, change):
     """The recorded SparkConnect, with its real executor, first seen after an edit and the operator's answer."""
     connect = world.replay(recording("connect-running"))

@@ -55,6 +55,17 @@ def test_a_sweep_that_runs_out_of_time_continues_where_it_stopped(world):
         assert [world.verdict(box)["drift"] for box in boxes] == ["Stuck"] * done + ["UpToDate"] * (4 - done)
 
 
+def test_a_malformed_selector_is_named(world):
+    done = world.cli("plan", "-A", "-l", "a b")
+    assert (done.returncode, done.stderr.splitlines()[1:]) == (2, ["podmend: the label selector is malformed"])
+
+
+def test_the_reason_is_reported_even_if_the_replacement_is_there_at_once(world):
+    (box,) = scenarios.sandbox_drift(world)
+    world.proxy.fault = lambda call: world.settle() if call.method == "PUT" and world.evictions else None
+    assert world.event(box).message.startswith("evicted box: spec.podTemplate.spec.containers[agent].image changed")
+
+
 def test_one_broken_resource_does_not_stop_the_others(world):
     boxes = [world.edit(box, scenarios.NEW) for box in world.fleet(3)]
     world.proxy.fault = lambda call: 500 if call.path.endswith("/sandboxes/box-00") else None

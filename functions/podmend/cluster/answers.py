@@ -3,7 +3,16 @@
 import json
 import re
 
-from podmend.model.errors import Conflict, Gone, MissingRight, NotInstalled, PodmendError, Refused, Unavailable
+from podmend.model.errors import (
+    BadInput,
+    Conflict,
+    Gone,
+    MissingRight,
+    NotInstalled,
+    PodmendError,
+    Refused,
+    Unavailable,
+)
 from podmend.model.objects import Obj, dig
 
 _RBAC = re.compile(r' cannot \w+ resource "[^"]*" in API group ')
@@ -37,6 +46,8 @@ def failure(code: int, body: bytes, verb: str, resource: str, namespace: str) ->
         return Conflict(f"can't {call}: it has changed")
     if code == 401:
         return Unavailable("the API server doesn't accept these credentials (401)")
+    if code == 400 and verb == "list" and re.search("unable to parse requirement|selector", message):
+        return BadInput("the label selector is malformed")
     if code in (400, 403, 413, 422):
         return Refused(f"the API server refused to {call} ({code})", status)
     if "request is too large" in message:

@@ -151,13 +151,8 @@ class Case:
         return Finding(fields, doubt, lasting) if suspects and not proven else Finding(fields)
 
     def _extras(self) -> set[Path]:
-        extras = {
-            path
-            for path in self.pair.live.keys() - self.pair.wanted.keys()
-            if path[0] == "spec"
-            and path[1] != "nodeName"
-            and "kube-api-access-" not in str((path, self.pair.live[path]))
-        }
+        extras = self.pair.live.keys() - self.pair.wanted.keys()
+        extras = {path for path in extras if path[0] == "spec" and path[1] != "nodeName"}
         return self.pair.unexplained(extras, self._admitted(self.replacement)[1] or {})
 
     def _unsteady(self, suspects: set[Path], admitted: Leaves) -> set[Path]:

@@ -67,7 +67,9 @@ def for_acting(run: Run) -> list[Right]:
 
 
 def account(text: str) -> str:
-    """The user name of a service account, from that name, `NAMESPACE:NAME` or `NAMESPACE/NAME`."""
+    """A user name. A service account may also be given as `NAMESPACE:NAME` or `NAMESPACE/NAME`."""
+    if not {":", "/"} & set(text):
+        return text
     namespace, _, name = text.removeprefix("system:serviceaccount:").replace("/", ":").partition(":")
     if not (types.is_name(namespace) and types.is_name(name)):
         raise BadInput("--as takes a service account: system:serviceaccount:NAMESPACE:NAME, or NAMESPACE/NAME")
@@ -79,8 +81,8 @@ def denied(api: Api, right: Right, namespace: str, user: str = "") -> tuple[str,
         attributes = {"group": right.type.group, "resource": right.type.plural, "subresource": right.subresource}
         spec: Obj = {"resourceAttributes": attributes | {"verb": verb, "namespace": namespace, "name": right.name}}
         if user:
-            groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{user.split(':')[2]}"]
-            spec |= {"user": user, "groups": groups}
+            accounts = ["system:serviceaccounts", f"system:serviceaccounts:{user.split(':')[2]}"] if ":" in user else []
+            spec |= {"user": user, "groups": ["system:authenticated", *accounts]}
         return bool(api.create(_OTHERS if user else _OWN, "", {"spec": spec})["status"]["allowed"])
 
     return tuple(verb for verb in right.verbs if not allowed(verb))

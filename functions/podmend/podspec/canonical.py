@@ -1,5 +1,6 @@
 """One spelling for each pod: quantities by value, null and empty as absent, Kubernetes' defaults filled in."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,7 @@ _SCALARS: dict[str, tuple[type, ...]] = {
 }
 # Admission adds these where the template is silent, so spelling them out changes nothing.
 _ADMITTED = {"serviceAccountName": "default", "priority": 0, "preemptionPolicy": "PreemptLowerPriority"}
+_TOKEN = re.compile("kube-api-access-[bcdfghjklmnpqrstvwxz2456789]{5}")
 _ADMITTED_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
     for taint in ("not-ready", "unreachable")
@@ -127,10 +129,17 @@ def _pod_spec(out: Obj) -> None:
             del out[name]
     if tolerations := [each for each in out.pop("tolerations", ()) if each not in _ADMITTED_TOLERATIONS]:
         out["tolerations"] = tolerations
-    if out.get("hostNetwork"):
-        for container in out.get("containers", []) + out.get("initContainers", []):
-            for port in container.get("ports", ()):
-                port.setdefault("hostPort", port.get("containerPort", 0))
+    _drop_token(out, "volumes")
+    for container in out.get("containers", []) + out.get("initContainers", []):
+        _drop_token(container, "volumeMounts")
+        for port in container.get("ports", ()) if out.get("hostNetwork") else ():
+            port.setdefault("hostPort", port.get("containerPort", 0))
+
+
+def _drop_token(holder: Obj, field: str) -> None:
+    """Admission mounts the account's token under a random name. A restored pod's creator even owns it."""
+    if kept := [each for each in holder.pop(field, ()) if not _TOKEN.fullmatch(each.get("name", ""))]:
+        holder[field] = kept
 
 
 def _volume(out: Obj) -> None:

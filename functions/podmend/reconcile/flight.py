@@ -58,6 +58,9 @@ class Flight:
             known = self._result or Result(
                 api_version=type_.api_version(), kind=type_.kind, namespace=ref.namespace, name=ref.name
             )
+            if self.journal.evicted_for and not (known.drift and known.drift.fields):
+                # The replacement came so fast that the last look no longer says why.
+                known = known.but(message=f"{self.journal.evicted_for}; {known.message}")
             made = {(action.verb, action.target) for action in self.journal.done}
             left = [action for action in known.actions if (action.verb, action.target) not in made]
             error_text = "; ".join(dict.fromkeys(map(str, self.outcome.errors))) or None

@@ -20,6 +20,7 @@ class Journal:
     ref: Ref
     outcome: Outcome = field(default_factory=Outcome)
     done: list[Action] = field(default_factory=list)
+    evicted_for: str = ""
 
     def did(self, action: Action) -> None:
         if action.verb:

@@ -106,6 +106,7 @@ class Turn:
                 raise
         else:
             self._journal.did(step.action)
+            self._journal.evicted_for = step.notice.message
             self._journal.announce(seen.resource, [step.notice])
 
     def _claim(self, eviction: Evict) -> BudgetView:
