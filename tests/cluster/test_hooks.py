@@ -97,8 +97,9 @@ def test_postsync_finds_both_kinds_of_tracking_and_waits_for_the_budget(world):
 def test_postsync_times_out_with_the_cause_whatever_the_last_verdict_said(world):
     box = tracked(world, "box")
     synced(world, box, image=BAD)
-    assert world.verdict(box)["readiness"] == "Ready"
-    done = postsync(world, "--timeout", "3s")
+    world.mend(box)
+    world.annotate(box, readiness="Ready", observed_generation="1")
+    done = postsync(world, "--timeout", "2s")
     assert (
         done.returncode,
         "timed out" in done.stderr,

@@ -138,7 +138,7 @@ def test_the_races_fail_without_the_uid_precondition(plane, monkeypatch):
         race(plane, pod_replaced, at_eviction)
 
 
-def test_the_races_fail_without_the_second_look(plane, monkeypatch):
+def test_the_races_fail_without_the_second_look(plane, dry_runs, monkeypatch):
     def replaced_then_edited(world, box):
         world.settle()
         edited(world, box)

@@ -76,7 +76,7 @@ def test_each_missing_right_is_named_and_nothing_unsafe_follows(world, dry_runs,
 def test_without_rights_on_leases_the_answer_the_log_and_a_metric_say_so(world):
     (box,) = scenarios.sandbox_drift(world)
     world.account(rules_without("leases"))
-    podmend = world.serve()
+    podmend = world.serve(replacement_check="pod")
     cause = f"no right to get leases.coordination.k8s.io in namespace {world.ns}"
     for answer in (podmend.changed(box), podmend.send(PING, {})):
         assert (answer.status, cause in answer.data.decode()) == (403, True)

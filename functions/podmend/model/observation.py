@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, annotations, generation, uid
 from podmend.model.policy import Policy
-from podmend.model.reference import Ref, ResourceType
+from podmend.model.reference import DISRUPTION_BUDGET, QUOTA, Ref, ResourceType
 from podmend.model.stored import OBSERVED_GENERATION, Budget, History, State
 
 T = TypeVar("T")
@@ -27,8 +27,11 @@ ALL_JOBS = frozenset(Job)
 
 @dataclass(frozen=True)
 class Question(Generic[T]):
-    lasting: ClassVar[bool] = False
-    """The answer may be kept for the last read under the Lease."""
+    @property
+    def lasting(self) -> bool:
+        """The answer may be kept for the last read under the Lease, so that no call comes between that and the act."""
+        asks_for_limits = isinstance(self, AskList) and self.type in (QUOTA, DISRUPTION_BUDGET)
+        return asks_for_limits or isinstance(self, AskDryRun | AskEviction | AskSuspendable)
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,6 @@ class AskLease(Question[LeaseView]):
 
 @dataclass(frozen=True)
 class AskDryRun(Question[DryRun]):
-    lasting = True
     key: tuple[object, ...]
     pod: Obj = field(compare=False)
 
@@ -75,7 +77,6 @@ class AskDryRun(Question[DryRun]):
 class AskEviction(Question[Obj | None]):
     """The Status with which an eviction would be refused, if it would."""
 
-    lasting = True
     name: str
     uid: str
 
@@ -83,8 +84,6 @@ class AskEviction(Question[Obj | None]):
 @dataclass(frozen=True)
 class AskSuspendable(Question[bool]):
     """Whether the application's CRD has `spec.suspend`."""
-
-    lasting = True
 
 
 @dataclass(frozen=True)
