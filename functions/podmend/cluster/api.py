@@ -204,7 +204,7 @@ class Api:
                 method,
                 self.connection.host + path,
                 body=data,
-                headers=headers | self.connection.credentials(),
+                headers=self.connection.signed(headers),
                 timeout=urllib3.Timeout(connect=self._timeout, read=stream_for or self._timeout),
                 preload_content=not stream_for,
                 redirect=False,
