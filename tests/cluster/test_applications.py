@@ -142,7 +142,8 @@ def test_it_never_resumes_what_a_person_suspended(world):
     assert world.get(app)["spec"]["suspend"]
 
 
-def test_kueue_is_asked_to_requeue_and_the_spec_is_never_written(world):
+@pytest.mark.parametrize("wiped", [False, True], ids=["as it is", "with its state wiped"])
+def test_kueue_is_asked_to_requeue_and_the_spec_is_never_written(world, wiped):
     world.stand_ins = (kueue.step, *stand_ins.ALL)
     app = samples.spark_application("app", nodeSelector=kubelet.NO_SUCH_NODE)
     app["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "batch"}
@@ -154,6 +155,8 @@ def test_kueue_is_asked_to_requeue_and_the_spec_is_never_written(world):
         world.later(minutes=minutes)
         world.sweep()
         world.settle()
+        if wiped and minutes == 0:
+            world.annotate(app, state=None)
         (workload,) = world.api.find(WORKLOAD, world.ns)
         seen.append((workload["spec"]["active"], state(world, app), len(world.pods())))
     assert seen == [(False, "SUSPENDED", 3), (False, "SUSPENDED", 0), (True, "RUNNING", 4)]

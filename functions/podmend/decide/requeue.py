@@ -10,7 +10,7 @@ from podmend.model.decision import Notice, Patch, annotate
 from podmend.model.objects import Obj, annotations, dig, finished, format_time, labels, managers, owned_by, uid
 from podmend.model.observation import AskList, AskSuspendable, Observation
 from podmend.model.reference import SPARK_APP, WORKLOAD
-from podmend.model.stored import MANAGER, OBSERVED_GENERATION, READINESS, Requeue
+from podmend.model.stored import MANAGER, OBSERVED_GENERATION, READINESS, Requeue, State
 from podmend.podspec.leaves import digest
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -60,7 +60,9 @@ def decide(seen: Observation, crew: Crew, readiness: ReadinessOutcome) -> Requeu
     app, policy = seen.resource, seen.policy
     due = readiness.readiness.state == "TimedOut" and policy.on_timeout == "requeue" and not seen.faults
     workload = None
-    if due or (seen.state.kueue and crew.inactive):
+    # Replacing the application's annotations takes away the hint, and must not leave its Workload stopped.
+    hinted = seen.state.kueue or (QUEUE_LABEL in labels(app) and State.read(app).uid != seen.uid)
+    if due or (hinted and crew.inactive):
         found = seen.ask(AskList(WORKLOAD, f"kueue.x-k8s.io/job-uid={seen.uid}"), [])
         owned = sorted((each for each in found if owned_by(each, app)), key=lambda each: bool(marker(each).until))
         workload = owned[-1] if owned else None
