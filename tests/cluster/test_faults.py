@@ -66,6 +66,7 @@ def test_after_any_fault_the_sweeps_reach_the_clean_runs_end(plane, scenario):
         seeded = random.Random(scenario.__name__)
         on_writes = [(index, fault) for index, fault in trials if calls[index].writes and fault in ("kill", "drop")]
         trials = seeded.sample(on_writes, 7) + seeded.sample(trials, 5)
+    print(f"{len(trials)} faults")
     for index, fault in trials:
         with World(plane) as world:
             resources = scenario(world)

@@ -1,5 +1,6 @@
 """The world moves while podmend is paused at each API call in turn."""
 
+import itertools
 import json
 import os
 import random
@@ -14,14 +15,15 @@ from podmend.events.dispatch import dispatch
 from podmend.events.parse import Change, parse
 from podmend.local import samples
 from podmend.local.processes import until
-from podmend.model.objects import annotations, dig, format_time, uid
+from podmend.model.objects import annotations, dig, format_time, name, uid
 from podmend.model.observation import ALL_JOBS
-from podmend.model.reference import LEASE, POD
+from podmend.model.reference import CONFIG_MAP, LEASE, POD, SERVICE
 from podmend.reconcile import flight
 from tests.support import scenarios
 from tests.support.world import World
 
-OLD, NEW, NEWER = "example/agent:1.0", scenarios.NEW, "example/agent:3.0"
+OLD, NEW, NEWER = scenarios.OLD, scenarios.NEW, "example/agent:3.0"
+PODS = {"Sandbox": "box", "SparkConnect": "etl-server"}
 
 
 def deliver(world, box):
@@ -48,26 +50,25 @@ def paused(world, box, at, meanwhile):
     return fired.is_set()
 
 
-def edited(world, box):
-    world.edit(box, NEWER)
+def edited(world, box, image=NEWER):
+    world.patch(box, {"spec": scenarios.manifest(box["kind"], image)["spec"]})
     deliver(world, box)
 
 
 def reverted(world, box):
-    world.edit(box, OLD)
-    deliver(world, box)
+    edited(world, box, OLD)
 
 
 def made_again(world, box):
     world.delete(box)
-    until(lambda: world.pod("box") is None, "the garbage collector")
-    world.add(samples.sandbox("box", NEWER))
+    until(lambda: not any(world.api.find(type_, world.ns) for type_ in (POD, SERVICE, CONFIG_MAP)), "the collector")
+    world.add(scenarios.manifest(box["kind"], NEWER))
     world.settle()
     world.send(Change(world.ref(box), deleted=True))
 
 
 def pod_replaced(world, box):
-    if pod := world.pod("box"):
+    if pod := world.pod(PODS[box["kind"]]):
         world.delete(pod)
     world.settle()
     deliver(world, box)
@@ -80,32 +81,32 @@ def second_replica(world, box):
 MOVES = {edited: NEWER, reverted: OLD, made_again: NEWER, pod_replaced: NEW, second_replica: NEW}
 
 
-def race(plane, move, at):
+def race(plane, move, at, scenario=scenarios.sandbox_drift):
     """Asserts that no up-to-date pod is evicted and no edit lost. False if the run ended before the pause."""
     with World(plane) as world:
-        (box,) = scenarios.sandbox_drift(world)
-        first, current, before = uid(world.pod("box")), set(), []
+        (box,) = scenario(world)
+        pod_name = PODS[box["kind"]]
+        first, current, before = uid(world.pod(pod_name)), set(), []
 
         def meanwhile(world, box):
             before.extend(world.proxy.calls)
             move(world, box)
-            if (pod := world.pod("box")) and world.image() == MOVES[move]:
+            if (pod := world.pod(pod_name)) and world.image(pod_name) == MOVES[move]:
                 current.add(uid(pod))
 
         if not paused(world, box, at, meanwhile):
             return False
         # Only what a new pod causes is delivered from here on: there is no sweep.
         for _ in range(3):
-            if world.pod("box") is None:
+            if world.pod(pod_name) is None:
                 world.settle()
                 assert deliver(world, box)
         # A revert that comes after the last read of the spec can't be seen. Before it, it must be.
-        last_read_was_made = any(call.evicts for call in before) or (
-            any(call.writes and "leases" in call.path for call in before[:-1]) and "pods/box" in before[-1].path
-        )
+        under_lease = itertools.dropwhile(lambda call: not (call.writes and "leases" in call.path), before[:-1])
+        last_read_was_made = any(call.path.endswith(f"/{name(box)}") and "/apis/" in call.path for call in under_lease)
         if not (move is reverted and last_read_was_made):
-            assert not current or uid(world.pod("box")) in current, "an up-to-date pod was evicted"
-        assert world.image() == MOVES[move], "an edit was lost"
+            assert not current or uid(world.pod(pod_name)) in current, "an up-to-date pod was evicted"
+        assert world.image(pod_name) == MOVES[move], "an edit was lost"
         assert world.verdict(box)["drift"] == "UpToDate", "the verdict is stale"
         evicted = [
             json.loads(call.body)["deleteOptions"].get("preconditions", {}).get("uid")
@@ -117,10 +118,14 @@ def race(plane, move, at):
 
 
 @pytest.mark.parametrize("move", MOVES)
-def test_no_current_pod_is_evicted_and_no_edit_is_lost(plane, move):
-    index = 0
-    while race(plane, move, lambda at, call, index=index: at == index):
-        index += 1
+@pytest.mark.parametrize("scenario", [scenarios.sandbox_drift, scenarios.connect_drift])
+def test_no_current_pod_is_evicted_and_no_edit_is_lost(plane, scenario, move):
+    # `make soak` pauses a SparkConnect at every call too.
+    step = 1 if os.environ.get("SOAK") or scenario is scenarios.sandbox_drift else 5
+    index = list(MOVES).index(move) % step
+    while race(plane, move, lambda at, call, index=index: at == index, scenario):
+        index += step
+    print(f"{index // step} pauses")
     assert index >= 15
 
 

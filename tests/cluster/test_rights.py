@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from podmend.events.parse import PING, Ping
+from podmend.events.parse import PING
 from podmend.local import kubelet, samples, stand_ins
 from podmend.local.processes import until
-from podmend.model.errors import MissingRight
 from podmend.model.objects import format_time, name, uid
 from podmend.model.reference import LEASE
 from tests.support import install, kueue, scenarios
@@ -43,6 +42,14 @@ def everything(world):
     world.patch(made[3], {"status": {"executorState": samples.gone_executors("app", 10, 250)}}, "status")
 
 
+def assert_loud(world, podmend, answer, verb, resource):
+    cause = f"no right to {verb} {resource} in namespace {world.ns}"
+    assert (answer.status, cause in answer.json()["errors"], podmend.healthy()) == (403, True, True)
+    assert cause in world.plane.processes.log(podmend.name)
+    labels = f'namespace="{world.ns}",resource="{resource}",verb="{verb}"'
+    assert f"podmend_missing_rights_total{{{labels}}}" in podmend.get("/metrics").data.decode()
+
+
 @pytest.mark.parametrize(("right", "verb"), EVERY, ids=lambda each: getattr(each, "resource", each))
 def test_each_missing_right_is_named_and_nothing_unsafe_follows(world, dry_runs, right, verb):
     everything(world)
@@ -62,28 +69,19 @@ def test_each_missing_right_is_named_and_nothing_unsafe_follows(world, dry_runs,
         until(lambda: world.get(quota)["status"].get("used"), "the quota")
     healthy = {pod: uid(world.pod(pod)) for pod in ("current", "etl-server")}
     world.account(rules_without(right.resource, verb, right.type.group))
-    try:
-        errors = world.send(Ping()).errors
-    except MissingRight as error:
-        errors = [error]
-    resource = f"{right.type.qualified}/{right.subresource}".rstrip("/")
-    assert f"no right to {verb} {resource} in namespace {world.ns}" in map(str, errors)
+    podmend = world.serve()
+    assert_loud(world, podmend, podmend.send(PING, {}), verb, f"{right.type.qualified}/{right.subresource}".rstrip("/"))
     assert {pod: uid(world.pod(pod)) for pod in healthy} == healthy
     guards = {"leases": ("get", "create"), "pods": ("create",), "configmaps": ("get",), "sandboxes": ("get",)}
     assert world.evictions == 0 or verb not in guards.get(right.resource, ())
 
 
-def test_without_rights_on_leases_the_answer_the_log_and_a_metric_say_so(world):
+def test_without_rights_on_leases_an_event_evicts_nothing_and_says_why(world):
     (box,) = scenarios.sandbox_drift(world)
     world.account(rules_without("leases"))
     podmend = world.serve(replacement_check="pod")
-    cause = f"no right to get leases.coordination.k8s.io in namespace {world.ns}"
-    for answer in (podmend.changed(box), podmend.send(PING, {})):
-        assert (answer.status, cause in answer.data.decode()) == (403, True)
-    assert (podmend.healthy(), world.evictions, world.verdict(box)["drift"]) == (True, 0, "Held")
-    assert cause in world.plane.processes.log(podmend.name)
-    labels = f'namespace="{world.ns}",resource="leases.coordination.k8s.io",verb="get"'
-    assert f"podmend_missing_rights_total{{{labels}}}" in podmend.get("/metrics").data.decode()
+    assert_loud(world, podmend, podmend.changed(box), "get", "leases.coordination.k8s.io")
+    assert (world.evictions, world.verdict(box)["drift"]) == (0, "Held")
 
 
 def findings(world, *flags, **settings):

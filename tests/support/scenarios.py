@@ -3,8 +3,15 @@
 from podmend.local import application_operator, connect_operator, kubelet, samples, sandbox_operator, spark_driver
 from podmend.model.objects import annotations, dig
 
-NEW = "example/agent:2.0"
+OLD, NEW = "example/agent:1.0", "example/agent:2.0"
 APPLICATIONS = (application_operator.step, spark_driver.step, kubelet.step)
+
+
+def manifest(kind, image):
+    if kind == "Sandbox":
+        return samples.sandbox("box", image)
+    connect = samples.spark_connect("etl", 0)
+    return connect | {"spec": connect["spec"] | {"image": image}}
 
 
 def sandbox_drift(world):
@@ -14,7 +21,7 @@ def sandbox_drift(world):
 
 def connect_drift(world):
     world.stand_ins = (connect_operator.step, kubelet.step)
-    return [world.patch(world.running(samples.spark_connect("etl", 0)), {"spec": {"image": "spark:4.0.1"}})]
+    return [world.patch(world.running(manifest("SparkConnect", OLD)), {"spec": {"image": NEW}})]
 
 
 def prune(world):
