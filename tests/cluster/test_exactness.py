@@ -87,6 +87,35 @@ def test_a_webhook_is_not_drift_whether_it_is_older_or_newer_than_the_pod(world,
         assert (world.mend(edited).drift.state, world.evictions) == ("UpToDate", 1)
 
 
+@pytest.mark.parametrize(
+    ("path", "older", "both", "state"),
+    [
+        (
+            "/spec/containers/0/env",
+            *(f'[{{"name": "OPTS", "value": "-a {more}"}}]' for more in ("-b", "-b -c")),
+            "UpToDate",
+        ),
+        ("/spec/nodeSelector", *(f'{{"disk": "ssd", "pool": "{pool}"}}' for pool in "ab"), "Unknown"),
+    ],
+)
+def test_admission_that_has_changed_what_it_adds_to_a_value_restarts_nothing(world, path, older, both, state):
+    container = {"name": "agent", "image": "a:1", "env": [{"name": "OPTS", "value": "-a"}]}
+    with admission(world, path, older):
+        box = unseen(world, containers=[container])
+    with admission(world, path, both):
+        assert (world.event(box).drift.state, world.evictions) == (state, 0)
+
+
+@pytest.mark.parametrize(("accounts", "state"), [("a", "UpToDate"), ("ab", "Restarting")])
+@pytest.mark.parametrize("edit", [(None, [{"name": "a"}]), ([{"name": "a"}], None)], ids=["added", "removed"])
+def test_an_edit_that_turns_a_default_of_admission_on_or_off_counts_by_its_effect(world, accounts, state, edit):
+    account = {"metadata": {"name": "puller"}, "imagePullSecrets": [{"name": each} for each in accounts]}
+    world.add({"apiVersion": "v1", "kind": "ServiceAccount"} | account)
+    box = unseen(world, serviceAccountName="puller", imagePullSecrets=edit[0])
+    assert world.event(box).drift.state == "UpToDate"
+    assert world.event(world.edit(box, imagePullSecrets=edit[1])).drift.state == state
+
+
 def test_a_value_that_admission_makes_anew_for_each_pod_is_unknown_and_judged_once(world):
     with admission(world, "/spec/hostname", "object.metadata.name"):
         box = unseen(world, hostname="mine")

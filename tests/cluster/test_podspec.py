@@ -56,6 +56,18 @@ def test_each_field_reads_the_same_before_and_after_the_api_servers_defaulting(p
                 assert read[0] == read[1] or type_ in NEVER_VALID, (type_, index)
 
 
+@pytest.mark.parametrize("own", [{}, {"requests": {"memory": "3Gi"}}])
+@pytest.mark.parametrize("asked", [{}, {"requests": {"cpu": "250m"}}, {"limits": {"memory": "1Gi"}}])
+def test_a_pods_own_requests_default_as_the_api_server_has_it(plane, own, asked):
+    if plane.minor < 34:
+        pytest.skip("a pod has resources of its own from Kubernetes 1.34")
+    container = {"name": "main", "image": "a:1", "resources": asked}
+    first = [container | {"name": "sidecar", "restartPolicy": "Always"}, container | {"name": "init"}]
+    spec = {"automountServiceAccountToken": False, "containers": [container], "initContainers": first}
+    spec["resources"] = {"limits": {"cpu": 2, "memory": "4Gi"}} | own
+    assert leaves(dry_run(plane, spec)) == leaves(spec)
+
+
 @settings(max_examples=150)
 @given(pod_specs.specs())
 def test_the_dry_run_pod_reads_as_its_template_does(plane, spec):

@@ -7,6 +7,13 @@ ABSENT = object()
 SPREAD = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
 PROBE = {"httpGet": {"port": 80}}
 FIELD = {"fieldPath": "spec.nodeName"}
+
+
+def apart(*terms):
+    term = {"topologyKey": "zone", "mismatchLabelKeys": ["tenant"], "labelSelector": {"matchExpressions": list(terms)}}
+    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
 POD = {
     "dnsPolicy": [[ABSENT, None, "", "ClusterFirst"], ["Default"]],
     "restartPolicy": [[ABSENT, "Always"], ["Never"]],
@@ -23,6 +30,7 @@ POD = {
         [[SPREAD]],
         [[SPREAD | {"labelSelector": {}}], [SPREAD | {"labelSelector": {"matchLabels": {}}}]],
     ],
+    "affinity": [[ABSENT], [apart()], [apart({"key": "tenant", "operator": "Exists"})]],
     "volumes": [
         [ABSENT, []],
         [[{"name": "v"}], [{"name": "v", "emptyDir": {}}], [{"name": "v", "emptyDir": {"medium": ""}}]],

@@ -138,6 +138,13 @@ def test_flags_are_read_back_from_either_operators_command_line(value, quoted):
     assert connect_flags.passed(line, connect) == connect_flags.wanted(connect, "spark:4.0.0")
 
 
+def test_a_flag_after_the_operators_is_not_the_specs_and_a_template_file_can_be():
+    connect = stored(samples.spark_connect("a"))
+    connect["spec"] |= {"executor": {}, "sparkConf": {"spark.kubernetes.executor.podTemplateFile": "/mine.yaml"}}
+    (line,) = connect_operator.server_pod(connect)["spec"]["containers"][0]["args"]
+    assert connect_flags.passed(f"{line} --conf a=b", connect) == connect_flags.wanted(connect, "spark:4.0.0")
+
+
 @pytest.mark.parametrize(
     ("change", "field"),
     [

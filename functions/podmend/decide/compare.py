@@ -12,7 +12,7 @@ from podmend.model.objects import Obj, annotations, created, name, uid
 from podmend.model.observation import AskDryRun, DryRun, Need, Observation
 from podmend.model.stored import TEMPLATE_HASH, Stamp
 from podmend.podspec.compare import Pair
-from podmend.podspec.leaves import Leaves, Path, changed, outermost, template_hash
+from podmend.podspec.leaves import ORDER, Leaves, Path, changed, outermost, parents, template_hash
 from podmend.podspec.ownership import Ownership
 
 ADOPTED = "the pod was adopted, and may have differed from the start"
@@ -114,9 +114,22 @@ class Case:
         stale = self.pair.suspects(edited - hidden)
         if stale and (admitted := self._admitted(self.replacement)[1]):
             stale = self.pair.unexplained(stale, admitted)
-        if not stale and not hidden:
+        if not stale and not hidden and not self._switches_a_default(edited, before, now):
             return Finding()
         return Finding(field_names(self.kind, self.seen.resource, edited, before, now))
+
+    def _switches_a_default(self, edited: set[Path], before: Leaves, now: Leaves) -> bool:
+        """Admission may fill in a list, map or struct only where the template has none, as with pull secrets.
+
+        Then the pod can agree with the edited entries, and the next pod still have other entries beside them.
+        """
+        others = self.pair.ownership.others
+        touched = parents(path for path in edited if not others.covers(path))
+        switched = touched & (parents(before) ^ parents(now))
+        if not switched or (admitted := self._admitted(self.replacement)[1]) is None:
+            return False
+        differing = (path for path in changed(admitted, self.pair.live) if not others.covers(path))
+        return any(path[0] == "spec" and path[-1] != ORDER and path[:-1] in switched for path in differing)
 
     def _against_pod(self) -> Finding:
         finding = self._on_the_pod()
@@ -163,13 +176,17 @@ class Case:
         """
         rewritten = {path for path in suspects if admitted.get(path) != self.pair.wanted.get(path)}
         rewritten = {path for path in rewritten if not self.pair.certain(path)}
-        if not rewritten:
-            return set()
+        # Admission sets these where the template is silent, and it may have set the pod's too.
+        injected = rewritten - self.pair.wanted.keys()
+        if rewritten == injected:
+            return injected
         pod = copy.deepcopy(self.template.pod)
         live = {each["name"]: each.get("resources") for each in self.pod["spec"]["containers"]}
         for container in pod["spec"].get("containers", ()):
             container["resources"] = live.get(container.get("name"), container.get("resources"))
         again = self._admitted(AskDryRun(("again", self.seen.uid, self.seen.generation), pod))[1]
         if again is None:
-            return set()
-        return {path for path in rewritten if (again.get(path) == admitted.get(path)) == ("resources" in path)}
+            return injected
+        return injected | {
+            path for path in rewritten if (again.get(path) == admitted.get(path)) == ("resources" in path)
+        }

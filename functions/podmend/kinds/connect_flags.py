@@ -19,7 +19,6 @@ _FIXED = {
     "spark.kubernetes.executor.podNamePrefix",
 }
 _OPERATORS_FIRST = "spark.kubernetes.driver.label.sparkoperator.k8s.io/launched-by-spark-operator"
-_LABELS = ("spark.kubernetes.driver.label.", "spark.kubernetes.executor.label.")
 _NAMESPACE = "spark.kubernetes.namespace"
 _SIZES = {
     "spark.driver.cores": ("server", "cores"),
@@ -84,16 +83,18 @@ def command_line(flags: dict[str, str]) -> str:
 
 def passed(line: str, resource: Obj) -> dict[str, str]:
     """The same flags, from a command line."""
-    for key, value in wanted(resource, "").items():
+    for key, value in (asked := wanted(resource, "")).items():
         if " --conf " in value:  # Up to v2.5.2 values aren't quoted, so this one would read as two flags.
             line = line.replace(f" --conf {key}={value}", _quoted(key, value))
-    flags, operators_own = {}, False
+    flags, operators_own, has_template = {}, False, False
     for quoted, bare in _FLAG.findall(line):
         key, equals, value = (bare or quoted.replace("""'"'"'""", "'")).partition("=")
         operators_own = operators_own or key == _OPERATORS_FIRST
-        if equals and not (operators_own and key.startswith(_LABELS)):
+        has_template = has_template or (operators_own and key == _TEMPLATE_FILE)
+        # `sparkConf` has ended by then, so a flag that no field sets is a label, a newer operator's or a webhook's.
+        if equals and (not operators_own or key in _SIZES or key in DYNAMIC or (key in asked and key not in flags)):
             flags[key] = value
-    return _counted(flags, resource, _TEMPLATE_FILE in flags)
+    return _counted(flags, resource, has_template)
 
 
 def drops_memory(line: str) -> bool:

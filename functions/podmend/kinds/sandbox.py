@@ -80,7 +80,7 @@ class Sandbox(Rebuilt):
             for group, found in pod.get("metadata", {}).items()
         }
         metadata.setdefault("labels", {})[self.pod_label] = _name_hash(name(resource))
-        fault = f"{reader.mistyped[0]} has the wrong type" if reader.mistyped else ""
+        fault = f"{reader.mistyped[0]} has the wrong type or format" if reader.mistyped else ""
         # The operator updates labels and annotations on the live pod, so they are no leaves.
         return Template({"metadata": metadata, "spec": spec}, flatten({"spec": spec}), fault, reader.unknown)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from podmend.model.objects import Obj
-from podmend.podspec import quantity
+from podmend.podspec import quantity, usage
 from podmend.podspec.schema import DEFAULTS, MEANINGFUL_WHEN_EMPTY, TYPES, Field
 
 _SCALARS: dict[str, tuple[type, ...]] = {
@@ -129,6 +129,10 @@ def _pod_spec(out: Obj) -> None:
             del out[name]
     if tolerations := [each for each in out.pop("tolerations", ()) if each not in _ADMITTED_TOLERATIONS]:
         out["tolerations"] = tolerations
+    if limits := out.get("resources", {}).get("limits"):
+        summed = usage.of_containers(out, "requests")
+        asked = {name: quantity.spell(f"{summed[name]}m") for name in ("cpu", "memory") if name in summed}
+        out["resources"]["requests"] = limits | asked | out["resources"].get("requests", {})
     _drop_token(out, "volumes")
     for container in out.get("containers", []) + out.get("initContainers", []):
         _drop_token(container, "volumeMounts")
@@ -153,9 +157,10 @@ def _image_volume(out: Obj) -> None:
 
 def _label_keys(out: Obj) -> None:
     """The API server turns these keys into terms of the selector, with the pod's labels of that moment."""
-    keys = out.get("matchLabelKeys", []) + out.get("mismatchLabelKeys", [])
+    keys = {"In": out.get("matchLabelKeys", ()), "NotIn": out.get("mismatchLabelKeys", ())}
     selector = out.get("labelSelector", {})
-    if terms := [term for term in selector.pop("matchExpressions", ()) if term.get("key") not in keys]:
+    given = selector.pop("matchExpressions", ())
+    if terms := [term for term in given if term.get("key") not in keys.get(term.get("operator"), ())]:
         selector["matchExpressions"] = terms
 
 

@@ -18,6 +18,18 @@ def _within(small: list[Any], large: list[Any]) -> bool:
     return all(item in rest for item in small)
 
 
+def _grew(small: Any, large: Any) -> bool:
+    """Whether additions alone, to text, lists and maps at any depth, lead from one to the other."""
+    if isinstance(small, dict) and isinstance(large, dict):
+        return all(key in large and _grew(item, large[key]) for key, item in small.items())
+    if isinstance(small, list) and isinstance(large, list):
+        rest = iter(large)
+        return all(any(_grew(item, other) for other in rest) for item in small)
+    if isinstance(small, str) and isinstance(large, str):
+        return _within(small.split(), large.split()) and (small == large or len(small.split()) < len(large.split()))
+    return bool(small == large)
+
+
 def _agrees(path: Path, wanted: Any, live: Any) -> bool:
     if path[-1] != ORDER:
         return bool(wanted == live)
@@ -63,9 +75,9 @@ class Pair:
             tagged = str(admitted).partition("@")[0]
             if ":" in tagged.rpartition("/")[2] and str(live).partition("@")[0] == tagged:
                 return True
-        if path[-1] != ORDER and isinstance(live, list) and isinstance(admitted, list):
-            # Several webhooks may each add to a list, and some of them be newer than the pod.
-            return live == admitted or (_within(self.wanted.get(path, []), live) and _within(live, admitted))
+        # Several webhooks may each add to a value, and some of them be newer than the pod.
+        if path[-1] != ORDER and _grew(self.wanted.get(path, []), live) and _grew(live, admitted):
+            return True
         return _agrees(path, admitted, live)
 
     def certain(self, path: Path) -> bool:

@@ -65,6 +65,10 @@ def changed(old: Mapping[Path, Any], new: Mapping[Path, Any]) -> set[Path]:
     return {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
 
 
+def parents(paths: Iterable[Path]) -> set[Path]:
+    return {path[:-1] for path in paths}
+
+
 def outermost(paths: Iterable[Path], old: Mapping[Path, Any], new: Mapping[Path, Any]) -> list[Path]:
     """The paths worth naming: an added entry stands for its fields, and explains its list's new order."""
     found = set(paths)

@@ -16,15 +16,19 @@ def _milli(amount: object) -> int:
     return int(Decimal(quantity.spell(amount, "1e-3")) * 1000)
 
 
-def _total(spec: Obj, side: str) -> Counter[str]:
+def of_containers(spec: Obj, side: str) -> Counter[str]:
+    """In thousandths, the most that the containers need at one time."""
     sidecars: Counter[str] = Counter()
     peak: Counter[str] = Counter()
     for container in spec.get("initContainers", ()):
         peak |= sidecars + _amounts(container, side)
         if container.get("restartPolicy") == "Always":
             sidecars += _amounts(container, side)
-    total = sum((_amounts(container, side) for container in spec.get("containers", ())), sidecars) | peak
-    total = Counter(dict(total) | dict(_amounts(spec, side)))
+    return sum((_amounts(container, side) for container in spec.get("containers", ())), sidecars) | peak
+
+
+def _total(spec: Obj, side: str) -> Counter[str]:
+    total = Counter(dict(of_containers(spec, side)) | dict(_amounts(spec, side)))
     overhead = {name: _milli(amount) for name, amount in spec.get("overhead", {}).items()}
     return total + Counter({name: amount for name, amount in overhead.items() if side == "requests" or name in total})
 
