@@ -25,6 +25,10 @@ schedule: "* * * * *"
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}
+podAnnotations: {}
+# Knative allows these two only with its kubernetes.podspec-* features.
+nodeSelector: {}
+tolerations: []
 
 knative:
   maxScale: 4

@@ -140,10 +140,30 @@ def test_the_roles_grant_exactly_what_podmend_needs(kinds, version, check):
 
 
 @pytest.mark.parametrize(
-    "setting", ["runtime=lambda", "policy.mode=on", "policy.windw=x", "namespaces={A}", "kinds={pod}"]
+    "setting",
+    [
+        *("runtime=lambda", "namespaces={A}", "kinds={pod}", "schedule=daily"),
+        *("policy=null", "policy.mode=on", "policy.windw=x", "policy.window=nightly"),
+    ],
 )
 def test_the_values_schema_refuses_nonsense(setting):
     assert "schema" in run("helm", "template", ROOT / "infra/chart", "--set", setting).stderr
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_values_reach_the_policy_and_the_pod(runtime):
+    placement = ("podAnnotations.a=b", "nodeSelector.pool=system", "tolerations[0].operator=Exists")
+    policy = ("policy.mode=false", "policy.dry-run=false", "policy.window=0 2 * * *")  # YAML's off is false.
+    rendered = chart(f"runtime={runtime}", "networkPolicy.from=null", *placement, *policy)
+    (stored,), (workload,) = of_kind(rendered, "ConfigMap"), filter(pod_spec, objects(rendered))
+    read, faults = policies.resolve(policies.from_config_map(stored["data"]))
+    assert (read.mode, read.dry_run, read.window, faults) == ("off", False, "0 2 * * *", ())
+    pod = (dig(workload, "spec", "jobTemplate") or workload)["spec"]["template"]
+    assert (pod["metadata"]["annotations"]["a"], pod["spec"]["nodeSelector"], pod["spec"]["tolerations"]) == (
+        "b",
+        {"pool": "system"},
+        [{"operator": "Exists"}],
+    )
 
 
 def test_the_kustomize_folder_builds():

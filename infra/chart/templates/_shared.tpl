@@ -35,6 +35,12 @@ env:
 {{- define "podmend.pod" -}}
 serviceAccountName: podmend
 enableServiceLinks: false
+{{- with .Values.nodeSelector }}
+nodeSelector: {{ toJson . }}
+{{- end }}
+{{- with .Values.tolerations }}
+tolerations: {{ toJson . }}
+{{- end }}
 volumes:
   - {name: tmp, emptyDir: {}}
 {{- end }}

@@ -14,6 +14,7 @@ spec:
       template:
         metadata:
           labels: {app.kubernetes.io/name: podmend}
+          annotations: {{ toJson (.Values.podAnnotations | default dict) }}
         spec:
           {{- include "podmend.pod" . | nindent 10 }}
           restartPolicy: Never

@@ -14,6 +14,7 @@ spec:
       annotations:
         # The relay chooses what to watch when it starts.
         podmend.dev/scope: {{ list .Values.kinds .Values.namespaces | toJson | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "podmend.pod" . | nindent 6 }}
       containers:

@@ -14,6 +14,7 @@ spec:
         autoscaling.knative.dev/max-scale: {{ .Values.knative.maxScale | quote }}
         # With the default window of a minute, the sweep would keep a replica up for ever.
         autoscaling.knative.dev/window: 15s
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "podmend.pod" . | nindent 6 }}
       containerConcurrency: 16

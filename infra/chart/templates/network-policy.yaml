@@ -13,4 +13,4 @@ spec:
             matchExpressions:
               - key: kubernetes.io/metadata.name
                 operator: In
-                values: {{ prepend .Values.networkPolicy.from .Release.Namespace | uniq | toJson }}
+                values: {{ prepend (.Values.networkPolicy.from | default list) .Release.Namespace | uniq | toJson }}

@@ -8,5 +8,6 @@ data:
   namespaces: {{ join "," .Values.namespaces | quote }}
   replacement-check: {{ if include "podmend.guarded" . }}pod{{ else }}template{{ end }}
   {{- range $name, $value := .Values.policy }}
-  {{ $name }}: {{ $value | quote }}
+  {{- /* YAML reads an unquoted off as false. */}}
+  {{ $name }}: {{ ternary "off" $value (and (ne $name "dry-run") (eq (toString $value) "false")) | quote }}
   {{- end }}
