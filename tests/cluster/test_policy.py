@@ -111,8 +111,8 @@ def test_plan_judges_a_manifest_before_it_is_applied_and_writes_nothing(world):
     world.add(samples.sandbox("box"))
     world.settle()
 
-    def plan(manifest):
-        done = world.cli("plan", "-f", "-", "-n", world.ns, "-o", "json", input=json.dumps(manifest))
+    def plan(manifest, **settings):
+        done = world.cli("plan", "-f", "-", "-n", world.ns, "-o", "json", input=json.dumps(manifest), **settings)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)["results"][0]
 
@@ -125,8 +125,20 @@ def test_plan_judges_a_manifest_before_it_is_applied_and_writes_nothing(world):
         [{"verb": "evict", "target": "Pod/box", "done": False}],
     )
     assert (plan(respelled)["drift"]["state"], plan(samples.sandbox("other"))["change"]) == ("UpToDate", "created")
+    held = plan(changed, mode="report")
+    assert (held["change"], held["actions"], plan(respelled)["change"]) == ("restart", [], "none")
     assert [call for call in world.proxy.calls if call.writes] == []
     assert annotations(world.pod("box")) == {}
+
+
+def test_a_command_warns_of_settings_that_it_ignores(world):
+    assert f"there is no ConfigMap {world.ns}/podmend" in world.cli("plan", "-n", world.ns).stderr
+    world.add({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "podmend"}, "data": {"Mode": "report"}})
+    said = world.cli("plan", "-n", world.ns, moed="off", port="tcp://10.0.0.1:80", service_host="10.0.0.1").stderr
+    assert [line for line in said.splitlines() if "Warning" in line or "no ConfigMap" in line] == [
+        "Warning: the ConfigMap's key Mode is ignored: write mode",
+        "Warning: the variable PODMEND_MOED is ignored: write PODMEND_MODE",
+    ]
 
 
 def test_plan_does_not_take_the_spark_webhooks_defaults_for_an_edit(world):

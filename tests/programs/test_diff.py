@@ -131,9 +131,11 @@ def test_broken_input_gives_file_line_and_cause(tmp_path, kind):
     assert "s3cr3t" not in done.stderr
 
 
-def test_an_empty_side_and_an_impossible_name_get_warnings_in_any_locale(tmp_path):
+def test_an_empty_side_and_an_impossible_name_or_version_get_warnings_in_any_locale(tmp_path):
     write(tmp_path, {"old.yaml": OLD, "empty.yaml": "", "odd.yaml": OLD.replace("name: box", "name: bö")})
-    for new, warning in (("empty.yaml", "empty by mistake"), ("odd.yaml", "would refuse its name")):
+    write(tmp_path, {"v9.yaml": OLD.replace("v1beta1", "v9")})
+    warnings = {"empty.yaml": "empty by mistake", "odd.yaml": "would refuse its name", "v9.yaml": "the version v9"}
+    for new, warning in warnings.items():
         done = run("podmend", "diff", "old.yaml", new, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
         assert (done.returncode, warning in done.stderr) == (0, True)
 
@@ -183,6 +185,7 @@ def test_two_revisions_are_rendered_without_touching_the_work_tree(repository):
         "charted": ("restart", IMAGE)
     }
     assert diff(repository, "--git", "HEAD..HEAD", "deploy/prod") == {"prod-box": ("none", [])}
+    assert diff(repository, "--git", "HEAD~1..", "deploy/prod/kustomization.yaml") == {"prod-box": ("restart", IMAGE)}
     assert run("git", "status", "--porcelain", cwd=repository).stdout == before
     for words, cause in (
         (["--git=--output=x..HEAD"], "is not a commit"),

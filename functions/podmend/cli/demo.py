@@ -29,7 +29,7 @@ def _say(console: Console, label: str, text: str) -> None:
 
 
 def demo(keep: Annotated[bool, typer.Option("--keep", help="Leave it all running until Ctrl-C.")] = False) -> None:
-    """Show five problems, and mend them, on an embedded control plane. It never touches your own cluster."""
+    """Show five problems, and mend them. It runs on an embedded control plane, and never touches your cluster."""
     from podmend.local import crds, function, scenes
     from podmend.local.control_plane import control_plane
 
@@ -78,7 +78,8 @@ def _keep(stage: "Stage") -> None:
         "-d",
         json.dumps(data),
     ]
-    print("\nIt is all still running. Edit sandbox/notebook in the namespace demo, then plan, or send its event:\n")
+    print("\nIt is all still running, and the stand-ins serve the namespace demo alone.")
+    print("Edit sandbox/notebook there, then plan, or send its event:\n")
     print(f"export KUBECONFIG={shlex.quote(str(stage.plane.kubeconfig))}")
     print(
         f"{shlex.quote(sys.executable)} -m podmend plan -A\n{shlex.join(curl)}\n\nCtrl-C stops it and cleans up.",

@@ -68,6 +68,7 @@ def _version(asked: bool) -> None:
 @app.callback()
 def _root(_: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False) -> None:
     LOG.addHandler(logging.NullHandler())
+    LOG.propagate = False
 
 
 def _command_first(words: list[str]) -> list[str]:

@@ -62,7 +62,8 @@ def plan(
         loader = Loader(session.namespace(namespace), values or (), release)
         found = [each for path in files for each in loader.load(path)]
         chosen = [each for each in found if each.kind.name in scope.kinds and scope.name in ("", each.identity[2])]
-        outcome, nothing = preview(session.run, chosen), "The manifests hold no resource that podmend covers."
+        nothing = f"The manifests hold no {target or 'resource'} that podmend covers."
+        outcome = preview(session.run, chosen)
     else:
         outcome, nothing = _pass(session.run, scope, "Planning"), f"No resources found {_where(session.run, scope)}."
     if session.skipped:
@@ -109,7 +110,7 @@ def approve(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Let the pending revision of each selected resource through: in report mode, outside the window, or Unknown."""
+    """Let pending revisions through. They then restart in report mode, outside the window, or when Unknown."""
     session = Session.open(kubeconfig, context)
     run = session.run
     planned = _pass(replace(run, planning=True), session.scope(target, namespace, everywhere, selector), "Planning")
@@ -128,6 +129,8 @@ def approve(
             continue
         action = Action(verb="approve", target=f"{result.kind}/{result.name}", done=run.writes)
         lifted = result.drift.reason in (None, "mode", "window", "evidence") and "mode is off" not in result.message
-        message = f"{result.drift.hash} is approved" + ("" if lifted else f", but {result.message}")
+        message = f"{result.drift.hash} {'is' if run.writes else 'would be'} approved" + (
+            "" if lifted else f", but {result.message}"
+        )
         outcome.results[ref] = result.but(actions=(action,), message=message)
     finish(outcome.report(), output, "No revision is pending.")

@@ -38,7 +38,7 @@ def pause(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """The emergency stop: no replica or hook evicts, deletes, prunes or suspends until you resume."""
+    """The emergency stop. No replica or hook evicts, deletes, prunes or suspends until you resume."""
     for where in _pause(Session.open(kubeconfig, context, looking=True), options.within(namespace, everywhere)):
         print(f"Paused {where}.")
 
@@ -59,7 +59,8 @@ def resume(
     for view in views:
         if view.paused:
             budget.set_paused(run.api, run.cluster.home, view.namespace, False)
-            print("Resumed." if view.namespace == run.cluster.home else f"Resumed in namespace {view.namespace}.")
+            where = "the whole cluster" if view.namespace == run.cluster.home else f"namespace {view.namespace}"
+            print(f"Resumed in {where}.")
         if release_failed:
             failed = {uid: ref for uid, ref in failed_slots(run, view).items() if namespaces in ((), (ref.namespace,))}
             _release(run, view.namespace, *failed)

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from podmend.cli import show
 from podmend.cluster.settings import Cluster
+from podmend.doctor import spelling
 from podmend.model import policy as policies
 from podmend.model.errors import BadInput
 from podmend.model.reference import WATCHED, checked_name, checked_namespace
@@ -32,9 +33,10 @@ Kubeconfig = Annotated[str | None, Option("--kubeconfig", help="Default: KUBECON
 Context = Annotated[str | None, Option("--context", help="The kubeconfig's context to use.")]
 Output = Annotated[Format, Option("--output", "-o", case_sensitive=False, help="What to print.")]
 Files = Annotated[
-    list[Path] | None, Option("--filename", "-f", help="A manifest, folder, Kustomize folder or chart; - is stdin.")
+    list[Path] | None,
+    Option("--filename", "-f", metavar="PATH", help="A manifest, folder, Kustomize folder or chart; - is stdin."),
 ]
-Values = Annotated[list[Path] | None, Option("--values", help="A values file for a Helm chart.")]
+Values = Annotated[list[Path] | None, Option("--values", metavar="FILE", help="A values file for a Helm chart.")]
 Release = Annotated[str, Option("--release", help="The release name for a Helm chart.")]
 
 _SHORT = {"sparkconn": "sparkconnect", "sparkapp": "sparkapplication", "sparkapps": "sparkapplication"}
@@ -76,7 +78,11 @@ class Session:
         origins = [f"ConfigMap {cluster.home}/podmend"] * (len(settings) > len(cluster.variables))
         origins += ["variables"] * bool(cluster.variables)
         policy = ", ".join(({"mode": f"mode={run.policy.mode}"} | chosen).values())
-        show.note(f"Context {cluster.api.connection.context}; {policy} (from {' and '.join(origins) or 'defaults'})")
+        absent = f"; there is no ConfigMap {cluster.home}/podmend" if cluster.keys is None and not lacking else ""
+        source = f"from {' and '.join(origins) or 'defaults'}{absent}"
+        show.note(f"Context {cluster.api.connection.context}; {policy} ({source})")
+        for slip in (*spelling.of_config_map(cluster.keys or ()), *spelling.of_variables(os.environ)):
+            show.note(f"Warning: {slip.message}: {slip.fix}")
         for fault in policies.resolve(settings)[1]:
             show.note(f"Warning: {fault}")
         if lacking:

@@ -60,7 +60,7 @@ def relay(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Watch the cluster and send its events to a function: a stand-in for Knative's sources."""
+    """Send the cluster's events to a function. A stand-in for Knative's sources."""
     from podmend.events.relay import Relay
 
     try:

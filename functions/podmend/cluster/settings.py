@@ -11,6 +11,7 @@ from podmend.cluster.connect import connect
 from podmend.cluster.throttle import Throttle
 from podmend.model import policy as policies
 from podmend.model.errors import BadInput, MissingRight
+from podmend.model.objects import dig
 from podmend.model.policy import Policy, Setting
 from podmend.model.reference import CONFIG_MAP, checked_namespace
 
@@ -60,14 +61,17 @@ class Cluster:
         throttle = Throttle(_variable(environ, "PODMEND_QPS", "500", _positive, count), self.concurrency)
         timeout = _variable(environ, "PODMEND_API_TIMEOUT", "10s", _seconds, duration)
         self.api = Api(connect(environ, kubeconfig, context, self.concurrency), throttle, timeout)
+        self.keys: frozenset[str] | None = None
+        """Those of the ConfigMap at its last read. None if there is none."""
         self._cached: tuple[float, tuple[Setting, ...]] = (float("-inf"), ())
 
     def settings(self, api: Api) -> tuple[Setting, ...]:
         """A ConfigMap that can't be read is an error, since it may say `report`."""
         read_at, stored = self._cached
         if time.monotonic() - read_at > _CACHE_SECONDS:
-            config_map = api.get(CONFIG_MAP, self.home, "podmend") or {}
-            stored = policies.from_config_map(config_map.get("data") or {})
+            config_map = api.get(CONFIG_MAP, self.home, "podmend")
+            data = dig(config_map, "data") or {}
+            stored, self.keys = policies.from_config_map(data), frozenset(data) if config_map else None
             self._cached = (time.monotonic(), stored)
         return stored + self.variables
 

@@ -1,14 +1,14 @@
 """The checks of `podmend doctor`. None writes."""
 
-import difflib
 import json
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from podmend.cluster import budget, lease
-from podmend.decide import refusals, stamps, verdict
-from podmend.doctor import apache, rights
+from podmend.decide import refusals
+from podmend.doctor import apache, rights, spelling
 from podmend.doctor.finding import Finding
 from podmend.kinds import spark_application
 from podmend.kinds.kind import Rebuilt
@@ -19,15 +19,13 @@ from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, annotations, dig, is_ready, name, owned_by, uid
 from podmend.model.observation import BudgetView
 from podmend.model.reference import CONFIG_MAP, DISRUPTION_BUDGET, LEASE, POD, SPARK_APP, WATCHED, Ref
-from podmend.model.stored import DRIFT, Claim, Requeue
+from podmend.model.stored import DRIFT, Claim
 from podmend.reconcile import look, waiters
 from podmend.reconcile.run import Run
 from podmend.reconcile.survey import Scope
 
 _NEAR_LIMIT = 1024 * 1024
 """etcd refuses an object above 1.5 MiB."""
-_WRITTEN = {*verdict.KEYS, *stamps.KEYS, Requeue.key}
-_SETTABLE = sorted(policies.NAMES - policies.NOT_FOR_ANNOTATIONS)
 
 
 def failed_slots(run: Run, view: BudgetView) -> dict[str, Ref]:
@@ -92,14 +90,15 @@ class Doctor:
         data = dig(self.run.api.get(CONFIG_MAP, self.run.cluster.home, "podmend"), "data") or {}
         for fault in policies.resolve(policies.from_config_map(data))[1]:
             yield Finding(check="policy", message=fault)
-        known = sorted(policies.NAMES - policies.ANNOTATION_ONLY)
-        for key in sorted(data.keys() - set(known)):
-            yield Finding(check="policy", message=f"the ConfigMap podmend has no key {key}", fix=_nearest(key, known))
+        yield from spelling.of_config_map(data)
+        yield from spelling.of_variables(os.environ)
 
     def _resources(self) -> Iterator[Finding]:
         for ref, resource in self.scope.resources(self.run):
             where = f"{ref.type.kind} {ref.namespace}/{ref.name}"
-            yield from _annotations(where, resource)
+            for fault in policies.resolve(policies.from_annotations(annotations(resource)))[1]:
+                yield Finding(check="policy", message=f"{where}: {fault}")
+            yield from spelling.of_annotations(where, annotations(resource))
             if ref.type is SPARK_APP:
                 yield from _application(self.run, where, ref, resource)
 
@@ -139,24 +138,6 @@ class Doctor:
     def _apache(self) -> Iterator[Finding]:
         for namespace in self.scope.namespaces or ("",):
             yield from apache.audit(self.run.api, namespace)
-
-
-def _nearest(key: str, known: list[str], prefix: str = "") -> str:
-    close = difflib.get_close_matches(key.lower(), known, 1)
-    return f"write {prefix}{close[0]}" if close else "remove it"
-
-
-def _annotations(where: str, resource: Obj) -> Iterator[Finding]:
-    for fault in policies.resolve(policies.from_annotations(annotations(resource)))[1]:
-        yield Finding(check="policy", message=f"{where}: {fault}")
-    for key in sorted(annotations(resource).keys() - _WRITTEN):
-        domain, _, setting = key.partition("/")
-        ours = difflib.SequenceMatcher(None, domain.lower(), policies.PREFIX[:-1]).ratio() > 0.75
-        if setting in policies.NOT_FOR_ANNOTATIONS and ours:
-            yield Finding(check="policy", message=f"{where}: {key} is ignored", fix="set it in the ConfigMap podmend")
-        elif ours and (setting not in _SETTABLE or not key.startswith(policies.PREFIX)):
-            message = f"{where}: the annotation {key} is misspelled, and ignored"
-            yield Finding(check="policy", message=message, fix=_nearest(setting or key, _SETTABLE, policies.PREFIX))
 
 
 def _application(run: Run, where: str, ref: Ref, app: Obj) -> Iterator[Finding]:

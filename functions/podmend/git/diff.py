@@ -10,7 +10,7 @@ from podmend.git.manifests import Manifest
 from podmend.kinds.kind import Kind, Rebuilt
 from podmend.kinds.spark_application import SparkApplication, submitted_spec
 from podmend.model.objects import Obj, annotations
-from podmend.model.reference import is_name
+from podmend.model.reference import WATCHED, is_name
 from podmend.model.report import Change, Result
 from podmend.podspec.leaves import changed
 
@@ -48,6 +48,8 @@ def effect(kind: Kind, old: Obj, new: Obj) -> tuple[Change, tuple[str, ...], str
 
 def warnings(manifest: Manifest) -> tuple[str, ...]:
     found = [] if all(map(is_name, manifest.identity[1:])) else ["the API server would refuse its name or namespace"]
+    if (version := manifest.resource["apiVersion"].rpartition("/")[2]) not in WATCHED[manifest.kind.name].versions:
+        found.append(f"podmend doesn't know the version {version[:20]}, and the API server may not serve it")
     if not isinstance(kind := manifest.kind, Rebuilt):
         return tuple(found)
     fault = kind.template(manifest.resource).fault

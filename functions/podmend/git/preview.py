@@ -86,8 +86,10 @@ def _judged(run: Run, ref: Ref, manifest: Manifest, unheld: bool) -> Result:
     result = decision.result.but(skipped=tuple(dict.fromkeys(map(str, look.lacking(seen)))) or None)
     if change == "resubmit":
         return result.but(change=change, fields=fields, message=message)
-    restarts = any(action.verb == "evict" for action in result.actions)
-    return result.but(change="restart" if restarts else "none")
+    # As in `diff`, it calls for a restart even where something holds that. The drift's state says what.
+    drift = result.drift
+    stale = drift and drift.fields and drift.state in ("Drifted", "Held", "Stuck")
+    return result.but(change="restart" if drift and stale and drift.reason not in ("inactive", "pool") else "none")
 
 
 def _stamped(run: Run, seen: Observation) -> Observation:

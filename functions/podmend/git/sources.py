@@ -50,6 +50,8 @@ class Loader:
             if str(path) == "-":
                 data = manifests.bounded(sys.stdin.buffer, "standard input")
                 return list(manifests.parse(data, "standard input", self.namespace))
+            if path.name in (*_KUSTOMIZATIONS, "Chart.yaml") and path.is_file():
+                path = path.parent
             return list(self._folder(path) if path.is_dir() else self._file(path, strict=True))
         except OSError as error:
             raise BadInput(f"{self._shown(Path(error.filename or path))}: {error.strerror}") from error

@@ -1,0 +1,44 @@
+"""Settings whose names are misspelled. They are ignored, and a default such as `enforce` applies in their place."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+
+from podmend.decide import stamps, verdict
+from podmend.doctor.finding import Finding
+from podmend.model import policy as policies
+from podmend.model.stored import Requeue
+
+_WRITTEN = {*verdict.KEYS, *stamps.KEYS, Requeue.key}
+_ANNOTATIONS = sorted(policies.NAMES - policies.NOT_FOR_ANNOTATIONS)
+_KEYS = sorted(policies.NAMES - policies.ANNOTATION_ONLY)
+_VARIABLES = [*_KEYS, "home", "context", "qps", "concurrency", "api-timeout", "sweep-timeout", "kubernetes-version"]
+
+
+def _nearest(key: str, known: list[str], prefix: str = "") -> str:
+    close = difflib.get_close_matches(key.lower(), known, 1)
+    return f"write {prefix}{close[0]}" if close else "remove it"
+
+
+def of_config_map(keys: Iterable[str]) -> Iterator[Finding]:
+    for key in sorted(set(keys) - set(_KEYS)):
+        yield Finding(check="policy", message=f"the ConfigMap's key {key} is ignored", fix=_nearest(key, _KEYS))
+
+
+def of_variables(names: Iterable[str]) -> Iterator[Finding]:
+    """Only near misses: Kubernetes itself sets variables such as PODMEND_PORT for a Service named podmend."""
+    for name in sorted(set(names) - set(map(policies.variable, _VARIABLES))):
+        prefix, _, setting = name.lower().replace("_", "-").partition("-")
+        if prefix == "podmend" and (close := difflib.get_close_matches(setting, _VARIABLES, 1, 0.75)):
+            fix = f"write {policies.variable(close[0])}"
+            yield Finding(check="policy", message=f"the variable {name} is ignored", fix=fix)
+
+
+def of_annotations(where: str, keys: Iterable[str]) -> Iterator[Finding]:
+    for key in sorted(set(keys) - _WRITTEN):
+        domain, _, setting = key.partition("/")
+        ours = difflib.SequenceMatcher(None, domain.lower(), policies.PREFIX[:-1]).ratio() > 0.75
+        if setting in policies.NOT_FOR_ANNOTATIONS and ours:
+            yield Finding(check="policy", message=f"{where}: {key} is ignored", fix="set it in the ConfigMap podmend")
+        elif ours and (setting not in _ANNOTATIONS or not key.startswith(policies.PREFIX)):
+            message = f"{where}: the annotation {key} is misspelled, and ignored"
+            yield Finding(check="policy", message=message, fix=_nearest(setting or key, _ANNOTATIONS, policies.PREFIX))
