@@ -120,8 +120,8 @@ def race(plane, move, at, scenario=scenarios.sandbox_drift):
 @pytest.mark.parametrize("move", MOVES)
 @pytest.mark.parametrize("scenario", [scenarios.sandbox_drift, scenarios.connect_drift])
 def test_no_current_pod_is_evicted_and_no_edit_is_lost(plane, scenario, move):
-    # `make soak` pauses a SparkConnect at every call too.
-    step = 1 if os.environ.get("SOAK") or scenario is scenarios.sandbox_drift else 5
+    # `make soak` pauses at every call.
+    step = 1 if os.environ.get("SOAK") else 2 if scenario is scenarios.sandbox_drift else 5
     index = list(MOVES).index(move) % step
     while race(plane, move, lambda at, call, index=index: at == index, scenario):
         index += step
