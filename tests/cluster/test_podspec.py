@@ -71,6 +71,8 @@ def test_a_pods_own_requests_default_as_the_api_server_has_it(plane, own, asked)
 @settings(max_examples=150)
 @given(pod_specs.specs())
 def test_the_dry_run_pod_reads_as_its_template_does(plane, spec):
+    if plane.minor < 31:
+        spec.pop("affinity", None)  # It would drop mismatchLabelKeys, which is behind a feature gate there.
     assume(pod := dry_run(plane, spec))
     assert leaves(pod) == leaves({"automountServiceAccountToken": False} | spec)
 
