@@ -4,11 +4,16 @@ import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from podmend.cluster import budget
 from podmend.events.parse import Change
 from podmend.local import kubelet, sandbox_operator, stand_ins
 from podmend.local.processes import until
 from podmend.model.objects import is_ready, name, uid
 from podmend.model.reference import LEASE
+from podmend.reconcile import waiters
+from podmend.reconcile.run import Outcome, Run
 from tests.support.world import World
 
 OLD, NEW, BAD = "example/agent:1.0", "example/agent:2.0", f"example/{kubelet.BAD_IMAGE}:1"
@@ -88,6 +93,16 @@ def test_deleting_a_resource_removes_its_lease_and_hands_its_slot_on(world):
     assert not world.send(Change(world.ref(first), deleted=True)).errors
     assert ([claim.uid for claim in world.budget().slots], world.evictions) == ([uid(second)], 2)
     until(lambda: world.api.get(LEASE, world.ns, f"podmend-{uid(first)}") is None, "the garbage collector")
+
+
+@pytest.mark.parametrize(("in_flight", "evictions"), [(False, 2), (True, 1)])
+def test_a_call_whose_time_is_up_strands_no_waiter(world, in_flight, evictions):
+    """Its event would be delivered again, but that is about another resource than the waiter."""
+    first, _ = stalled(world)
+    if not in_flight:
+        budget.update(world.api, world.ns, world.ns, lambda current: current.lists.without(uid(first)))
+    late = Run.start(world.cluster(max_restarts=2), 10).within(0)
+    assert (waiters.serve(late, Outcome(freed={world.ns})).errors, world.evictions) == ([], evictions)
 
 
 def test_a_suspension_hands_the_slot_on(world):

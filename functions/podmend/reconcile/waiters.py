@@ -1,5 +1,6 @@
 """Whoever frees a slot of the budget gives it to those who wait."""
 
+import time
 from contextlib import suppress
 
 from podmend.cluster import budget
@@ -8,7 +9,7 @@ from podmend.model.observation import BudgetView, Job
 from podmend.model.reference import Ref
 from podmend.model.stored import Claim
 from podmend.reconcile.flight import Flight
-from podmend.reconcile.run import Outcome, Run
+from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
 
 def ref_of(claim: Claim) -> Ref | None:
@@ -24,19 +25,24 @@ def enrolled(run: Run, views: list[BudgetView]) -> set[Ref]:
 
 
 def serve(run: Run, outcome: Outcome) -> Outcome:
-    """Reconciles waiters until the slots are full, none is left, or time is up."""
+    """Reconciles waiters until the slots are full, none is left, or time is up and a later call is due to free a slot.
+
+    Each waiter gets its own time: a 503 would bring back this call's event, and none for the waiter.
+    """
     served: set[Ref] = set()
     while outcome.freed and run.writes and run.acting and Job.DRIFT in run.jobs:
-        namespace = outcome.freed.pop()
+        namespace, own = outcome.freed.pop(), run.within(EVENT_SECONDS)
         try:
-            lists = budget.read(run.api, run.cluster.home, namespace).lists
+            lists = budget.read(own.api, run.cluster.home, namespace).lists
         except PodmendError as error:
             outcome.errors.append(error)
             break
+        if lists.slots and time.monotonic() > run.api.deadline:
+            continue
         waiting = (ref for ref in map(ref_of, lists.waiters) if ref and ref not in served)
         ref = next((ref for ref in waiting if run.policy.covers(ref.kind, ref.namespace) and run.serves(ref)), None)
         if ref and not lists.full(run.policy.max_restarts):
-            turn = Flight(run, ref, enrolled=True).fly()
+            turn = Flight(own, ref, enrolled=True).fly()
             # One that lost the slot to another call keeps its place, and may be asked again.
             drift = turn.results[ref].drift if ref in turn.results else None
             if turn.errors or not (drift and drift.reason == "budget"):
