@@ -117,6 +117,15 @@ def test_postsync_fails_on_stuck_and_on_a_hold_only_if_asked(world):
     assert (done.returncode, "would be refused" in done.stderr) == (1, True)
 
 
+def test_a_pause_stops_the_hook(world):
+    synced(world, tracked(world, "box"))
+    assert world.cli("pause").returncode == 0
+    done = postsync(world, "--fail-on-held")
+    assert (done.returncode, "paused" in done.stderr, world.evictions) == (1, True, 0)
+    assert world.cli("resume").returncode == 0
+    assert (postsync(world, "--fail-on-held").returncode, world.image()) == (0, NEW)
+
+
 @pytest.mark.parametrize("hook", ["presync", "postsync"])
 def test_an_application_that_matches_nothing_is_said_so(world, hook):
     done = world.cli("hook", hook, "--app", "typo")

@@ -10,8 +10,8 @@ from podmend.local import kubelet, samples
 from podmend.local.control_plane import CRD
 from podmend.local.crds import minimal
 from podmend.local.processes import until
-from podmend.model.objects import annotations, dig
-from podmend.model.reference import SANDBOX, SPARK_APP
+from podmend.model.objects import annotations, dig, uid
+from podmend.model.reference import SANDBOX, SPARK_APP, WATCHED
 from tests.support.install import installed, upstream_crds
 from tests.support.world import World
 
@@ -49,6 +49,19 @@ def test_v1alpha1_sandboxes_are_mended_and_missing_kinds_skipped(world):
 def test_a_kind_that_is_not_installed_needs_no_right(world):
     world.account([{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}])
     assert world.event(samples.spark_connect("absent")) is None
+
+
+def test_the_doctor_names_a_kind_that_is_served_only_in_an_unknown_version(world):
+    def said():
+        return world.cli("doctor", "-n", world.ns, admin=True).stdout
+
+    assert "[crds]" not in said()
+    type_ = WATCHED["sparkconnect"]
+    crd = world.api.create(CRD, "", minimal(type_, "v9"))
+    try:
+        until(lambda: f"{type_.qualified} is served as v9" in said(), "the finding")
+    finally:
+        world.api.delete(CRD, "", type_.qualified, uid(crd))
 
 
 def test_a_crd_without_suspend_is_named_as_the_reason(world):
