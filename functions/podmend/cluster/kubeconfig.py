@@ -3,7 +3,6 @@
 The `kubernetes` package lets the last file's `current-context` win, which can be another cluster than kubectl's.
 """
 
-import codecs
 import json
 import os
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from typing import Any
 
 from podmend.model.errors import BadInput
 from podmend.model.objects import Obj, dig
+from podmend.model.text import decoded
 
 _FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
@@ -27,7 +27,7 @@ class Context:
 
 
 def _parsed(data: bytes) -> Any:
-    text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    text = decoded(data)
     with suppress(ValueError):
         return json.loads(text)
     from podmend.model import kubeyaml  # Slow to import.

@@ -144,7 +144,8 @@ class Case:
     def _on_the_pod(self) -> Finding:
         pair, resource = self.pair, self.seen.resource
         flags = set(filter(self.kind.reads_directly, changed(pair.wanted, pair.live)))
-        suspects = (pair.suspects() | flags) - self.kind.excused(self.pod, resource)
+        if suspects := pair.suspects() | flags:
+            suspects -= self.kind.excused(self.pod, resource)
         proven, doubt, lasting = set[Path](), "", True
         if suspects:
             answer, admitted = self._admitted(self.replacement)

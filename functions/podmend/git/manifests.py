@@ -1,6 +1,5 @@
 """Reads manifests as kubectl does: YAML or JSON, several documents, Lists, in UTF-8 or UTF-16."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from podmend.kinds.registry import kind_of
 from podmend.model import kubeyaml
 from podmend.model.errors import BadInput
 from podmend.model.objects import Obj, dig
+from podmend.model.text import decoded
 
 MAX_BYTES = 16 * 1024 * 1024
 _SPACE = re.compile(r"\s*")
@@ -42,9 +42,8 @@ def bounded(stream: IO[bytes], source: str) -> bytes:
 
 
 def _decode(data: bytes, source: str) -> str:
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        return data.decode(encoding)
+        return decoded(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{source}:{line}: not UTF-8, nor UTF-16 with a byte order mark") from error

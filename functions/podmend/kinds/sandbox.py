@@ -80,9 +80,8 @@ class Sandbox(Rebuilt):
             for group, found in pod.get("metadata", {}).items()
         }
         metadata.setdefault("labels", {})[self.pod_label] = _name_hash(name(resource))
-        fault = f"{reader.mistyped[0]} has the wrong type or format" if reader.mistyped else ""
         # The operator updates labels and annotations on the live pod, so they are no leaves.
-        return Template({"metadata": metadata, "spec": spec}, flatten({"spec": spec}), fault, reader.unknown)
+        return Template({"metadata": metadata, "spec": spec}, flatten({"spec": spec}), reader.fault, reader.unknown)
 
     def dropped(self, resource: Obj) -> list[str]:
         return beyond(resource, "spec", _FIELDS) + super().dropped(resource)

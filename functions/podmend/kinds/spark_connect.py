@@ -101,8 +101,8 @@ class SparkConnect(Rebuilt):
         reader, image = Reader(keep_unknown=False), dig(resource, "spec", "image")
         pod = reader.pod(_with_image(dig(resource, "spec", "server", "template"), image), "spec.server.template")
         executor = reader.pod(dig(resource, "spec", "executor", "template"), "spec.executor.template")
-        if reader.mistyped:
-            return Template(pod, flatten(pod), f"{reader.mistyped[0]} has the wrong type or format", reader.unknown)
+        if reader.fault:
+            return Template(pod, flatten(pod), reader.fault, reader.unknown)
         worker = spark.main_container(dig(executor, "spec", "containers") or [], spark.EXECUTOR_CONTAINER) or {}
         flags = connect_flags.wanted(resource, worker.get("image") or image or "")
         server = spark.main_container(pod["spec"]["containers"], spark.DRIVER_CONTAINER) or {}

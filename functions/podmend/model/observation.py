@@ -30,8 +30,7 @@ class Question(Generic[T]):
     @property
     def lasting(self) -> bool:
         """The answer may be kept for the last read under the Lease, so that no call comes between that and the act."""
-        asks_for_limits = isinstance(self, AskList) and self.type in (QUOTA, DISRUPTION_BUDGET)
-        return asks_for_limits or isinstance(self, AskDryRun | AskEviction | AskSuspendable)
+        return False
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,7 @@ class AskLease(Question[LeaseView]):
 
 @dataclass(frozen=True)
 class AskDryRun(Question[DryRun]):
+    lasting = True
     key: tuple[object, ...]
     pod: Obj = field(compare=False)
 
@@ -77,6 +77,7 @@ class AskDryRun(Question[DryRun]):
 class AskEviction(Question[Obj | None]):
     """The Status with which an eviction would be refused, if it would."""
 
+    lasting = True
     name: str
     uid: str
 
@@ -84,6 +85,8 @@ class AskEviction(Question[Obj | None]):
 @dataclass(frozen=True)
 class AskSuspendable(Question[bool]):
     """Whether the application's CRD has `spec.suspend`."""
+
+    lasting = True
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,10 @@ class AskObject(Question[Obj | None]):
 class AskList(Question[list[Obj]]):
     type: ResourceType
     selector: str = ""
+
+    @property
+    def lasting(self) -> bool:
+        return self.type in (QUOTA, DISRUPTION_BUDGET)
 
 
 class Need(Exception):

@@ -35,6 +35,10 @@ class Reader:
     unknown: list[str] = field(default_factory=list)
     mistyped: list[str] = field(default_factory=list)
 
+    @property
+    def fault(self) -> str:
+        return f"{self.mistyped[0]} has the wrong type or format" if self.mistyped else ""
+
     def pod(self, template: object, path: str = "") -> Obj:
         return self.struct("Pod", {} if template is None else template, path)
 
