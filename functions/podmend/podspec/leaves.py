@@ -72,7 +72,7 @@ def parents(paths: Iterable[Path]) -> set[Path]:
 def outermost(paths: Iterable[Path], old: Mapping[Path, Any], new: Mapping[Path, Any]) -> list[Path]:
     """The paths worth naming: an added entry stands for its fields, and explains its list's new order."""
     found = set(paths)
-    resized = {path[:-1] for path in found if (path in old) != (path in new) and path[-1] != ORDER}
+    resized = parents(path for path in found if (path in old) != (path in new) and path[-1] != ORDER)
     return sorted(
         path
         for path in found
