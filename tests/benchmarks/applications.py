@@ -3,9 +3,10 @@
 import json
 
 from podmend.local import application_operator, function, kubelet, samples, spark_driver
+from podmend.local.types import SPARK_APP
 from podmend.model.errors import Unavailable
 from podmend.model.objects import annotations, name, uid
-from podmend.model.reference import POD, SPARK_APP
+from podmend.model.reference import POD
 from tests.benchmarks import measure
 
 

@@ -9,8 +9,9 @@ import urllib3
 
 from podmend.local import function
 from podmend.local.processes import free_port, until
+from podmend.local.types import SANDBOX
 from podmend.model.objects import annotations, name
-from podmend.model.reference import POD, SANDBOX
+from podmend.model.reference import POD
 from tests.benchmarks import measure
 from tests.support.proxy import Proxy
 from tests.support.tools import ROOT

@@ -5,8 +5,9 @@ from functools import partial
 
 from podmend.events.parse import PING, SWEEP_NAMESPACE
 from podmend.local import function
+from podmend.local.types import SANDBOX
 from podmend.model.objects import name, uid
-from podmend.model.reference import POD, SANDBOX
+from podmend.model.reference import POD
 from tests.benchmarks import measure
 from tests.support.proxy import Proxy
 

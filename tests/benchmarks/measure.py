@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from podmend.local import function, kubelet, samples, sandbox_operator
+from podmend.local.types import SANDBOX
 from podmend.model.objects import name
-from podmend.model.reference import POD, SANDBOX
+from podmend.model.reference import POD
 from tests.support.tools import BIN, ROOT
 
 HERE = Path(__file__).parent

@@ -8,9 +8,10 @@ import pytest
 
 from podmend.events.parse import Change
 from podmend.local import kubelet, samples, spark_driver, stand_ins
+from podmend.local.types import WORKLOAD
 from podmend.model.errors import Unavailable
 from podmend.model.objects import dig, name, owner_reference
-from podmend.model.reference import LEASE, POD, WORKLOAD
+from podmend.model.reference import LEASE, POD
 from tests.support import kueue
 from tests.support.tools import recording
 
@@ -170,6 +171,7 @@ def test_kueue_is_asked_to_requeue_and_the_spec_is_never_written(world, wiped):
 def test_the_recorded_orphans_are_removed_by_one_event(world):
     app = world.replay(recording("app-suspended-orphans"))
     assert [action.verb for action in world.event(app).actions] == ["delete"] * 3
+    world.end_terminations()
     assert world.pods() == []
 
 
@@ -189,6 +191,7 @@ def test_only_the_old_executors_go_when_a_new_driver_has_the_old_name(world):
         world.settle()
     new = set(map(name, world.pods())) - old
     assert world.event(app).readiness.as_json() == {"state": "Ready", "required": 3, "ready": 3}
+    world.end_terminations()
     assert (set(map(name, world.pods())), len(new)) == (new, 4)
 
 
@@ -278,7 +281,7 @@ def test_nothing_is_written_while_the_operator_submits(world, busy):
 
 def test_the_doctor_finds_executors_past_the_tracking_limit_and_podmend_counts_them(world):
     app = world.running(samples.spark_application("app", 1))
-    world.delete(world.pods("spark-role=executor")[0])
+    world.remove(world.pods("spark-role=executor")[0])
     world.api.create(POD, world.ns, spark_driver.executor_pod(app, world.pod("app-driver"), 1001))
     world.settle()
     assert (list(entries(world, app).values()), world.event(app).readiness.state) == (["UNKNOWN"], "Ready")

@@ -1,22 +1,18 @@
 """Drift beyond the recorded cases: admission that changes, executors as evidence, the Service and the conditions."""
 
 import json
-from contextlib import contextmanager
 
 import pytest
 
 from podmend.local import connect_operator, kubelet, samples, sandbox_operator
 from podmend.local.processes import until
-from podmend.model.objects import created, dig, labels, uid
+from podmend.model.objects import created, dig, labels
 from podmend.model.reference import CONFIG_MAP, POD, SERVICE
-from tests.support import install, tools
+from tests.support import tools
+from tests.support.admission import admission
 from tests.support.tools import recording
 
 pytestmark = pytest.mark.usefixtures("dry_runs")
-PROBE = {
-    "metadata": {"name": "probe"},
-    "spec": {"automountServiceAccountToken": False, "containers": [{"name": "a", "image": "a:1"}]},
-}
 ADMISSION = {
     "mirror": ("/spec/containers/0/image", '"mirror.example/" + object.spec.containers[0].image'),
     "always-pull": ("/spec/containers/0/imagePullPolicy", '"Always"'),
@@ -25,43 +21,6 @@ ADMISSION = {
     "sidecar": ("/spec/containers/-", 'Object.spec.containers{name: "proxy", image: "proxy:1"}'),
     "security": ("/spec/securityContext/fsGroup", "2000"),
 }
-
-
-@contextmanager
-def admission(world, path, value):
-    if world.plane.minor < 34:
-        pytest.skip("mutating policies need Kubernetes 1.34")
-    head = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": world.ns}}
-    verb = "replace" if path.endswith("image") else "add"
-    spec = {
-        "reinvocationPolicy": "Never",
-        "matchConstraints": {
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": world.ns}},
-            "resourceRules": [
-                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
-            ],
-        },
-        "mutations": [
-            {
-                "patchType": "JSONPatch",
-                "jsonPatch": {"expression": f'[JSONPatch{{op: "{verb}", path: "{path}", value: {value}}}]'},
-            }
-        ],
-    }
-
-    def admitted():
-        return world.api.create(POD, world.ns, PROBE, dry_run=True)["spec"]
-
-    before = admitted()
-    made = [install.create(world.api, head | {"kind": "MutatingAdmissionPolicy", "spec": spec})]
-    made.append(
-        install.create(world.api, head | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": world.ns}})
-    )
-    until(lambda: admitted() != before, "the policy")
-    yield
-    for each in made:
-        world.api.delete(install.type_of(each), "", world.ns, uid(each))
-    until(lambda: admitted() == before, "the policy's end")
 
 
 def unseen(world, name="box", **pod_spec):
@@ -191,6 +150,7 @@ def test_a_hot_fix_by_server_side_apply_and_a_removed_gate_are_not_drift(world):
 def test_a_stale_replacement_is_not_trusted_where_no_dry_run_can_be_had(world):
     box = world.running()
     world.event(world.edit(box, "example/agent:2.0"))
+    world.end_terminations()
     world.api.create(POD, world.ns, sandbox_operator.pod(box))
     hard = {"spec": {"hard": {"pods": 1}}, "metadata": {"name": "full"}}
     quota = world.add({"apiVersion": "v1", "kind": "ResourceQuota"} | hard)
@@ -201,7 +161,7 @@ def test_a_stale_replacement_is_not_trusted_where_no_dry_run_can_be_had(world):
 
 def test_a_pod_restored_from_a_backup_with_all_that_admission_had_added_is_not_drift(world):
     box, pod = unseen(world), world.pod("box")
-    world.delete(pod)
+    world.remove(pod)
     metadata = {key: pod["metadata"][key] for key in ("name", "labels", "ownerReferences")}
     world.api.acting_as("restore").create(POD, world.ns, {"metadata": metadata, "spec": pod["spec"]})
     assert world.event(box).drift.state == "UpToDate"

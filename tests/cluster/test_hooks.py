@@ -63,7 +63,7 @@ def test_argo_cds_notification_mends_that_application_and_is_cited(world, tmp_pa
     status = {"operationState": {"finishedAt": "2026-01-01T00:00:00Z", "syncResult": result}}
     event = notification(tmp_path, {"metadata": {"name": "data", "namespace": namespace}, "status": status})
     assert world.serve("on_commit").post(*event).status == 204
-    assert [world.pod(name) is None for name in ("ours", "theirs")] == [True, False]
+    assert [world.leaving(name) for name in ("ours", "theirs")] == [True, False]
     assert ["(revision 4f2a9c1" in each["message"] for each in world.events() if each["reason"] == "Evicted"] == [True]
 
 

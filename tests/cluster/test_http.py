@@ -8,7 +8,7 @@ import pytest
 
 from podmend.events.parse import PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED
 from podmend.local import samples
-from podmend.local.sandbox_operator import CLAIM
+from podmend.local.types import VOLUME_CLAIM
 from podmend.model.objects import annotations, uid
 from tests.support.tools import SHARED, lines, needs_shared, recording
 from tests.support.world import World
@@ -39,7 +39,7 @@ def test_a_spark_connect_is_restarted_after_an_edit_and_only_then(world, podmend
     (result,) = podmend.changed(connect, report=True).json()["results"]
     assert result["actions"] == [{"verb": "evict", "target": "Pod/spark-connect-server", "done": True}]
     assert result["drift"]["fields"] == ["spec.executor.instances"]
-    assert world.pod("spark-connect-server") is None
+    assert world.leaving("spark-connect-server")
     world.settle()
     replacement = uid(world.pod("spark-connect-server"))
     assert [podmend.changed(connect).status for _ in range(2)] == [204, 204]
@@ -49,14 +49,14 @@ def test_a_spark_connect_is_restarted_after_an_edit_and_only_then(world, podmend
 
 def test_a_new_image_evicts_a_sandbox_pod_and_keeps_its_claim(world, podmend):
     sandbox = world.replay(recording("sandbox-running"))
-    claim = uid(world.api.get(CLAIM, world.ns, "home-notebook"))
+    claim = uid(world.api.get(VOLUME_CLAIM, world.ns, "home-notebook"))
     world.edit(sandbox, "example/agent:2.0")
     if world.plane.replacement_check != "pod":
         world.annotate(sandbox, approve=podmend.changed(sandbox, report=True).json()["results"][0]["drift"]["hash"])
     assert podmend.changed(sandbox).status == 204
-    assert world.pod("notebook") is None
+    assert world.leaving("notebook")
     world.settle()
-    assert (world.image("notebook"), uid(world.api.get(CLAIM, world.ns, "home-notebook"))) == (
+    assert (world.image("notebook"), uid(world.api.get(VOLUME_CLAIM, world.ns, "home-notebook"))) == (
         "example/agent:2.0",
         claim,
     )

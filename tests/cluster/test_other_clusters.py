@@ -10,8 +10,9 @@ from podmend.local import kubelet, samples
 from podmend.local.control_plane import CRD
 from podmend.local.crds import minimal
 from podmend.local.processes import until
+from podmend.local.types import SANDBOX, SPARK_APP
 from podmend.model.objects import annotations, dig, uid
-from podmend.model.reference import SANDBOX, SPARK_APP, WATCHED
+from podmend.model.reference import WATCHED
 from tests.support.install import installed, upstream_crds
 from tests.support.world import World
 

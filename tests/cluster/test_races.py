@@ -98,7 +98,7 @@ def race(plane, move, at, scenario=scenarios.sandbox_drift):
             return False
         # Only what a new pod causes is delivered from here on: there is no sweep.
         for _ in range(3):
-            if world.pod(pod_name) is None:
+            if world.leaving(pod_name):
                 world.settle()
                 assert deliver(world, box)
         # A revert that comes after the last read of the spec can't be seen. Before it, it must be.

@@ -71,7 +71,7 @@ def test_one_broken_resource_does_not_stop_the_others(world):
     world.proxy.fault = lambda call: 500 if call.path.endswith("/sandboxes/box-00") else None
     done = world.cli("reconcile", "-n", world.ns)
     assert (done.returncode, "answered 500" in done.stdout) == (2, True)
-    assert [world.pod(name(box)) is None for box in boxes] == [False, True, True]
+    assert [world.leaving(name(box)) for box in boxes] == [False, True, True]
 
 
 def test_executors_that_start_one_by_one_cost_few_pod_lists_and_end_ready(world):

@@ -191,6 +191,7 @@ def test_a_held_sandbox_is_unpinned_though_the_evictions_answer_was_lost(world):
     world.annotate(box, busy=None)
     world.proxy.fault = lambda call: "drop" if call.evicts else None
     assert world.send(Change(world.ref(box)), max_restarts="unlimited").errors
+    world.end_terminations()
     assert world.event(box, max_restarts="unlimited").drift.state == "Restarting"
     assert sandbox_operator.PIN not in world.verdict(box)
 
@@ -209,7 +210,8 @@ def test_an_operator_that_keeps_building_the_wrong_pod_costs_two_evictions(world
     world.edit(box, containers=[{"name": "agent", "image": NEW, "args": ["--new"]}])
     for _ in range(5):
         world.sweep()
-        if world.pod("box") is None:
+        if world.leaving("box"):
+            world.end_terminations()
             world.api.create(POD, world.ns, sandbox_operator.pod(box))
             kubelet.step(world.api, world.ns)
     result = world.event(box)
@@ -245,6 +247,7 @@ def test_a_replacement_that_never_appears_is_reported(world):
     box = world.running()
     world.edit(box, NEW)
     assert world.event(box).drift.state == "Restarting"
+    world.end_terminations()
     world.later(minutes=3)
     assert world.sweep()["box"].drift.reason == "no-replacement"
 

@@ -8,6 +8,7 @@ from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
 from podmend.local.processes import until
 from podmend.model.errors import Conflict, MissingRight, Refused
+from podmend.model.objects import name
 from podmend.model.reference import LEASE, ResourceType
 from tests.support.tools import SHARED, chart, objects
 
@@ -15,8 +16,12 @@ CLUSTER_WIDE = ("Cluster", "Validating", "Mutating", "Namespace", "PriorityClass
 
 
 def upstream_crds(sandboxes="sandboxes"):
+    """With the Sandbox's last. Those that ../shared lacks are the minimal ones."""
+    if not SHARED.is_dir():
+        return None
     others = [path for path in sorted(SHARED.glob("crds/*.json")) if not path.stem.startswith("sandboxes")]
-    return [json.loads(path.read_text()) for path in (*others, SHARED / f"crds/{sandboxes}.json")] if others else None
+    found = [json.loads(path.read_text()) for path in (*others, SHARED / f"crds/{sandboxes}.json")]
+    return [crd for crd in CRDS if name(crd) not in map(name, found)] + found
 
 
 def type_of(obj):

@@ -1,7 +1,12 @@
 """Stands in for Kueue: one Workload for each queued application, which runs exactly while that is active."""
 
+import itertools
+
+from podmend.local.types import SPARK_APP, WORKLOAD
 from podmend.model.objects import dig, labels, name, owner_reference, uid
-from podmend.model.reference import SPARK_APP, WORKLOAD
+
+QUEUED = {"kueue.x-k8s.io/queue-name": "batch"}
+_FLAVORS = itertools.count()
 
 
 def step(api, namespace):
@@ -17,4 +22,8 @@ def step(api, namespace):
         body = {"apiVersion": WORKLOAD.api_version(), "kind": WORKLOAD.kind, "metadata": metadata, "spec": spec}
         workload = api.get(WORKLOAD, namespace, metadata["name"]) or api.create(WORKLOAD, namespace, body)
         if dig(app, "spec", "suspend") is not (suspend := not workload["spec"]["active"]):
-            api.patch(SPARK_APP, namespace, name(app), {"spec": {"suspend": suspend}})
+            # Each admission picks another flavor, whose node labels go into the spec until the next suspension.
+            flavor = {"nodeSelector": {"flavor": None if suspend else f"pool-{next(_FLAVORS)}"}}
+            api.patch(
+                SPARK_APP, namespace, name(app), {"spec": {"suspend": suspend, "driver": flavor, "executor": flavor}}
+            )

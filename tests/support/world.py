@@ -11,11 +11,12 @@ from podmend.doctor.rights import Right, denied
 from podmend.events.dispatch import dispatch
 from podmend.events.parse import Change, Event, Ping
 from podmend.kinds.registry import kind_of
-from podmend.local import function, samples, stand_ins
+from podmend.local import function, kubelet, samples, stand_ins
 from podmend.local.processes import until
-from podmend.model.objects import annotations, name, uid
+from podmend.local.types import SANDBOX
+from podmend.model.objects import annotations, name, terminating, uid
 from podmend.model.observation import ALL_JOBS
-from podmend.model.reference import EVENT, POD, SANDBOX, Ref, ResourceType
+from podmend.model.reference import EVENT, POD, Ref, ResourceType
 from tests.support import install, tools
 from tests.support.proxy import Proxy
 
@@ -67,6 +68,14 @@ class World:
     def pod(self, pod_name):
         return self.api.get(POD, self.ns, pod_name)
 
+    def leaving(self, pod_name):
+        """Whether the pod is terminating or gone."""
+        return (pod := self.pod(pod_name)) is None or terminating(pod)
+
+    def remove(self, pod):
+        """Deletes a pod with no grace period."""
+        self.delete(pod, gracePeriodSeconds=0)
+
     def pods(self, selector=""):
         return [pod | {"apiVersion": "v1", "kind": "Pod"} for pod in self.api.find(POD, self.ns, selector)]
 
@@ -75,7 +84,11 @@ class World:
         spec["containers"][0]["image"] = image or spec["containers"][0]["image"]
         return self.patch(sandbox, {"spec": {"podTemplate": {"spec": spec | pod_spec}}})
 
-    def settle(self):
+    def end_terminations(self):
+        """Lets the kubelet alone work, so that no operator builds a replacement yet."""
+        self.settle([kubelet.step])
+
+    def settle(self, only=None):
         """Lets the stand-ins work until they have nothing left to do."""
         writes, api = [], copy.copy(self.api)
 
@@ -84,9 +97,9 @@ class World:
             return self.api.send(method, *rest)
 
         api.send = send
-        for _ in range(20):
+        for _ in range(30):
             writes.clear()
-            stand_ins.step(api, self.ns, self.stand_ins)
+            stand_ins.step(api, self.ns, only or self.stand_ins)
             if not any(writes):
                 return
         raise AssertionError("the stand-ins never settle")

@@ -9,8 +9,9 @@ import yaml
 
 from podmend.cluster.api import Api
 from podmend.local.sandbox_operator import controlled_by
+from podmend.local.types import SPARK_CONNECT
 from podmend.model.objects import Obj, dig, is_ready, labels, name
-from podmend.model.reference import CONFIG_MAP, POD, SERVICE, SPARK_CONNECT
+from podmend.model.reference import CONFIG_MAP, POD, SERVICE
 
 FILE = "executor-pod-template.yaml"
 _HOST = '$(host=${POD_IP}; if [[ $host == *:* ]] && [[ $host != \\[* ]]; then echo "[$host]"; else echo "$host"; fi)'

@@ -1,7 +1,8 @@
 """Minimal CRDs for the kinds that podmend reads, so that the demo and a plain clone need none of upstream's."""
 
+from podmend.local.types import CUSTOM
 from podmend.model.objects import Obj
-from podmend.model.reference import WATCHED, WORKLOAD, ResourceType
+from podmend.model.reference import ResourceType
 
 
 def minimal(type_: ResourceType, version: str = "") -> Obj:
@@ -21,4 +22,4 @@ def minimal(type_: ResourceType, version: str = "") -> Obj:
     }
 
 
-CRDS = [minimal(type_) for type_ in (*WATCHED.values(), WORKLOAD)]
+CRDS = [minimal(type_) for type_ in CUSTOM]

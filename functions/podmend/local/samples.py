@@ -1,7 +1,8 @@
 """Small resources for the demo and the tests."""
 
+from podmend.local.types import SANDBOX, SANDBOX_CLAIM, SANDBOX_TEMPLATE, SPARK_APP, SPARK_CONNECT, WARM_POOL
 from podmend.model.objects import Obj
-from podmend.model.reference import SANDBOX, SPARK_APP, SPARK_CONNECT, ResourceType
+from podmend.model.reference import ResourceType
 
 SPARK = {"sparkVersion": "4.0.0", "image": "spark:4.0.0"}
 
@@ -17,6 +18,19 @@ def sandbox(name: str, image: str = "example/agent:1.0", *, claim: bool = False)
         spec["volumeClaimTemplates"] = [{"metadata": {"name": "home"}, "spec": storage}]
         spec["podTemplate"]["spec"]["containers"][0]["volumeMounts"] = [{"name": "home", "mountPath": "/home"}]
     return _resource(SANDBOX, name, spec)
+
+
+def sandbox_template(name: str, image: str = "example/agent:1.0") -> Obj:
+    return _resource(SANDBOX_TEMPLATE, name, sandbox(name, image, claim=True)["spec"])
+
+
+def warm_pool(name: str, replicas: int) -> Obj:
+    """Of the template with the same name."""
+    return _resource(WARM_POOL, name, {"replicas": replicas, "sandboxTemplateRef": {"name": name}})
+
+
+def sandbox_claim(name: str, pool: str, **lifecycle: object) -> Obj:
+    return _resource(SANDBOX_CLAIM, name, {"warmPoolRef": {"name": pool}, "lifecycle": lifecycle})
 
 
 def spark_connect(name: str, instances: int = 1) -> Obj:

@@ -10,10 +10,10 @@ from podmend.local import function, kubelet, samples, stand_ins
 from podmend.local.control_plane import ControlPlane
 from podmend.local.function import Function
 from podmend.local.processes import until
-from podmend.local.sandbox_operator import CLAIM
+from podmend.local.types import SANDBOX, SPARK_APP, SPARK_CONNECT, VOLUME_CLAIM
 from podmend.model.errors import PodmendError, Unavailable
 from podmend.model.objects import Obj, annotations, condition, dig, is_ready, name, uid
-from podmend.model.reference import EVENT, POD, SANDBOX, SERVICE_ACCOUNT, SPARK_APP, SPARK_CONNECT, ResourceType
+from podmend.model.reference import EVENT, POD, SERVICE_ACCOUNT, ResourceType
 
 NAMESPACE = "demo"
 _RBAC = "rbac.authorization.k8s.io"
@@ -95,14 +95,14 @@ class Stage:
         """An edited Sandbox keeps its old pod"""
         sandbox = self.api.create(SANDBOX, NAMESPACE, samples.sandbox("notebook", claim=True))
         self.settle(lambda: self.image("notebook"), "the Sandbox's pod")
-        claim = uid(self.get(CLAIM, "home-notebook"))
+        claim = uid(self.get(VOLUME_CLAIM, "home-notebook"))
         self.new_image("notebook", "example/agent:2.0")
         expect(self.image("notebook") == "example/agent:1.0", "the operator to ignore the edit")
         yield "problem", f"the spec says example/agent:2.0; the pod runs {self.image('notebook')}"
         yield "podmend", self.tell(sandbox)["message"].partition(":")[0]
         self.settle(lambda: self.image("notebook") == "example/agent:2.0", "the new image")
         expect(self.tell(sandbox)["drift"]["state"] == "UpToDate", "UpToDate")
-        expect(uid(self.get(CLAIM, "home-notebook")) == claim, "the same claim")
+        expect(uid(self.get(VOLUME_CLAIM, "home-notebook")) == claim, "the same claim")
         yield "mended", f"the pod runs {self.image('notebook')}, on the same volume claim"
 
     def status_size(self) -> Iterator[Line]:
@@ -146,8 +146,8 @@ class Stage:
         verdict = annotations(self.get(SPARK_APP, "train"))
         yield "podmend", f"{verdict['podmend.dev/readiness']}: {verdict['podmend.dev/message']}"
         self.api.patch(SPARK_APP, NAMESPACE, "train", {"spec": {"suspend": True}})
-        self.settle(lambda: status("applicationState", "state") == "SUSPENDED", "the suspension")
-        expect(len(self.executors("app-name=train")) == 3 and not self.get(POD, "train-driver"), "three orphans")
+        self.settle(lambda: not self.get(POD, "train-driver"), "the suspension")
+        expect(len(self.executors("app-name=train")) == 3, "three orphans")
         yield "problem", "once suspended, the driver is gone and 3 executor pods stay"
         self.settle(lambda: self.tell(app) and not self.executors("app-name=train"), "the orphans to go")
         yield "mended", "the missed deadline was reported with its cause, and no pod is left"

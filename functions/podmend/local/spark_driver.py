@@ -2,10 +2,27 @@
 
 import copy
 import re
+from collections import Counter
 
 from podmend.cluster.api import Api
-from podmend.model.objects import Obj, dig, labels, name, owned_by, owner_reference, owners, phase, terminating
-from podmend.model.reference import POD, SPARK_APP, SPARK_CONNECT
+from podmend.local.types import SPARK_APP, SPARK_CONNECT
+from podmend.model.objects import (
+    Obj,
+    dig,
+    finished,
+    labels,
+    name,
+    owned_by,
+    owner_reference,
+    owners,
+    phase,
+    terminating,
+    uid,
+)
+from podmend.model.reference import POD
+
+_STARTED: Counter[str] = Counter()
+"""How many executors each driver has started. It never uses a number twice."""
 
 
 def executor_pod(resource: Obj, driver: Obj, number: int) -> Obj:
@@ -46,8 +63,7 @@ def step(api: Api, namespace: str) -> None:
         wanted = (
             int(flags[-1]) if flags else dig(resource, "spec", "executor", "instances") if type_ is SPARK_APP else 2
         )
-        numbers = [int(labels(pod)["spark-exec-id"]) for pod in pods if owned_by(pod, driver)]
-        numbers_used = [int(pod.rpartition("-")[2]) for pod in dig(resource, "status", "executorState") or ()]
-        first = max(numbers + numbers_used, default=0) + 1
-        for number in range(first, first + (2 if wanted is None else wanted) - len(numbers)):
-            api.create(POD, namespace, executor_pod(resource, driver, number))
+        alive = sum(owned_by(pod, driver) and not terminating(pod) and not finished(pod) for pod in pods)
+        for _ in range((2 if wanted is None else wanted) - alive):
+            _STARTED[uid(driver)] += 1
+            api.create(POD, namespace, executor_pod(resource, driver, _STARTED[uid(driver)]))

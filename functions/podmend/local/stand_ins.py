@@ -5,12 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from podmend.cluster.api import Api
-from podmend.local import application_operator, connect_operator, kubelet, sandbox_operator, spark_driver
+from podmend.local import (
+    application_operator,
+    connect_operator,
+    kubelet,
+    sandbox_claims,
+    sandbox_operator,
+    spark_driver,
+)
 from podmend.model.errors import Conflict, PodmendError
 
 StandIn = Callable[[Api, str], None]
 ALL: tuple[StandIn, ...] = (
     sandbox_operator.step,
+    sandbox_claims.step,
     connect_operator.step,
     application_operator.step,
     spark_driver.step,
