@@ -7,7 +7,9 @@ demo: .venv/.demo
 	@$(BIN)/podmend demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/coverage run -m pytest -q tests/unit
+	@$(BIN)/coverage json -q -o - | $(BIN)/python -m tests.support.branches
+	$(BIN)/pytest -n 2 --dist loadfile tests/programs tests/cluster
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

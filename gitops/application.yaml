@@ -17,9 +17,4 @@ spec:
     namespace: spark
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    syncOptions: [RespectIgnoreDifferences=true]
-  ignoreDifferences:
-    # Otherwise self-heal undoes a requeue where Git says suspend: false.
-    - group: sparkoperator.k8s.io
-      kind: SparkApplication
-      managedFieldsManagers: [podmend]
+# Leave spec.suspend out of the manifest of an application that podmend or Kueue may stop: a sync would undo that.

@@ -20,6 +20,8 @@ namespaces: []
 # The ConfigMap podmend. docs/policy.md lists the keys.
 policy:
   mode: report
+  min-ready: 1m
+  max-restarts-per-namespace: 5
 
 schedule: "* * * * *"
 resources:

@@ -38,6 +38,8 @@ data:
   kinds: "sandbox,sparkconnect,sparkapplication,apache-sparkapplication"
   namespaces: ""
   replacement-check: pod
+  max-restarts-per-namespace: "5"
+  min-ready: "1m"
   mode: "report"
 ---
 # Source: podmend/templates/rbac.yaml
@@ -47,24 +49,33 @@ metadata:
   name: podmend
   labels: {app.kubernetes.io/name: podmend}
 rules:
-  - {apiGroups: [agents.x-k8s.io], resources: [sandboxes], verbs: [get, list, patch, watch]}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkconnects], verbs: [get, list, patch, watch]}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, patch, watch]}
-  - {apiGroups: [spark.apache.org], resources: [sparkapplications], verbs: [get, list, patch, watch]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update]}
-  - {apiGroups: [""], resources: [pods], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
-  - {apiGroups: [""], resources: [pods], verbs: [create]}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkconnects/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [services], verbs: [get, list, patch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [delete]}
-  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, patch]}
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch"]}
+  - {"apiGroups":[""],"resources":["events"],"verbs":["create"]}
+  - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["get","create","update","list"]}
+  - {"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims"],"verbs":["get","list"]}
+  - {"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxtemplates"],"verbs":["get","list"]}
+  - {"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["patch"]}
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["patch"]}
+  - {"apiGroups":[""],"resources":["pods/eviction"],"verbs":["create"]}
+  - {"apiGroups":["policy"],"resources":["poddisruptionbudgets"],"verbs":["list"]}
+  - {"apiGroups":[""],"resources":["resourcequotas"],"verbs":["list"]}
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["create"]}
+  - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkconnects"],"verbs":["get","list","watch"]}
+  - {"apiGroups":[""],"resources":["services"],"verbs":["get","list"]}
+  - {"apiGroups":[""],"resources":["configmaps"],"verbs":["get"]}
+  - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkconnects"],"verbs":["patch"]}
+  - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkconnects/status"],"verbs":["patch"]}
+  - {"apiGroups":[""],"resources":["services"],"verbs":["patch"]}
+  - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkapplications"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["kueue.x-k8s.io"],"resources":["workloads"],"verbs":["list"]}
+  - {"apiGroups":[""],"resources":["events"],"verbs":["list"]}
+  - {"apiGroups":["kueue.x-k8s.io"],"resources":["workloads"],"verbs":["patch"]}
+  - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkapplications"],"verbs":["patch"]}
+  - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkapplications/status"],"verbs":["patch"]}
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["delete"]}
+  - {"apiGroups":["spark.apache.org"],"resources":["sparkapplications"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["spark.apache.org"],"resources":["sparkapplications"],"verbs":["patch"]}
 ---
 # Source: podmend/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -451,71 +462,117 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [pods, services]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events]}
       - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [leases]}
-      - apiGroups: [agents.x-k8s.io, sparkoperator.k8s.io, spark.apache.org, kueue.x-k8s.io]
-        apiVersions: [v1, v1alpha1, v1beta1, v1beta2]
+      - apiGroups: ["agents.x-k8s.io"]
+        apiVersions: ["*"]
         operations: [UPDATE]
-        resources: [sandboxes, sparkconnects, sparkconnects/status, sparkapplications, sparkapplications/status, workloads]
+        resources: [sandboxes]
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [pods]
+      - apiGroups: ["sparkoperator.k8s.io"]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [sparkconnects, sparkconnects/status]
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [services]
+      - apiGroups: ["kueue.x-k8s.io"]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [workloads]
+      - apiGroups: ["sparkoperator.k8s.io"]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [sparkapplications, sparkapplications/status]
+      - apiGroups: ["spark.apache.org"]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [sparkapplications]
   matchConditions:
     - name: podmend
       expression: request.userInfo.username == 'system:serviceaccount:podmend:podmend'
     - name: real-write
       expression: "!(has(request.dryRun) && request.dryRun)"
   variables:
-    - {name: what, expression: request.resource.resource}
-    - {name: updates, expression: request.operation == 'UPDATE' && request.resource.resource != 'leases'}
+    - {name: what, expression: request.resource.group + '/' + request.resource.resource}
+    - {name: lease, expression: variables.what == 'coordination.k8s.io/leases'}
+    - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease"}
+    - {name: newObject, expression: dyn(object)}
     - {name: newMeta, expression: dyn(object).metadata}
-    - {name: newExecutors, expression: "dyn(dyn(object).?status.?executorState.orValue({}))"}
+    - {name: newInner3, expression: "dyn(dyn(object).?spec.?selector.orValue({}))"}
+    - {name: newMap5, expression: "dyn(dyn(object).?status.?executorState.orValue({}))"}
     - {name: newNotes, expression: "dyn(dyn(object).metadata.?annotations.orValue({}))"}
-    - {name: newSelector, expression: "dyn(dyn(object).?spec.?selector.orValue({}))"}
     - {name: newSpec, expression: "dyn(dyn(object).?spec.orValue({}))"}
     - {name: newStatus, expression: "dyn(dyn(object).?status.orValue({}))"}
     - name: newConditions
       expression: dyn(object).?status.?conditions.orValue([]).filter(c, !c.type.startsWith('podmend.dev/'))
+    - {name: oldObject, expression: dyn(oldObject)}
     - {name: oldMeta, expression: dyn(oldObject).metadata}
-    - {name: oldExecutors, expression: "dyn(dyn(oldObject).?status.?executorState.orValue({}))"}
+    - {name: oldInner3, expression: "dyn(dyn(oldObject).?spec.?selector.orValue({}))"}
+    - {name: oldMap5, expression: "dyn(dyn(oldObject).?status.?executorState.orValue({}))"}
     - {name: oldNotes, expression: "dyn(dyn(oldObject).metadata.?annotations.orValue({}))"}
-    - {name: oldSelector, expression: "dyn(dyn(oldObject).?spec.?selector.orValue({}))"}
     - {name: oldSpec, expression: "dyn(dyn(oldObject).?spec.orValue({}))"}
     - {name: oldStatus, expression: "dyn(dyn(oldObject).?status.orValue({}))"}
     - name: oldConditions
       expression: dyn(oldObject).?status.?conditions.orValue([]).filter(c, !c.type.startsWith('podmend.dev/'))
   validations:
     - message: podmend writes only Leases named podmend-*
-      expression: variables.what != 'leases' || request.name.startsWith('podmend-')
-    - message: podmend creates pods only as dry runs
-      expression: request.operation != 'CREATE' || variables.what == 'leases'
-    - message: podmend deletes only the executors of a SparkApplication
+      expression: "!variables.lease || request.name.startsWith('podmend-')"
+    - message: podmend creates pods only as dry runs, and Events only in its own name
       expression: >-
-        request.operation != 'DELETE' || variables.what == 'leases' || (variables.what == 'pods'
+        request.operation != 'CREATE' || variables.lease
+        || (variables.what == '/events' && variables.newObject.?source.?component.orValue('') == 'podmend')
+    - message: podmend deletes only the pods that a kind declares
+      expression: >-
+        request.operation != 'DELETE' || variables.lease
+        || (variables.what == '/pods'
         && variables.oldMeta.?labels[?'spark-role'].orValue('') == 'executor'
         && variables.oldMeta.?labels[?'sparkoperator.k8s.io/app-name'].hasValue())
     - message: podmend changes no metadata but annotations
       expression: >-
-        !variables.updates || (variables.newMeta.all(k, k in ["annotations","managedFields","generation","resourceVersion"] || (k in variables.oldMeta && variables.newMeta[k] == variables.oldMeta[k])) && variables.oldMeta.all(k, k in ["annotations","managedFields","generation","resourceVersion"] || k in variables.newMeta))
-    - message: podmend changes only annotations under podmend.dev/, and removes a Sandbox's pod-name
+        !variables.updates || ((variables.newObject.all(k, k in ["metadata","spec","status"] || (k in variables.oldObject && variables.newObject[k] == variables.oldObject[k])) && variables.oldObject.all(k, k in ["metadata","spec","status"] || k in variables.newObject))
+        && (variables.newMeta.all(k, k in ["annotations","managedFields","generation","resourceVersion"] || (k in variables.oldMeta && variables.newMeta[k] == variables.oldMeta[k])) && variables.oldMeta.all(k, k in ["annotations","managedFields","generation","resourceVersion"] || k in variables.newMeta)))
+    - message: podmend changes only annotations under podmend.dev/, and removes those that a kind declares
       expression: >-
-        !variables.updates || (variables.newNotes.all(k, (k.startsWith('podmend.dev/') && variables.what != 'services')
-        || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
-        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes
-        || (k == 'agents.x-k8s.io/pod-name' && variables.what == 'sandboxes')))
-    - message: podmend changes no spec but a SparkApplication's suspend, a Workload's active and a SparkConnect Service's version
+        !variables.updates || variables.newNotes == variables.oldNotes
+        || (variables.what == 'agents.x-k8s.io/sandboxes'
+        && variables.newNotes.all(k, k.startsWith('podmend.dev/') || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes || k == 'agents.x-k8s.io/pod-name'))
+        || (variables.what == '/pods'
+        && variables.newNotes.all(k, k.startsWith('podmend.dev/') || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes))
+        || (variables.what == 'sparkoperator.k8s.io/sparkconnects'
+        && variables.newNotes.all(k, k.startsWith('podmend.dev/') || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes))
+        || (variables.what == 'kueue.x-k8s.io/workloads'
+        && variables.newNotes.all(k, k.startsWith('podmend.dev/') || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes))
+        || (variables.what == 'sparkoperator.k8s.io/sparkapplications'
+        && variables.newNotes.all(k, k.startsWith('podmend.dev/') || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes))
+        || (variables.what == 'spark.apache.org/sparkapplications'
+        && variables.newNotes.all(k, k.startsWith('podmend.dev/') || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes))
+    - message: podmend changes no field of a spec but those that a kind declares
       expression: >-
         !variables.updates || variables.newSpec == variables.oldSpec
-        || (variables.what == 'sparkapplications' && request.resource.group == 'sparkoperator.k8s.io'
-        && (variables.newSpec.all(k, k in ["suspend"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["suspend"] || k in variables.newSpec)))
-        || (variables.what == 'workloads' && (variables.newSpec.all(k, k in ["active"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["active"] || k in variables.newSpec)))
-        || (variables.what == 'services' && variables.oldMeta.?ownerReferences.orValue([]).exists(o, o.kind == 'SparkConnect')
-        && (variables.newSpec.all(k, k in ["selector"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["selector"] || k in variables.newSpec))
-        && (variables.newSelector.all(k, k in ["spark-version"] || (k in variables.oldSelector && variables.newSelector[k] == variables.oldSelector[k])) && variables.oldSelector.all(k, k in ["spark-version"] || k in variables.newSelector)))
-    - message: podmend changes no status but its own conditions and removals from executorState
+        || (variables.what == '/services' && (variables.newSpec.all(k, k in ["selector"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["selector"] || k in variables.newSpec))
+        && (variables.newInner3.all(k, k in ["spark-version"] || (k in variables.oldInner3 && variables.newInner3[k] == variables.oldInner3[k])) && variables.oldInner3.all(k, k in ["spark-version"] || k in variables.newInner3))
+        && variables.oldMeta.?ownerReferences.orValue([]).exists(o, o.kind == 'SparkConnect'))
+        || (variables.what == 'kueue.x-k8s.io/workloads' && (variables.newSpec.all(k, k in ["active"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["active"] || k in variables.newSpec)))
+        || (variables.what == 'sparkoperator.k8s.io/sparkapplications' && (variables.newSpec.all(k, k in ["suspend"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["suspend"] || k in variables.newSpec)))
+    - message: podmend changes no status but its own conditions, and removals that a kind declares
       expression: >-
-        !variables.updates || request.?subResource.orValue('') != 'status' || (variables.what == 'sparkconnects'
-        ? (variables.newStatus.all(k, k in ["conditions"] || (k in variables.oldStatus && variables.newStatus[k] == variables.oldStatus[k])) && variables.oldStatus.all(k, k in ["conditions"] || k in variables.newStatus))
-        && variables.newConditions == variables.oldConditions
-        : (variables.newStatus.all(k, k in ["executorState"] || (k in variables.oldStatus && variables.newStatus[k] == variables.oldStatus[k])) && variables.oldStatus.all(k, k in ["executorState"] || k in variables.newStatus))
-        && variables.newExecutors.all(k, k in variables.oldExecutors && variables.newExecutors[k] == variables.oldExecutors[k]))
+        !variables.updates || variables.newStatus == variables.oldStatus
+        || (variables.what == 'sparkoperator.k8s.io/sparkconnects' && (variables.newStatus.all(k, k in ["conditions"] || (k in variables.oldStatus && variables.newStatus[k] == variables.oldStatus[k])) && variables.oldStatus.all(k, k in ["conditions"] || k in variables.newStatus))
+        && variables.newConditions == variables.oldConditions)
+        || (variables.what == 'sparkoperator.k8s.io/sparkapplications' && (variables.newStatus.all(k, k in ["executorState"] || (k in variables.oldStatus && variables.newStatus[k] == variables.oldStatus[k])) && variables.oldStatus.all(k, k in ["executorState"] || k in variables.newStatus))
+        && variables.newMap5.all(k, k in variables.oldMap5 && variables.newMap5[k] == variables.oldMap5[k]))
 ---
 # Source: podmend/templates/guard.yaml
 apiVersion: admissionregistration.k8s.io/v1

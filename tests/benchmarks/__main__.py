@@ -11,6 +11,7 @@ BENCHMARKS = {
     "cold": events.cold,
     "warm": events.warm,
     "eviction": events.eviction,
+    "restart": events.restart,
     "storm": applications.storm,
     "streaming": applications.streaming,
     "first-contact": fleet.first_contact,

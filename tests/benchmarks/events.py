@@ -13,8 +13,10 @@ from podmend.local.types import SANDBOX
 from podmend.model.objects import annotations, name
 from podmend.model.reference import POD
 from tests.benchmarks import measure
+from tests.support import rollouts
 from tests.support.proxy import Proxy
 from tests.support.tools import ROOT
+from tests.support.world import World
 
 
 def settled(plane):
@@ -63,7 +65,7 @@ def warm(plane):
 
 
 def eviction(plane):
-    rounds = 9
+    rounds = 41
     boxes = {label: measure.populate(plane, label, rounds + 1) for label in ("ours", "kopf")}
     variables = {"PODMEND_NAMESPACES": "ours", "PODMEND_MAX_RESTARTS": "100"}
     podmend = function.start(plane.processes, plane.kubeconfig, variables)
@@ -85,7 +87,7 @@ def eviction(plane):
         return (time.perf_counter() - started,)
 
     (ours,), (kopf,) = measure.interleaved(rounds, ours=partial(latency, "ours"), kopf=partial(latency, "kopf"))
-    yield f"{ours * 1000:.0f} ms beside kopf's {kopf * 1000:.0f} ms: {ours / kopf:.2f} times"
+    yield f"{ours * 1000:.0f} ms beside kopf's {kopf * 1000:.0f} ms: {ours / kopf:.2f} times (target 3)"
     plane.processes.kill(relay)
     proxy = Proxy(plane)
     watched = function.start(plane.processes, plane.write_kubeconfig("proxied", plane.token, proxy.url), variables)
@@ -94,3 +96,13 @@ def eviction(plane):
     watched.changed(edit("ours"))
     for number, call in enumerate(proxy.calls[: [call.evicts for call in proxy.calls].index(True) + 1], 1):
         yield f"call {number}: {call}"
+
+
+def restart(plane):
+    costs = []
+    for replicas in (1, 3):
+        plane.account_token, plane.replacement_check = plane.token, "pod"
+        with World(plane) as world:
+            costs.append(rollouts.calls_for_each_restart(world, replicas, size=40))
+    yield f"{costs[0]:.1f} calls for a whole restart (target 45)"
+    yield f"{costs[1]:.1f} with three replicas: {costs[1] / costs[0]:.2f} times (target 1.3)"

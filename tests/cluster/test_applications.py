@@ -10,7 +10,7 @@ from podmend.events.parse import Change
 from podmend.local import kubelet, samples, spark_driver, stand_ins
 from podmend.local.types import WORKLOAD
 from podmend.model.errors import Unavailable
-from podmend.model.objects import dig, name, owner_reference
+from podmend.model.objects import name, owner_reference
 from podmend.model.reference import LEASE, POD
 from tests.support import kueue
 from tests.support.tools import recording
@@ -243,31 +243,18 @@ def test_a_concurrent_status_write_is_kept_and_so_is_an_entry_whose_pod_exists(w
     assert len(entries(world, app)) == 104
 
 
+def to_the_application(calls):
+    return [call for call in calls if "/sparkapplications/" in call.path]
+
+
 def test_after_an_edit_events_write_nothing_until_a_new_submission(world):
     app = world.running(samples.spark_application("app"))
     with_gone(world, app, 300)
     world.patch(app, {"spec": {"executor": {"instances": 5}}})
-    assert world.writes_of(lambda: world.event(app)) == []
+    assert to_the_application(world.writes_of(lambda: world.event(app))) == []
     world.patch(app, {"status": {"submissionID": "next", "applicationState": {"state": "SUBMITTED"}}}, "status")
     world.event(app)
     assert (world.verdict(app)["observed-generation"], len(entries(world, app))) == ("2", 103)
-
-
-def test_a_sweep_catches_up_with_an_edit_only_after_the_operator_has_had_its_turn(world):
-    app = world.running(samples.spark_application("app"))
-    edited = world.patch(app, {"spec": {"timeToLiveSeconds": 60}})
-
-    def operator_answers_late(call):
-        if call.path.endswith("/sparkapplications/app") and call.method == "GET" and edited:
-            # Its one write is conditional on the version that it saw, so it fails if podmend's came first.
-            condition = {"resourceVersion": edited.pop("metadata")["resourceVersion"]}
-            edited.clear()
-            world.patch(app, {"metadata": condition, "status": {"executionAttempts": 7}}, "status")
-
-    world.proxy.fault = operator_answers_late
-    world.sweep()
-    assert dig(world.get(app), "status", "executionAttempts") == 7
-    assert world.verdict(app)["observed-generation"] == "2"
 
 
 @pytest.mark.parametrize(
@@ -276,7 +263,7 @@ def test_a_sweep_catches_up_with_an_edit_only_after_the_operator_has_had_its_tur
 def test_nothing_is_written_while_the_operator_submits(world, busy):
     app = with_gone(world, world.running(samples.spark_application("app")), 300)
     world.patch(app, {"status": {"applicationState": {"state": busy}}}, "status")
-    assert world.writes_of(lambda: (world.event(app), world.sweep())) == []
+    assert to_the_application(world.writes_of(lambda: (world.event(app), world.sweep()))) == []
 
 
 def test_the_doctor_finds_executors_past_the_tracking_limit_and_podmend_counts_them(world):

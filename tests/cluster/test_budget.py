@@ -7,17 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from podmend.cluster import budget
+from podmend.decide.budget import release
 from podmend.events.parse import Change
-from podmend.local import kubelet, sandbox_operator, stand_ins
+from podmend.local import kubelet, stand_ins
 from podmend.local.processes import until
 from podmend.model.objects import is_ready, name, uid
 from podmend.model.reference import LEASE
 from podmend.reconcile import waiters
 from podmend.reconcile.run import Outcome, Run
+from tests.support.scenarios import BOXES
 from tests.support.world import World
 
 OLD, NEW, BAD = "example/agent:1.0", "example/agent:2.0", f"example/{kubelet.BAD_IMAGE}:1"
-BOXES = (sandbox_operator.step, kubelet.step)
 
 
 def images(world):
@@ -100,9 +101,9 @@ def test_a_call_whose_time_is_up_strands_no_waiter(world, in_flight, evictions):
     """Its event would be delivered again, but that is about another resource than the waiter."""
     first, _ = stalled(world)
     if not in_flight:
-        budget.update(world.api, world.ns, world.ns, lambda current: current.lists.without(uid(first)))
+        budget.update(world.api, world.ns, world.ns, lambda current: release(current.lists, uid(first)))
     late = Run.start(world.cluster(max_restarts=2), 10).within(0)
-    assert (waiters.serve(late, Outcome(freed={world.ns})).errors, world.evictions) == ([], evictions)
+    assert (waiters.serve(late, Outcome(freed={world.ns: None})).errors, world.evictions) == ([], evictions)
 
 
 def test_a_suspension_hands_the_slot_on(world):

@@ -10,14 +10,15 @@ import yaml
 from podmend.cli.main import app as commands
 from podmend.cluster import metrics
 from podmend.cluster.api import Call
-from podmend.doctor import rights
+from podmend.decide import policy as policies
 from podmend.events.parse import KNOWN_TYPES
+from podmend.kinds import rights
+from podmend.kinds.registry import KINDS
 from podmend.local import samples
 from podmend.local.processes import Processes, until
-from podmend.model import policy as policies
 from podmend.model.errors import Refused
 from podmend.model.objects import dig, labels, selects
-from podmend.model.reference import LEASE, NAMESPACE, POD, SERVICE, WATCHED
+from podmend.model.reference import EVENT, LEASE, NAMESPACE, POD, SERVICE
 from tests.support import install
 from tests.support.tools import ROOT, SHARED, chart, lines, needs_shared, objects, recording, run, tools
 
@@ -112,7 +113,7 @@ def test_the_sources_select_each_recorded_pod_once_and_guess_the_right_plurals()
         1
     ] * len(pods) + [0]
     guessed = {(each["apiVersion"], each["kind"].lower() + "s") for mode, each in watched if mode == "Reference"}
-    assert guessed == {(type_.api_version(), type_.plural) for type_ in WATCHED.values()}
+    assert guessed == {(kind.type.api_version(), kind.type.plural) for kind in KINDS.values()}
 
 
 def test_one_trigger_with_retries_takes_each_type_of_event():
@@ -124,14 +125,16 @@ def test_one_trigger_with_retries_takes_each_type_of_event():
     assert all(trigger["delivery"]["retry"] and trigger["delivery"]["deadLetterSink"] for trigger in triggers)
 
 
-@pytest.mark.parametrize("kinds", [list(WATCHED), *([kind] for kind in WATCHED)])
+@pytest.mark.parametrize("kinds", [list(KINDS), *([kind] for kind in KINDS)])
 @pytest.mark.parametrize(("version", "check"), [("1.34.3", "pod"), ("1.29.4", "template")])
 def test_the_roles_grant_exactly_what_podmend_needs(kinds, version, check):
     rendered = chart("runtime=cronjob", f"kinds={{{','.join(kinds)}}}", "namespaces={a}", version=version)
     (role,) = (each for each in of_kind(rendered, "Role", "ClusterRole") if each["metadata"]["name"] == "podmend")
     granted = {(*rule["apiGroups"], *rule["resources"], verb) for rule in role["rules"] for verb in rule["verbs"]}
     assert granted == {
-        (right.type.group, right.resource, verb) for right in rights.needed(kinds, check, True) for verb in right.verbs
+        (right.type.group, right.resource, verb)
+        for right in rights.needed(map(KINDS.get, kinds), check)
+        for verb in right.verbs
     }
     assert (role["kind"], ("", "pods", "create") in granted and check == "template") == ("Role", False)
     assert len(of_kind(rendered, "ValidatingAdmissionPolicy")) == (check == "pod")
@@ -214,11 +217,13 @@ def test_the_guard_refuses_what_podmend_never_writes(world, dry_runs):
         (app, {"status": {"executorState": {executor: "FAILED"}}}),
         (app, {"status": {"applicationState": {"state": "FAILED"}}}),
         (service, {"spec": {"selector": {"spark-role": "executor"}}}),
+        (service, {"metadata": {"annotations": {"podmend.dev/a": "b"}}}),
         (service, {"spec": {"externalIPs": ["192.0.2.1"]}}),
     ]
     writes = [
         lambda: api.create(POD, world.ns, {"metadata": {"name": "real"}, "spec": pod["spec"]}),
         lambda: api.delete(POD, world.ns, "box", pod["metadata"]["uid"]),
+        lambda: api.create(EVENT, world.ns, {"metadata": {"name": "a"}, "involvedObject": {"namespace": world.ns}}),
         lambda: api.create(LEASE, world.ns, {"metadata": {"name": "kube-scheduler"}}),
         *(
             lambda obj=obj, body=body: api.patch(

@@ -163,6 +163,7 @@ def test_a_pod_restored_from_a_backup_with_all_that_admission_had_added_is_not_d
     box, pod = unseen(world), world.pod("box")
     world.remove(pod)
     metadata = {key: pod["metadata"][key] for key in ("name", "labels", "ownerReferences")}
+    del pod["spec"]["nodeName"]
     world.api.acting_as("restore").create(POD, world.ns, {"metadata": metadata, "spec": pod["spec"]})
     assert world.event(box).drift.state == "UpToDate"
 

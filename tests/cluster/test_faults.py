@@ -60,7 +60,7 @@ def test_after_any_fault_the_sweeps_reach_the_clean_runs_end(plane, scenario):
         clean = scenarios.end_state(world, resources)
     assert clean != before
     # The story ends with looks that find nothing to do, of which one call stands for all.
-    reach = max(index for index, call in enumerate(calls) if call.writes) + 2
+    reach = min(max(index for index, call in enumerate(calls) if call.writes) + 2, len(calls))
     trials = list(itertools.product(range(reach), FAULTS))
     if not os.environ.get("SOAK"):
         seeded = random.Random(scenario.__name__)

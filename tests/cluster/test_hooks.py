@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from podmend.git.argocd import INSTANCE_LABEL, TRACKING_ID
+from podmend.argocd.tracking import INSTANCE_LABEL, TRACKING_ID
 from podmend.local import kubelet, samples, stand_ins
 from podmend.model.objects import annotations
 from tests.support import tools

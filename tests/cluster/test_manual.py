@@ -5,11 +5,11 @@ import re
 import pytest
 import yaml
 
-from podmend.git.argocd import INSTANCE_LABEL
+from podmend.argocd.tracking import INSTANCE_LABEL
+from podmend.decide import policy
 from podmend.local import samples, stand_ins
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
-from podmend.model import policy
 from podmend.model.reference import CONFIG_MAP
 from tests.support import install
 from tests.support.tools import ROOT, run

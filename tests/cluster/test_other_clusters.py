@@ -10,9 +10,8 @@ from podmend.local import kubelet, samples
 from podmend.local.control_plane import CRD
 from podmend.local.crds import minimal
 from podmend.local.processes import until
-from podmend.local.types import SANDBOX, SPARK_APP
+from podmend.local.types import SANDBOX, SPARK_APP, SPARK_CONNECT
 from podmend.model.objects import annotations, dig, uid
-from podmend.model.reference import WATCHED
 from tests.support.install import installed, upstream_crds
 from tests.support.world import World
 
@@ -57,7 +56,7 @@ def test_the_doctor_names_a_kind_that_is_served_only_in_an_unknown_version(world
         return world.cli("doctor", "-n", world.ns, admin=True).stdout
 
     assert "[crds]" not in said()
-    type_ = WATCHED["sparkconnect"]
+    type_ = SPARK_CONNECT
     crd = world.api.create(CRD, "", minimal(type_, "v9"))
     try:
         until(lambda: f"{type_.qualified} is served as v9" in said(), "the finding")

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import threading
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -14,11 +15,11 @@ from podmend.cluster.api import Call
 from podmend.events.dispatch import dispatch
 from podmend.events.parse import Change, parse
 from podmend.local import samples
-from podmend.local.processes import until
+from podmend.model.errors import Conflict
 from podmend.model.objects import annotations, dig, format_time, name, uid
 from podmend.model.observation import ALL_JOBS
 from podmend.model.reference import CONFIG_MAP, LEASE, POD, SERVICE
-from podmend.reconcile import flight
+from podmend.reconcile import act
 from tests.support import scenarios
 from tests.support.world import World
 
@@ -61,7 +62,11 @@ def reverted(world, box):
 
 def made_again(world, box):
     world.delete(box)
-    until(lambda: not any(world.api.find(type_, world.ns) for type_ in (POD, SERVICE, CONFIG_MAP)), "the collector")
+    # Without waiting for the collector, since podmend's paused call has only ten seconds.
+    for type_ in (POD, SERVICE, CONFIG_MAP):
+        for each in world.api.find(type_, world.ns):
+            with suppress(Conflict):
+                world.api.delete(type_, world.ns, name(each), uid(each), gracePeriodSeconds=0)
     world.add(scenarios.manifest(box["kind"], NEWER))
     world.settle()
     world.send(Change(world.ref(box), deleted=True))
@@ -91,8 +96,8 @@ def race(plane, move, at, scenario=scenarios.sandbox_drift):
         def meanwhile(world, box):
             before.extend(world.proxy.calls)
             move(world, box)
-            if (pod := world.pod(pod_name)) and world.image(pod_name) == MOVES[move]:
-                current.add(uid(pod))
+            if not world.leaving(pod_name) and world.image(pod_name) == MOVES[move]:
+                current.add(uid(world.pod(pod_name)))
 
         if not paused(world, box, at, meanwhile):
             return False
@@ -157,8 +162,8 @@ def test_the_races_fail_without_the_second_look(plane, dry_runs, monkeypatch):
 
     monkeypatch.setitem(MOVES, replaced_then_edited, NEWER)
     assert race(plane, replaced_then_edited, at_release)
-    under_lease = flight.Flight._under_lease
-    monkeypatch.setattr(flight.Flight, "_under_lease", lambda *arguments: under_lease(*arguments) and False)
+    with_lease = act.with_lease
+    monkeypatch.setattr(act, "with_lease", lambda *arguments: with_lease(*arguments) and False)
     with pytest.raises(AssertionError, match="an edit was lost"):
         race(plane, replaced_then_edited, at_release)
 
@@ -178,7 +183,7 @@ def test_a_holder_that_wakes_after_its_lease_harms_neither_the_replacement_nor_t
         world.later(seconds=31)
         world.mend(box)
         view = lease.read(world.api, box)
-        held.update(pod=uid(world.pod("box")), lease=lease.take(world.cluster().api, box, view, view.history, ALL_JOBS))
+        held.update(pod=uid(world.pod("box")), lease=lease.take(world.cluster().api, box, view, ALL_JOBS))
 
     assert paused(world, box, at_eviction, taken_over)
     assert (uid(world.pod("box")), world.evictions) == (held["pod"], 1)
@@ -222,7 +227,7 @@ def test_a_replicas_own_clock_plays_no_part(world, hours):
     world.later(hours=hours)
     api = world.cluster().api
     view = lease.read(api, box)
-    held = lease.take(api, box, view, view.history, ALL_JOBS)
+    held = lease.take(api, box, view, ALL_JOBS)
     assert abs(lease.held_for(held, world.api.now) + timedelta(hours=hours)) < timedelta(seconds=20)
     assert (world.event(box).actions[0].done, world.evictions) == (False, 0)
     world.later(seconds=31)

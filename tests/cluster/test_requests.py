@@ -2,13 +2,15 @@
 
 import pytest
 
+from podmend.argocd.tracking import INSTANCE_LABEL
 from podmend.cluster import api
+from podmend.decide import budget
 from podmend.events.parse import Change, Commit, Ping
-from podmend.git.argocd import INSTANCE_LABEL
 from podmend.local import kubelet, samples, spark_driver
 from podmend.model.objects import name
 from podmend.model.reference import POD
-from tests.support import scenarios
+from tests.support import rollouts, scenarios
+from tests.support.world import World
 
 
 @pytest.mark.parametrize(
@@ -86,3 +88,25 @@ def test_executors_that_start_one_by_one_cost_few_pod_lists_and_end_ready(world)
         world.event(app)
     assert world.verdict(app)["readiness"] == "Ready"
     assert len([call for call in world.proxy.calls[start:] if "/pods?" in call.path]) <= 3
+
+
+def test_a_whole_restart_costs_at_most_45_calls_and_three_replicas_cost_little_more(plane, dry_runs):
+    costs = []
+    for replicas in (1, 3):
+        with World(plane) as world:
+            costs.append(rollouts.calls_for_each_restart(world, replicas, size=8))
+    assert (costs[0] <= 45, costs[1] <= 1.3 * costs[0]) == (True, True), costs
+
+
+def test_a_sweep_spends_no_call_on_those_who_wait_for_the_budget(world, monkeypatch):
+    monkeypatch.setattr(budget, "MAX_WAITERS", 3)
+    world.stand_ins, world.settings["max_restarts"] = scenarios.BOXES, 1
+    boxes = world.fleet(7)
+    world.mend(world.edit(boxes[0], kubelet.BAD_IMAGE))
+    settled = len(world.calls_of(world.sweep))
+    for box in boxes[1:]:
+        world.mend(world.edit(box, kubelet.BAD_IMAGE))
+    assert (len(world.calls_of(world.sweep)), len(world.budget().waiters)) == (settled, 3)
+    for box in boxes[1:4]:
+        world.event(world.edit(box, scenarios.OLD))
+    assert (len(world.writes_of(world.sweep)), len(world.budget().waiters)) == (1, 3)

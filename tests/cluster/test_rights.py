@@ -10,7 +10,7 @@ from podmend.local.processes import until
 from podmend.model.objects import format_time, name, uid
 from podmend.model.reference import LEASE
 from tests.support import install, kueue, scenarios
-from tests.support.roles import EVERY, rules_without
+from tests.support.roles import REQUIRED, rules_without
 from tests.support.tools import recording
 from tests.support.world import World
 
@@ -32,13 +32,14 @@ def everything(world):
             samples.sandbox("current"),
             samples.spark_connect("etl", 0),
             samples.spark_application("app", 1),
+            samples.spark_connect("settled", 0),
         )
     ]
     world.settle()
     world.edit(made[0], containers=[{"name": "agent", "image": scenarios.NEW, "args": ["--new"]}])
     world.patch(made[2], {"spec": {"sparkVersion": "4.0.1"}})
     world.settle()
-    world.delete(world.pod("app-driver"))
+    world.remove(world.pod("app-driver"))
     world.patch(made[3], {"status": {"executorState": samples.gone_executors("app", 10, 250)}}, "status")
 
 
@@ -50,7 +51,7 @@ def assert_loud(world, podmend, answer, verb, resource):
     assert f"podmend_missing_rights_total{{{labels}}}" in podmend.get("/metrics").data.decode()
 
 
-@pytest.mark.parametrize(("right", "verb"), EVERY, ids=lambda each: getattr(each, "resource", each))
+@pytest.mark.parametrize(("right", "verb"), REQUIRED, ids=lambda each: getattr(each, "resource", each))
 def test_each_missing_right_is_named_and_nothing_unsafe_follows(world, dry_runs, right, verb):
     everything(world)
     if right.resource == "poddisruptionbudgets":

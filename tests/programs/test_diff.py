@@ -6,8 +6,8 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from podmend.git import manifests
 from podmend.local import samples
+from podmend.manifests import reading
 from tests.support.tools import ROOT, run
 
 OLD, NEW = (yaml.safe_dump(samples.sandbox("box", f"agent:{tag}")) for tag in (1, 2))
@@ -66,7 +66,7 @@ def test_two_folders_give_each_resource_its_change(tmp_path):
     ids=["crlf", "bom", "utf-16", "utf-16-be", "mixed", "json-list", "namespace", "flow"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(saved):
-    (found,), (clean,) = (list(manifests.parse(data, "file", "default")) for data in (saved, NEW.encode()))
+    (found,), (clean,) = (list(reading.parse(data, "file", "default")) for data in (saved, NEW.encode()))
     assert found.resource == clean.resource
 
 
@@ -98,7 +98,7 @@ TRICKY = (
 def test_yaml_is_read_as_kubectl_reads_it():
     done = run("kubectl", "patch", "--local", "-f", "-", "--type=merge", "-p", "{}", "-o", "json", input=TRICKY)
     assert done.returncode == 0, done.stderr
-    ((_, ours),) = manifests.documents(TRICKY.encode(), "file")
+    ((_, ours),) = reading.documents(TRICKY.encode(), "file")
     assert json.dumps(ours, sort_keys=True, indent=0) == json.dumps(json.loads(done.stdout), sort_keys=True, indent=0)
 
 

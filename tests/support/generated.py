@@ -1,20 +1,23 @@
 """The files that are derived from others. `make generate` writes them, and a test keeps them current."""
 
 import json
+import re
 import textwrap
 
 import yaml
 
 from podmend.events.parse import SWEEP_NAMESPACE, SYNC_SUCCEEDED, Commit, NamespaceSweep
+from podmend.kinds.registry import KINDS
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
 from podmend.model.policy import Policy
 from podmend.model.report import Report
-from tests.support import derive_fields
+from tests.support import chart_facts, derive_fields
 from tests.support.tools import ROOT, chart
 
 FIELDS = ROOT / "functions/podmend/podspec/fields.json"
-HEALTH_KINDS = ("agents.x-k8s.io_Sandbox", "sparkoperator.k8s.io_SparkConnect", "sparkoperator.k8s.io_SparkApplication")
+CHART = ROOT / "infra/chart"
+HEALTH_KINDS = tuple(f"{kind.type.group}_{kind.type.kind}" for kind in KINDS.values() if kind.health_check)
 
 
 def policy_schema():
@@ -38,6 +41,23 @@ def health():
     )
 
 
+class Unaliased(yaml.SafeDumper):
+    def ignore_aliases(self, data):
+        return True
+
+
+def chart_files(kinds, folder=CHART):
+    """The chart's rights, guard and sources follow from these."""
+    facts = yaml.dump(chart_facts.facts(kinds), Dumper=Unaliased, sort_keys=False, default_flow_style=None, width=140)
+    values, schema = (folder / name for name in ("values.yaml", "values.schema.json"))
+    names = [kind.name for kind in kinds]
+    return {
+        folder / "kinds.yaml": "# Made from the declarations in podmend/kinds by `make generate`.\n" + facts,
+        values: re.sub(r"(?m)^kinds: .*", f"kinds: [{', '.join(names)}]", values.read_text()),
+        schema: re.sub(r'"items": {"enum": .*}', f'"items": {{"enum": {json.dumps(names)}}}', schema.read_text()),
+    }
+
+
 def files():
     schemas = {
         "report": Report.model_json_schema(mode="serialization"),
@@ -48,6 +68,7 @@ def files():
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     rendered = "".join(line for line in chart().splitlines(keepends=True) if line.strip())
     return {
+        **chart_files(list(KINDS.values())),
         **{
             ROOT / f"schemas/{name}.json": json.dumps(dialect | each, indent=2) + "\n" for name, each in schemas.items()
         },
@@ -60,5 +81,6 @@ def files():
 if __name__ == "__main__":
     with control_plane([]) as plane:
         FIELDS.write_text(derive_fields.render(derive_fields.derive(plane)))
-    for path, text in files().items():
-        path.write_text(text)
+    for make in (lambda: chart_files(list(KINDS.values())), files):  # The rendered chart needs the chart's own first.
+        for path, text in make().items():
+            path.write_text(text)

@@ -3,11 +3,22 @@
 import copy
 from datetime import UTC, datetime
 
+from podmend.decide import policy as policies
+from podmend.decide.plan import decide
 from podmend.kinds.registry import kind_of
-from podmend.local import application_operator, kubelet, samples, spark_driver
-from podmend.model import policy as policies
-from podmend.model.objects import annotations, name
-from podmend.model.observation import Observation
+from podmend.local import application_operator, kubelet, samples, sandbox_operator, spark_driver
+from podmend.model.objects import annotations, name, with_annotations
+from podmend.model.observation import (
+    AskBudget,
+    AskDryRun,
+    AskLease,
+    AskList,
+    BudgetView,
+    DryRun,
+    LeaseView,
+    Need,
+    Observation,
+)
 from podmend.model.reference import Ref
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
@@ -34,7 +45,55 @@ def application(executors=3, state="RUNNING"):
     return [app, driver, *(started(spark_driver.executor_pod(app, driver, number + 1)) for number in range(executors))]
 
 
-def observe(resource, *pods, now=NOW, **fields):
-    policy, faults = policies.resolve(policies.from_annotations(annotations(resource)))
+def observe(resource, *pods, now=NOW, settings=(), **fields):
+    installed = tuple((key.replace("_", "-"), text, key) for key, text in dict(settings).items())
+    policy, faults = policies.resolve(installed + policies.from_annotations(annotations(resource)))
     ref = Ref(kind_of(resource["apiVersion"], resource["kind"]).name, "ns", name(resource))
     return Observation(ref, resource, now, policy, faults, pods, **fields)
+
+
+def sandbox(**policy):
+    """A Sandbox and its pod, both settled."""
+    box = stored(samples.sandbox("box"))
+    box["metadata"]["annotations"] = {f"podmend.dev/{key.replace('_', '-')}": text for key, text in policy.items()}
+    return settled(box, built(box))
+
+
+def built(box, uid="uid-box-pod"):
+    """The pod that the operator builds, ready. It has no `managedFields`."""
+    pod = started(sandbox_operator.pod(box))
+    pod["metadata"]["uid"] = uid
+    return pod
+
+
+def edited(box, image="example/agent:2.0", **pod_spec):
+    box = copy.deepcopy(box)
+    box["metadata"]["generation"] += 1
+    box["spec"]["podTemplate"]["spec"]["containers"][0]["image"] = image
+    box["spec"]["podTemplate"]["spec"] |= pod_spec
+    return box
+
+
+def _quiet_cluster(question):
+    """The answer of a cluster with no admission, no budget in use, and no other object."""
+    if isinstance(question, AskDryRun):
+        return DryRun(pod=question.pod)
+    return {AskBudget: BudgetView(), AskLease: LeaseView(), AskList: []}.get(type(question))
+
+
+def planned(resource, *pods, answers=None, **fields):
+    """`answers` overrides the quiet cluster's, by question or by its type."""
+    answers, evidence = answers or {}, {}
+    while True:
+        try:
+            return decide(observe(resource, *pods, evidence=evidence, **fields))
+        except Need as need:
+            for each in need.questions:
+                evidence[each] = answers.get(each, answers.get(type(each), _quiet_cluster(each)))
+
+
+def settled(resource, *pods, **options):
+    """The resource and its pods, after the plan's records."""
+    patches = [each for each in planned(resource, *pods, **options).records if "metadata" in each.body]
+    notes = {each.uid: annotations(each.body) for each in patches}
+    return [with_annotations(each, notes.get(each["metadata"]["uid"], {})) for each in (resource, *pods)]

@@ -1,9 +1,10 @@
 """RBAC rules for accounts that lack something."""
 
-from podmend.doctor import rights
-from podmend.model.reference import WATCHED
+from podmend.kinds import rights
+from podmend.kinds.registry import KINDS
 
-EVERY = [(right, verb) for right in rights.needed(WATCHED, "pod", kueue=True) for verb in right.verbs]
+EVERY = [(right, verb) for right in rights.needed(KINDS.values(), "pod") for verb in right.verbs]
+REQUIRED = [(right, verb) for right, verb in EVERY if not right.optional]
 
 
 def rules_without(resource="", verb="", group=None):

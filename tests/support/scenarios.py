@@ -4,6 +4,7 @@ from podmend.local import application_operator, connect_operator, kubelet, sampl
 from podmend.model.objects import annotations, dig
 
 OLD, NEW = "example/agent:1.0", "example/agent:2.0"
+BOXES = (sandbox_operator.step, kubelet.step)
 APPLICATIONS = (application_operator.step, spark_driver.step, kubelet.step)
 
 
@@ -15,7 +16,7 @@ def manifest(kind, image):
 
 
 def sandbox_drift(world):
-    world.stand_ins = (sandbox_operator.step, kubelet.step)
+    world.stand_ins = BOXES
     return [world.edit(world.running(), NEW)]
 
 
@@ -48,7 +49,7 @@ def requeue(world):
 
 
 def budget(world):
-    world.stand_ins, world.settings["max_restarts"] = (sandbox_operator.step, kubelet.step), 1
+    world.stand_ins, world.settings["max_restarts"] = BOXES, 1
     return [world.edit(box, NEW) for box in world.fleet(2)]
 
 

@@ -7,13 +7,14 @@ from datetime import timedelta
 
 from podmend.cluster import budget
 from podmend.cluster.settings import Cluster
-from podmend.doctor.rights import Right, denied
+from podmend.doctor.rights import denied
 from podmend.events.dispatch import dispatch
 from podmend.events.parse import Change, Event, Ping
 from podmend.kinds.registry import kind_of
 from podmend.local import function, kubelet, samples, stand_ins
 from podmend.local.processes import until
 from podmend.local.types import SANDBOX
+from podmend.model.access import Right
 from podmend.model.objects import annotations, name, terminating, uid
 from podmend.model.observation import ALL_JOBS
 from podmend.model.reference import EVENT, POD, Ref, ResourceType

@@ -6,12 +6,13 @@ import json
 import pytest
 from hypothesis import given, settings
 
-from podmend.decide.resource import decide
-from podmend.git.diff import effect
-from podmend.kinds import connect_flags
+from podmend.decide.plan import decide
 from podmend.kinds.registry import KINDS, kind_of
+from podmend.kinds.spark import flags
 from podmend.local import connect_operator, samples, sandbox_operator
-from podmend.model.stored import Budget, Cursor, History, Requeue
+from podmend.manifests.diff import effect
+from podmend.model.objects import annotations, with_annotations
+from podmend.model.stored import Budget, Cursor, History, Requeue, Supplement
 from podmend.podspec.leaves import template_hash
 from tests.support import pod_specs
 from tests.support.observations import observe, stored
@@ -46,7 +47,13 @@ def test_golden_hashes_pin_scheme_v1(name, golden):
 
 def test_what_the_first_release_stored_is_read_whole_and_restarts_nothing():
     kept = json.loads((ROOT / "tests/fixtures/stored-v1.json").read_text())
-    assert decide(observe(kept["sandbox"], kept["pod"])).idle
+    plan = decide(observe(kept["sandbox"], kept["pod"]))
+    (stamp,) = plan.records
+    gained = annotations(with_annotations(kept["pod"], annotations(stamp.body)))
+    assert (plan.steps, gained.items() - annotations(kept["pod"]).items()) == (
+        (),
+        {(Supplement.key, gained[Supplement.key])},
+    )
     respelled = copy.deepcopy(kept["sandbox"])
     respelled["metadata"]["generation"] += 1
     respelled["spec"]["podTemplate"]["spec"]["restartPolicy"] = "Always"
@@ -122,7 +129,7 @@ def test_every_field_of_the_spark_connect_crd_is_accounted_for():
         for child, inner in field.get("properties", {None: field}).items():
             edited, value = copy.deepcopy(base), {"a": "b"} if name.endswith("Conf") else values[inner["type"]]
             edited["spec"][name] = edited["spec"][name] | {child: value} if child else value
-            assert CONNECT.dropped(edited) == []
+            assert CONNECT.warnings(edited) == []
             inert |= {(name, child)} if hash_of(edited) == hash_of(base) else set()
     assert inert == {("sparkVersion", None), ("server", "service")}
 
@@ -135,14 +142,14 @@ def test_flags_are_read_back_from_either_operators_command_line(value, quoted):
     (line,) = connect_operator.server_pod(connect)["spec"]["containers"][0]["args"]
     connect["spec"]["sparkConf"] = {"spark.x": value}
     line = line.replace("'spark.x=PLACE'", f"spark.x={value}")
-    assert connect_flags.passed(line, connect) == connect_flags.wanted(connect, "spark:4.0.0")
+    assert flags.passed(line, connect) == flags.wanted(connect, "spark:4.0.0")
 
 
 def test_a_flag_after_the_operators_is_not_the_specs_and_a_template_file_can_be():
     connect = stored(samples.spark_connect("a"))
     connect["spec"] |= {"executor": {}, "sparkConf": {"spark.kubernetes.executor.podTemplateFile": "/mine.yaml"}}
     (line,) = connect_operator.server_pod(connect)["spec"]["containers"][0]["args"]
-    assert connect_flags.passed(f"{line} --conf a=b", connect) == connect_flags.wanted(connect, "spark:4.0.0")
+    assert flags.passed(f"{line} --conf a=b", connect) == flags.wanted(connect, "spark:4.0.0")
 
 
 @pytest.mark.parametrize(

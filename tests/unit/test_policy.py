@@ -4,8 +4,8 @@ import pytest
 
 from podmend.cluster.throttle import Throttle
 from podmend.decide import breaker
+from podmend.decide import policy as policies
 from podmend.events.backlog import Backlog, Entry
-from podmend.model import policy as policies
 from podmend.model.errors import Unavailable
 from podmend.model.reference import Ref
 from podmend.model.stored import Attempt

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from podmend.decide.prune import prunable
+from podmend.kinds.spark.prune import prunable
 from podmend.local.samples import gone_executors
 
 STATES = ("PENDING", "RUNNING", "COMPLETED", "FAILED", "UNKNOWN")

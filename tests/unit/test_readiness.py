@@ -2,9 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from podmend.decide import orphans, readiness, requeue
+from podmend.decide import readiness
 from podmend.kinds.registry import KINDS
-from podmend.kinds.spark import required_executors
+from podmend.kinds.spark import orphans, requeue
+from podmend.kinds.spark.facts import required_executors
 from podmend.model.objects import name
 from podmend.model.observation import AskObject
 from podmend.model.reference import POD
@@ -39,6 +40,10 @@ ON = {"spark.dynamicAllocation.enabled": "True"}
             },
             0,
         ),
+        ({"executor": {"instances": 3}, "sparkConf": {"spark.master": "k8s://https://a"}}, 3),
+        ({"executor": {"instances": 3}, "sparkConf": {"spark.master": "yarn"}}, 0),
+        ({"executor": {"instances": 3}, "sparkConf": {"spark.kubernetes.driver.master": "local[2]"}}, 0),
+        ({"executor": {"instances": 3}, "sparkConf": {"spark.kubernetes.driver.master": "https://a"}}, 3),
         ({"sparkConf": {"spark.streaming.dynamicAllocation.enabled": "true"}}, 1),
     ],
 )
@@ -66,7 +71,7 @@ def judge(app, *pods, late=False):
         state = State(uid="uid-app", attempt="s1", since=NOW - timedelta(days=1))
         app["metadata"]["annotations"] = {State.key: state.dump()}
     seen = observe(app, *pods)
-    outcome = readiness.decide(KIND, seen, KIND.crew(seen))
+    outcome = readiness.decide(KIND, seen, KIND.pods(seen))
     return outcome.readiness.state, outcome.readiness.ready, outcome.message.rpartition(": ")[2]
 
 
@@ -106,9 +111,18 @@ def test_terminating_and_earlier_pods_do_not_count(metadata):
     assert judge(*scene) == ("Waiting", 2, "not created")
 
 
-@pytest.mark.parametrize("state", ["COMPLETED", "FAILED", "SUCCEEDING", "FAILING", "SUSPENDING", "SUSPENDED"])
+@pytest.mark.parametrize("state", ["COMPLETED", "FAILED", "SUCCEEDING", "SUSPENDING", "SUSPENDED"])
 def test_suspended_and_finished_applications_are_inactive(state):
-    assert judge(*application(state=state)[:2], late=True)[0] == "Inactive"
+    app, driver, *_ = application(state=state)
+    app["spec"]["suspend"] = state == "SUSPENDED"
+    assert judge(app, driver, late=True)[0] == "Inactive"
+
+
+@pytest.mark.parametrize(
+    "state", ["", "SUBMISSION_FAILED", "PENDING_RERUN", "FAILING", "INVALIDATING", "RESUMING", "SUSPENDED"]
+)
+def test_the_deadline_runs_in_every_other_state_whatever_the_pods_say(state):
+    assert [judge(*application(state=state), late=late)[0] for late in (False, True)] == ["Waiting", "TimedOut"]
 
 
 @pytest.mark.parametrize("ended", [slice(1, 2), slice(2, None)], ids=["driver", "executors"])
@@ -150,3 +164,16 @@ def test_the_backoff_doubles_from_a_minute_to_an_hour():
         3600,
         3600,
     ]
+
+
+def test_a_job_that_multikueue_runs_in_another_cluster_is_not_late():
+    app, *_ = application()
+    app["spec"]["managedBy"] = "kueue.x-k8s.io/multikueue"
+    assert judge(app, late=True)[0] == "Inactive"
+
+
+@pytest.mark.parametrize(("least", "required"), [(None, 5), (0, 5), (3, 3)])
+def test_apaches_own_threshold_counts(least, required):
+    spec = {"sparkConf": {"spark.executor.instances": "5"}}
+    spec["applicationTolerations"] = {"instanceConfig": {"minExecutors": least}}
+    assert KINDS["apache-sparkapplication"].required({"spec": spec}) == required

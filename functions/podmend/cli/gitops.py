@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+from podmend.argocd import hooks, tracking
 from podmend.cli import options, show
 from podmend.cli.options import Format, Session
-from podmend.git import argocd, hooks, revisions
-from podmend.git.diff import diff as compare
-from podmend.git.sources import Loader
+from podmend.manifests import revisions
+from podmend.manifests.diff import diff as compare
+from podmend.manifests.sources import Loader
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.policy import parse_duration
 from podmend.model.reference import checked_app, checked_namespace
@@ -63,7 +64,7 @@ def _open(kubeconfig: str | None, context: str | None) -> Session:
 def _conclude(verdict: hooks.Verdict, app: str, output: str) -> None:
     report = verdict.outcome.report()
     if report.results or not verdict.causes:
-        nothing = f"No Sandbox, SparkConnect or SparkApplication belongs to the application {app}."
+        nothing = f"No resource that podmend knows belongs to the application {app}."
         show.report(report.but(errors=None), output, nothing)
     for cause in verdict.causes:
         show.note(f"podmend: the sync fails: {cause}")
@@ -82,7 +83,7 @@ def presync(
     context: options.Context = None,
 ) -> None:
     """Stamp the application's pods. Exits 1 if podmend lacks a right or, with -f, a replacement would be refused."""
-    scope = argocd.scope_of(checked_app(app), options.within(namespace, everywhere))
+    scope = tracking.scope_of(checked_app(app), options.within(namespace, everywhere))
     session = _open(kubeconfig, context)
     loader = Loader(session.namespace(namespace), values or (), release)
     _conclude(
@@ -100,8 +101,8 @@ def postsync(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Reconcile the application until it is up to date and ready. Exits 1 on a timeout or Stuck."""
-    scope = argocd.scope_of(checked_app(app), options.within(namespace, everywhere))
+    """Reconcile the application until it is up to date and ready. Exits 1 on a timeout, a failure or Stuck."""
+    scope = tracking.scope_of(checked_app(app), options.within(namespace, everywhere))
     try:
         seconds = parse_duration(timeout).total_seconds()
     except ValueError as error:

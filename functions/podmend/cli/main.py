@@ -36,6 +36,7 @@ _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
     mend.plan: ("plan -A", "plan sandbox/notebook -n agents -o yaml", "plan -f sandbox.yaml"),
     mend.reconcile: ("reconcile -n spark", "reconcile sparkconnect/etl -n spark", "reconcile -A --yes"),
     mend.approve: ("approve sandbox/notebook -n agents", "approve -n agents -l team=red"),
+    mend.release: ("release sandbox/notebook -n agents", "release -A --yes"),
     operate.pause: ("pause",),
     operate.resume: ("resume", "resume --release-failed"),
     operate.doctor: ("doctor -A", "doctor -A --as podmend/podmend"),

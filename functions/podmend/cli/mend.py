@@ -1,6 +1,7 @@
-"""`plan`, `reconcile` and `approve`."""
+"""`plan`, `reconcile`, `approve` and `release`."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated
 
@@ -8,16 +9,20 @@ import typer
 
 from podmend.cli import options, show
 from podmend.cli.options import Format, Session
-from podmend.git.preview import preview
-from podmend.git.sources import Loader
-from podmend.model.decision import annotate
+from podmend.decide.plan import result_for
+from podmend.kinds.registry import KINDS
+from podmend.manifests.preview import preview
+from podmend.manifests.sources import Loader
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.objects import uid
+from podmend.model.observation import Release
+from podmend.model.plan import annotate
 from podmend.model.policy import PREFIX
 from podmend.model.reference import Ref
-from podmend.model.report import Action, Report
+from podmend.model.report import Action, Reason, Report, Result
+from podmend.reconcile import release as releases
 from podmend.reconcile.run import Outcome, Run
-from podmend.reconcile.survey import Scope
+from podmend.reconcile.scope import Scope
 from podmend.reconcile.sweep import Sweep
 
 
@@ -33,6 +38,13 @@ def _where(run: Run, scope: Scope) -> str:
     if not scope.lists(run):
         return "within the policy's namespaces and kinds"
     return f"in namespace {scope.namespaces[0]}" if scope.namespaces else "in any namespace"
+
+
+def _confirm(results: Iterable[Result], question: str) -> None:
+    for result in results:
+        show.note(f"  {result.namespace} {result.kind.lower()}/{result.name}: {result.message}")
+    if not typer.confirm(question, err=True):
+        raise typer.Exit(1)
 
 
 def finish(report: Report, output: str, nothing: str = "No resources found.") -> None:
@@ -89,10 +101,7 @@ def reconcile(
     if not yes and sys.stdin.isatty() and run.writes:
         planned = _pass(replace(run, planning=True), scope, "Planning").results.values()
         if len(evicted := [each for each in planned if any(action.verb == "evict" for action in each.actions)]) > 1:
-            for result in evicted:
-                show.note(f"  {result.namespace} {result.kind.lower()}/{result.name}: {result.message}")
-            if not typer.confirm(f"Evict the pods of these {len(evicted)} resources?", err=True):
-                raise typer.Exit(1)
+            _confirm(evicted, f"Evict the pods of these {len(evicted)} resources?")
 
     def selected(ref: Ref) -> bool:
         return scope.whole and ref.kind in scope.kinds and (not scope.namespaces or ref.namespace in scope.namespaces)
@@ -118,19 +127,51 @@ def approve(
     for ref, result in planned.results.items():
         if not (result.drift and result.drift.hash and result.drift.state in ("Drifted", "Held", "Unknown", "Stuck")):
             continue
+        if result.drift.reason in (Reason.FAILED, Reason.NO_REPLACEMENT, Reason.TERMINATING):
+            continue  # That revision has been let through already.
+        live, type_ = None, KINDS[ref.kind].type
         try:
             # The hash is salted with the UID and names one revision, so it approves nothing that was edited since.
-            if (live := run.api.get(ref.type, ref.namespace, ref.name)) and run.writes:
+            if (live := run.api.get(type_, ref.namespace, ref.name)) and run.writes:
                 body = annotate({f"{PREFIX}approve": result.drift.hash})
                 body["metadata"]["uid"] = uid(live)
-                run.api.patch(ref.type, ref.namespace, ref.name, body)
+                run.api.patch(type_, ref.namespace, ref.name, body)
         except PodmendError as error:
             outcome.errors.append(error)
             continue
         action = Action(verb="approve", target=f"{result.kind}/{result.name}", done=run.writes)
-        lifted = result.drift.reason in (None, "mode", "window", "evidence") and "mode is off" not in result.message
+        off = live and run.observation(ref, live, run.api.now).policy.mode == "off"
+        lifted = result.drift.reason in (None, Reason.MODE, Reason.WINDOW, Reason.EVIDENCE) and not off
         message = f"{result.drift.hash} {'is' if run.writes else 'would be'} approved" + (
             "" if lifted else f", but {result.message}"
         )
         outcome.results[ref] = result.but(actions=(action,), message=message)
     finish(outcome.report(), output, "No revision is pending.")
+
+
+def release(
+    target: options.Target = "",
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask before releasing several.")] = False,
+    namespace: options.Namespace = None,
+    everywhere: options.Everywhere = False,
+    selector: options.Selector = "",
+    output: options.Output = Format.table,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Free the slots of failed replacements, and let a tripped breaker try again. It lifts no pause."""
+    session = Session.open(kubeconfig, context)
+    run = releases.releasing(session.run, Release.FAILED)
+    planned = _pass(replace(run, planning=True), session.scope(target, namespace, everywhere, selector), "Planning")
+    chosen = {ref: result for ref, result in planned.results.items() if releases.is_release(result)}
+    if len(chosen) > 1 and not yes and sys.stdin.isatty() and run.writes:
+        _confirm(chosen.values(), f"Release these {len(chosen)} resources?")
+    outcome = Outcome(errors=planned.errors)
+    for ref, result in chosen.items():
+        errors = releases.release(run, ref).errors
+        outcome.errors += errors
+        action = Action(verb="release", target=f"{result.kind}/{result.name}", done=run.writes and not errors)
+        outcome.results[ref] = result_for(ref).but(
+            api_version=result.api_version, actions=(action,), message="the next sweep goes on" * action.done
+        )
+    finish(outcome.report(), output, "No replacement has failed, and no breaker has tripped.")

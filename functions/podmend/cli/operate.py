@@ -10,12 +10,12 @@ from podmend.cli.mend import finish
 from podmend.cli.options import Format, Session
 from podmend.cluster import budget
 from podmend.doctor import rights
-from podmend.doctor.checks import Doctor, failed_slots
+from podmend.doctor.checks import Doctor
 from podmend.model.errors import Gone
 from podmend.model.report import Report
 from podmend.reconcile.cleanup import Cleanup
-from podmend.reconcile.run import Run
-from podmend.reconcile.survey import Scope
+from podmend.reconcile.release import release_slots, unready_slots
+from podmend.reconcile.scope import Scope
 
 
 def _pause(session: Session, namespaces: tuple[str, ...]) -> Iterator[str]:
@@ -62,15 +62,12 @@ def resume(
             where = "the whole cluster" if view.namespace == run.cluster.home else f"namespace {view.namespace}"
             print(f"Resumed in {where}.")
         if release_failed:
-            failed = {uid: ref for uid, ref in failed_slots(run, view).items() if namespaces in ((), (ref.namespace,))}
-            _release(run, view.namespace, *failed)
+            failed = {uid: ref for uid, ref in unready_slots(run, view).items() if namespaces in ((), (ref.namespace,))}
+            for error in release_slots(run, view, failed).errors:
+                show.note(f"Warning: {error}")
             print("\n".join(f"Released the slot of {ref}." for ref in failed.values()) or "No slot had failed.")
     if not any(view.paused for view in views):
         print("podmend wasn't paused.")
-
-
-def _release(run: Run, namespace: str, *uids: str) -> None:
-    budget.update(run.api, run.cluster.home, namespace, lambda current: current.lists.without(*uids))
 
 
 def doctor(

@@ -10,12 +10,13 @@ from typer import Argument, Option
 
 from podmend.cli import show
 from podmend.cluster.settings import Cluster
+from podmend.decide import policy as policies
 from podmend.doctor import spelling
-from podmend.model import policy as policies
+from podmend.kinds.registry import KINDS
 from podmend.model.errors import BadInput
-from podmend.model.reference import WATCHED, checked_name, checked_namespace
+from podmend.model.reference import checked_name, checked_namespace
 from podmend.reconcile.run import Run
-from podmend.reconcile.survey import Scope
+from podmend.reconcile.scope import Scope
 
 
 class Format(StrEnum):
@@ -39,8 +40,6 @@ Files = Annotated[
 Values = Annotated[list[Path] | None, Option("--values", metavar="FILE", help="A values file for a Helm chart.")]
 Release = Annotated[str, Option("--release", help="The release name for a Helm chart.")]
 
-_SHORT = {"sparkconn": "sparkconnect", "sparkapp": "sparkapplication", "sparkapps": "sparkapplication"}
-
 
 def examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
@@ -48,15 +47,14 @@ def examples(*lines: str) -> str:
 
 def _kinds(word: str) -> tuple[str, ...]:
     head, _, group = word.lower().partition(".")
-    head = _SHORT.get(head, head)
     found = tuple(
-        kind
-        for kind, type_ in WATCHED.items()
-        if head in (kind, type_.kind.lower(), type_.plural)
-        and group in ("", type_.group, *(f"{version}.{type_.group}" for version in type_.versions))
+        name
+        for name, kind in KINDS.items()
+        if head in (name, kind.type.kind.lower(), kind.type.plural, *kind.short_names)
+        and group in ("", kind.type.group, *(f"{version}.{kind.type.group}" for version in kind.type.versions))
     )
     if not found:
-        raise BadInput(f"{word!r} is not a kind that podmend knows: use {', '.join(WATCHED)}")
+        raise BadInput(f"{word!r} is not a kind that podmend knows: use {', '.join(KINDS)}")
     return found
 
 
@@ -87,7 +85,7 @@ class Session:
             show.note(f"Warning: {fault}")
         if lacking:
             show.note(f"Skipped the installed policy: {lacking}")
-        return cls(cluster, run, (str(lacking),) if lacking else ())
+        return cls(cluster, run, (f"the installed policy: {lacking}",) if lacking else ())
 
     def namespace(self, given: str | None) -> str:
         return checked_namespace(self.cluster.api.connection.namespace if given is None else given)

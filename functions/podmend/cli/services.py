@@ -15,8 +15,9 @@ from podmend.cli.options import Session
 from podmend.cluster.settings import checked_url
 from podmend.model.errors import BadInput
 from podmend.model.policy import parse_duration
+from podmend.model.reference import checked_name
 from podmend.reconcile.run import log_to_stderr
-from podmend.reconcile.survey import Scope
+from podmend.reconcile.scope import Scope
 
 
 class Target(StrEnum):
@@ -55,12 +56,14 @@ def serve(
 def relay(
     sink: Annotated[str, typer.Option("--sink", help="The URL of a function.")],
     interval: Annotated[str, typer.Option("--sweep-interval", help="Time between sweeps; 0 for none.")] = "1m",
+    group: Annotated[str, typer.Option("--group", help="Of the relays with this name, only one sends at a time.")] = "",
     namespace: options.Within = None,
     everywhere: options.Everywhere = False,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
     """Send the cluster's events to a function. A stand-in for Knative's sources."""
+    from podmend.events.leadership import Leadership
     from podmend.events.relay import Relay
 
     try:
@@ -72,4 +75,9 @@ def relay(
         raise BadInput(f"the policy's namespaces leave out {namespace}")
     log_to_stderr()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    Relay(run.api, url, seconds).run(lists)
+    leadership = Leadership(run.api, run.cluster.home, checked_name(group)) if group else None
+    try:
+        Relay(run.api, url, seconds, leadership).run(lists)
+    finally:
+        if leadership:
+            leadership.resign()

@@ -12,6 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
+from podmend.kinds.registry import kind_of
 from podmend.model.objects import Obj
 from podmend.model.report import Report, Result
 
@@ -53,8 +54,8 @@ def data(body: Obj, output: str) -> None:
 
 
 def _name(result: Result) -> str:
-    apache = result.api_version.startswith("spark.apache.org/")
-    return f"{'apache-' * apache}{result.kind.lower()}/{result.name}"
+    kind = kind_of(result.api_version, result.kind)
+    return f"{kind.name if kind else result.kind.lower()}/{result.name}"
 
 
 def _actions(result: Result) -> str:
@@ -87,18 +88,9 @@ def report(found: Report, output: str, nothing: str = "No resources found.") -> 
         for warning in result.warnings or ():
             note(f"Warning: {_name(result)}: {warning}")
     for skipped in dict.fromkeys(each for result in found.results for each in result.skipped or ()):
-        note(f"Skipped {_check_of(skipped)}: {skipped}")
+        note(f"Skipped {skipped}")
     for error in found.errors or ():
         note(f"podmend: {error}")
-
-
-def _check_of(lacking: str) -> str:
-    checks = {
-        "pods/eviction": "the dry run of the eviction",
-        "create pod": "the dry run of the replacement",
-        "leases": "the check of the budget, the pause and the breaker",
-    }
-    return next((check for key, check in checks.items() if key in lacking), "a check")
 
 
 def _code(text: str) -> str:

@@ -5,6 +5,7 @@ import json
 import math
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from email.utils import parsedate_to_datetime
@@ -100,20 +101,26 @@ class Api:
         except (Gone, NotInstalled):
             return None
 
+    def listing(
+        self, type_: ResourceType, namespace: str, selector: str = "", *, fields: str = "", accept: str = _JSON
+    ) -> Iterator[Obj]:
+        """One consistent listing, a page at a time."""
+        query: dict[str, object] = {"labelSelector": selector, "fieldSelector": fields, "limit": PAGE}
+        while True:
+            page = self.call(Call("list", type_, namespace, query=query, headers={"Accept": accept}))
+            query["continue"] = page["metadata"].get("continue")
+            yield page | {"items": page["items"] or []}
+            if not query["continue"]:
+                return
+
     def pages(
         self, type_: ResourceType, namespace: str, selector: str = "", *, fields: str = "", accept: str = _JSON
     ) -> Iterator[list[Obj]]:
-        """One consistent listing, a page at a time. A type that isn't installed has none."""
-        query: dict[str, object] = {"labelSelector": selector, "fieldSelector": fields, "limit": PAGE}
-        while True:
-            try:
-                page = self.call(Call("list", type_, namespace, query=query, headers={"Accept": accept}))
-            except NotInstalled:
-                return
-            query["continue"] = page["metadata"].get("continue")
-            yield page.pop("items") or []
-            if not query["continue"]:
-                return
+        """The items of each page. A type that isn't installed has none."""
+        with suppress(NotInstalled):
+            yield from (
+                page["items"] for page in self.listing(type_, namespace, selector, fields=fields, accept=accept)
+            )
 
     def find(
         self, type_: ResourceType, namespace: str, selector: str = "", *, fields: str = "", accept: str = _JSON

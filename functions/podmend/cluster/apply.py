@@ -1,22 +1,27 @@
-"""Makes the writes of a decision. Each is conditional, and raises Conflict if its condition fails."""
+"""Makes the writes of a plan. Each is conditional, and raises Conflict if its condition fails."""
 
 import secrets
 from collections.abc import Iterable
 
 from podmend.cluster.api import Api, Call
-from podmend.model.decision import Notice, Patch
-from podmend.model.objects import Obj, format_time, name, owner_reference
-from podmend.model.reference import EVENT, POD
+from podmend.model.objects import Obj, format_time, name, owner_reference, uid
+from podmend.model.plan import Event, Patch, PutLease
+from podmend.model.reference import EVENT, LEASE, POD
 from podmend.model.stored import MANAGER
 
 _LONGEST_MESSAGE = 1000
 
 
-def patch(api: Api, namespace: str, change: Patch, version: str = "") -> Obj:
-    """`version` is the object's resourceVersion after an earlier write of the same decision."""
-    condition = {"uid": change.uid, "resourceVersion": version or change.version}
+def write(api: Api, namespace: str, change: Patch | PutLease, versions: dict[str, str]) -> None:
+    """`versions` holds, by UID, the resourceVersions that earlier writes of the same plan made. This one is added."""
+    if isinstance(change, PutLease):
+        api.replace(LEASE, change.body) if uid(change.body) else api.create(LEASE, namespace, change.body)
+        return
+    condition = {"uid": change.uid, "resourceVersion": versions.get(change.uid, change.version)}
     body = change.body | {"metadata": change.body.get("metadata", {}) | condition}
-    return api.patch(change.type, namespace, change.name, body, change.subresource)
+    versions[change.uid] = api.patch(change.type, namespace, change.name, body, change.subresource)["metadata"][
+        "resourceVersion"
+    ]
 
 
 def evict(api: Api, namespace: str, pod: str, uid: str, *, dry_run: bool = False) -> None:
@@ -29,19 +34,19 @@ def evict(api: Api, namespace: str, pod: str, uid: str, *, dry_run: bool = False
     api.call(Call("create", POD, namespace, pod, "eviction", {"dryRun": dry_run and "All"}, body))
 
 
-def announce(api: Api, resource: Obj, notices: Iterable[Notice], revision: str = "") -> None:
+def announce(api: Api, resource: Obj, events: Iterable[Event], revision: str = "") -> None:
     namespace, now = resource["metadata"]["namespace"], format_time(api.now)
-    for notice in notices:
-        event = {
+    for event in events:
+        body = {
             "metadata": {"name": f"{name(resource)[:200].rstrip('.-')}.{secrets.token_hex(8)}"},
             "involvedObject": owner_reference(resource) | {"namespace": namespace},
-            "type": "Warning" if notice.warning else "Normal",
-            "reason": notice.reason,
-            "message": notice.message[:_LONGEST_MESSAGE] + (f" (revision {revision})" if revision else ""),
+            "type": "Warning" if event.warning else "Normal",
+            "reason": event.reason,
+            "message": event.message[:_LONGEST_MESSAGE] + (f" (revision {revision})" if revision else ""),
             "source": {"component": MANAGER},
             "reportingComponent": MANAGER,
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
         }
-        api.create(EVENT, namespace, event)
+        api.create(EVENT, namespace, body)

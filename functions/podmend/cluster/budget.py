@@ -39,7 +39,7 @@ def _change(
         if not (wanted := changes(current)):
             if known is None:
                 return current
-            known = None  # Only a write would have proved the earlier read to be current.
+            known = None  # It was read earlier and may be stale, so read it again before doing nothing.
             continue
         try:
             return view(shared.write(current.lease, wanted))
@@ -60,6 +60,11 @@ def update(
         return {} if lists == current.lists else {Budget.key: lists.dump()}
 
     return _change(SharedLease(api, NAME, home, namespace), changes, known)
+
+
+def replace(api: Api, home: str, current: BudgetView, lists: Budget) -> BudgetView:
+    """Raises Conflict if the budget has changed since it was read."""
+    return view(SharedLease(api, NAME, home, current.namespace).write(current.lease, {Budget.key: lists.dump()}))
 
 
 def set_paused(api: Api, home: str, namespace: str, paused: bool) -> BudgetView:

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from podmend.cluster.api import Api
-from podmend.cluster.shared_lease import LABELS
 from podmend.model.errors import Conflict, PodmendError, Unreachable
-from podmend.model.objects import Obj, annotations, dig, owner_reference, parse_time, uid
+from podmend.model.objects import Obj, annotations, dig, owner_reference, parse_time, uid, with_annotations
 from podmend.model.observation import ALL_JOBS, Job, LeaseView
+from podmend.model.plan import Evict
 from podmend.model.reference import LEASE
-from podmend.model.stored import History
+from podmend.model.stored import MANAGED, History, Restart
 
 SECONDS = 30
 WORK_SECONDS = 10
@@ -23,7 +23,7 @@ def _name(resource: Obj) -> str:
 
 def read(api: Api, resource: Obj) -> LeaseView:
     lease = api.get(LEASE, resource["metadata"]["namespace"], _name(resource))
-    return LeaseView(History.read(lease), lease)
+    return LeaseView(History.read(lease), Restart.read(lease), lease)
 
 
 def held_for(lease: Obj | None, now: datetime) -> timedelta | None:
@@ -49,12 +49,18 @@ def _with(lease: Obj, history: History, spec: Obj) -> Obj:
     return lease | {"metadata": lease["metadata"] | {"annotations": notes}, "spec": spec}
 
 
-def take(api: Api, resource: Obj, seen: LeaseView, history: History, jobs: frozenset[Job]) -> Obj:
-    """Raises Conflict if anyone has written the Lease since it was `seen`."""
+def _held_by(holder: str, now: datetime) -> Obj:
+    time = now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return {"holderIdentity": holder, "leaseDurationSeconds": SECONDS, "acquireTime": time, "renewTime": time}
+
+
+def take(api: Api, resource: Obj, seen: LeaseView, jobs: frozenset[Job], eviction: Evict | None = None) -> Obj:
+    """Raises Conflict if anyone has written the Lease since it was `seen`. The same write records a coming eviction."""
     namespace, token = resource["metadata"]["namespace"], f"{'+'.join(sorted(jobs)) or _NO_JOB}/{secrets.token_hex(8)}"
-    now = api.now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    spec = {"holderIdentity": token, "leaseDurationSeconds": SECONDS, "acquireTime": now, "renewTime": now}
-    body = _with(seen.lease or {"metadata": {"name": _name(resource), "labels": LABELS}}, history, spec)
+    body = seen.lease or {"metadata": {"name": _name(resource), "labels": MANAGED}}
+    if eviction:
+        body = with_annotations(body, {Restart.key: eviction.restart.dump()})
+    body = _with(body, eviction.history if eviction else seen.history, _held_by(token, api.now))
     body["metadata"]["ownerReferences"] = [owner_reference(resource)]
     try:
         return api.replace(LEASE, body) if seen.lease else api.create(LEASE, namespace, body)
@@ -69,3 +75,16 @@ def take(api: Api, resource: Obj, seen: LeaseView, history: History, jobs: froze
 def release(api: Api, lease: Obj, history: History) -> None:
     with suppress(Conflict):  # It expired and has a new holder, or went with its resource.
         api.within(WORK_SECONDS).replace(LEASE, _with(lease, history, {}))
+
+
+def lead(api: Api, namespace: str, name: str, identity: str, *, resign: bool = False) -> bool:
+    """Takes, renews or gives up a Lease that stands for no resource. False if another holds it."""
+    lease = api.get(LEASE, namespace, name)
+    if dig(lease, "spec", "holderIdentity") != identity and holder_jobs(lease, api.now) is not None:
+        return False
+    spec = {} if resign else _held_by(identity, api.now)
+    if lease:
+        api.replace(LEASE, lease | {"spec": spec})
+    else:
+        api.create(LEASE, namespace, {"metadata": {"name": name, "labels": MANAGED}, "spec": spec})
+    return True

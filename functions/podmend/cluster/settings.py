@@ -9,10 +9,11 @@ from urllib3.util import parse_url
 from podmend.cluster.api import Api
 from podmend.cluster.connect import connect
 from podmend.cluster.throttle import Throttle
-from podmend.model import policy as policies
+from podmend.decide import policy as policies
+from podmend.decide.policy import Setting
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.objects import dig
-from podmend.model.policy import Policy, Setting
+from podmend.model.policy import Policy, parse_duration
 from podmend.model.reference import CONFIG_MAP, checked_namespace
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ def _positive(text: str) -> int:
 
 
 def _seconds(text: str) -> float:
-    if not (seconds := policies.parse_duration(text).total_seconds()):
+    if not (seconds := parse_duration(text).total_seconds()):
         raise ValueError(text)
     return seconds
 

@@ -6,8 +6,7 @@ from podmend.cluster.api import Api
 from podmend.model.errors import Gone
 from podmend.model.objects import Obj, annotations
 from podmend.model.reference import LEASE
-
-LABELS = {"app.kubernetes.io/managed-by": "podmend"}
+from podmend.model.stored import MANAGED
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class SharedLease:
         if lease:
             # Without its UID in the body, a PUT would bring back a deleted Lease.
             return self.api.replace(LEASE, lease | {"metadata": lease["metadata"] | {"annotations": merged}})
-        body = {"metadata": {"name": self.name, "labels": LABELS, "annotations": merged}}
+        body = {"metadata": {"name": self.name, "labels": MANAGED, "annotations": merged}}
         try:
             return self.api.create(LEASE, self.home, body)
         except Gone:

@@ -14,10 +14,14 @@ _SECONDS = 300
 
 
 def changes(api: Api, type_: ResourceType, namespace: str, selector: str) -> Iterator[tuple[str, Obj]]:
-    """Yields `("START", {})` whenever changes may have been missed, and then each change. Raises on any failure."""
+    """Yields what exists as `LISTED`, then `("START", {})`, and then each change. Raises on any failure.
+
+    It starts over in the same way whenever changes may have been missed.
+    """
     while True:
-        first = Call("list", type_, namespace, query={"limit": 1}, headers={"Accept": METADATA_LIST})
-        version = api.call(first)["metadata"]["resourceVersion"]
+        for page in api.listing(type_, namespace, selector, accept=METADATA_LIST):
+            yield from (("LISTED", obj) for obj in page["items"])
+        version = page["metadata"]["resourceVersion"]
         yield "START", {}
         while version:
             query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": _SECONDS}

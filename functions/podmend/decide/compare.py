@@ -1,95 +1,159 @@
 """Does this pod match this spec? `docs/drift.md` explains the method."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from podmend.decide import stamps
-from podmend.decide.refusals import explain
-from podmend.kinds.kind import Finding, Rebuilt, Template
-from podmend.model.decision import Patch
-from podmend.model.objects import Obj, annotations, created, name, uid
-from podmend.model.observation import AskDryRun, DryRun, Need, Observation
-from podmend.model.stored import TEMPLATE_HASH, Stamp
+from podmend.kinds.restartable import Difference, Restartable, Template
+from podmend.model.errors import Conflict
+from podmend.model.objects import Obj, annotations, created, last_written, name, uid
+from podmend.model.observation import AskDryRun, AskObject, DryRun, Observation
+from podmend.model.plan import Patch
+from podmend.model.reference import POD
+from podmend.model.stored import TEMPLATE_HASH, Stamp, Supplement
+from podmend.model.text import some
 from podmend.podspec.compare import Pair
-from podmend.podspec.leaves import ORDER, Leaves, Path, changed, outermost, parents, template_hash
+from podmend.podspec.leaves import ORDER, Leaves, Path, changed, parents, template_hash
 from podmend.podspec.ownership import Ownership
-
-ADOPTED = "the pod was adopted, and may have differed from the start"
+from podmend.podspec.refusals import explain
 
 
 @dataclass(frozen=True)
 class Judgement:
-    hash: str
-    finding: Finding
+    revision: str
+    """What the next pod should be: hash `v1`, unless a field that it leaves out was edited too."""
+    difference: Difference = field(default_factory=Difference)
     record: Patch | None = None
+    """The stamp of a current pod, or the memory of how a stale one differs."""
+    note: str = ""
+    revisions: tuple[str, ...] = ()
+    """All that this spec may have been called when an earlier pod was evicted for it."""
+    exact: bool = False
+    """The pod is stamped, so the fields are what was edited."""
+    remembered: bool = False
 
     @property
     def current(self) -> bool:
-        return not self.finding.fields and not self.finding.doubt
-
-
-def field_names(kind: Rebuilt, resource: Obj, paths: set[Path], old: Leaves, new: Leaves) -> tuple[str, ...]:
-    return tuple(sorted({kind.field_name(path, resource) for path in outermost(paths, old, new)}))
+        return not self.difference.fields and not self.difference.doubt
 
 
 @dataclass
-class Case:
+class Comparison:
     """One pod, beside the spec of the resource that owns it."""
 
-    kind: Rebuilt
+    kind: Restartable
     seen: Observation
     pod: Obj
 
     @cached_property
     def template(self) -> Template:
-        return self.kind.template(self.seen.resource)
+        return self.seen.once("template", lambda: self.kind.template(self.seen.resource))
 
     @cached_property
     def hash(self) -> str:
         return template_hash(self.template.leaves, self.seen.uid)
 
-    @property
+    @cached_property
     def whole_pod(self) -> Obj:
-        if "spec" not in self.pod:  # A sweep keeps no specs.
-            raise Need(None)
-        return self.pod
+        """A sweep keeps no specs."""
+        pod = self.pod if "spec" in self.pod else self.seen.ask(AskObject(POD, name(self.pod)), None)
+        if pod is None or uid(pod) != uid(self.pod):
+            raise Conflict("the pod has changed")
+        return pod
 
     @cached_property
     def pair(self) -> Pair:
         shown = {path: value for path, value in self.template.leaves.items() if self.kind.shows(path)}
-        return Pair(shown, self.kind.visible(self.whole_pod, self.seen.resource), Ownership.of(self.pod))
+        return Pair(shown | self.kind.sizes(shown), self._visible(self.whole_pod), Ownership.of(self.whole_pod))
 
     @property
     def replacement(self) -> AskDryRun:
         return AskDryRun(("replacement", self.seen.uid, self.seen.generation), self.template.pod)
 
-    def judge(self) -> Judgement:
-        resource = self.seen.resource
-        stamp = stamps.stamp_of(self.pod, resource)
-        if stamp and (stamp.generation, stamp.spec) == (self.seen.generation, stamps.spec_digest(resource)):
-            return Judgement(annotations(self.pod)[TEMPLATE_HASH], Finding())
-        if self._current_on_its_face(stamp):
-            return self.accept()
+    @cached_property
+    def _stamp(self) -> Stamp | None:
+        return stamps.stamp_of(self.pod, self.seen.resource)
+
+    @cached_property
+    def _old_supplement(self) -> Supplement | None:
+        return stamps.supplement_of(self.pod, self.seen.resource)
+
+    @cached_property
+    def _new_supplement(self) -> Supplement:
+        return stamps.supplement(self.pod, self.seen.resource, self.template, self.kind.sizes(self.template.leaves))
+
+    @property
+    def was_edited(self) -> bool:
+        """By the stamp alone, a buildable spec is no longer the pod's."""
+        behind = self._stamp is not None and self._stamp.generation != self.seen.generation
+        return behind and annotations(self.pod)[TEMPLATE_HASH] != self.hash and not self.template.fault
+
+    def judge(self, *, afresh: bool = False) -> Judgement:
+        version = (uid(self.pod), self.pod["metadata"].get("resourceVersion"))
+        return self.seen.once(("judgement", version, afresh), lambda: self._judge(afresh))
+
+    def _judge(self, afresh: bool) -> Judgement:
+        resource, stamp, old = self.seen.resource, self._stamp, self._old_supplement
+        unedited = stamp and old and stamp.generation == old.generation == self.seen.generation
+        if stamp and old and unedited and stamp.spec == stamps.spec_digest(resource):
+            return Judgement(annotations(self.pod)[TEMPLATE_HASH], note=old.note)
+        judgement, newer = self._by_hash(afresh), self._newer_fields()
+        if judgement.current and not newer.fields:
+            return self.accept(judgement.note)
+        revisions = (self.hash, stamps.revision(self.hash, self._new_supplement))
+        difference = judgement.difference
+        if newer.fields:
+            doubt = newer.doubt if judgement.current else newer.doubt and difference.doubt
+            difference = Difference(tuple(sorted({*difference.fields, *newer.fields})), doubt, difference.lasting)
+        return replace(
+            judgement,
+            revision=revisions[bool(newer.fields)],
+            difference=difference,
+            revisions=revisions,
+            exact=bool(stamp),
+        )
+
+    def accept(self, note: str = "") -> Judgement:
+        stamp = stamps.stamp(self.pod, self.seen.resource, self.template, self._new_supplement.but(note=note))
+        return Judgement(self.hash, record=stamp, note=note)
+
+    def _by_hash(self, afresh: bool) -> Judgement:
+        """Judges all that hash `v1` covers."""
+        resource, note = self.seen.resource, ""
+        if self._current_on_its_face():
+            return Judgement(self.hash)
         if self.template.fault:
-            return Judgement(self.hash, Finding(("spec",)))
-        known = stamps.comparison_of(self.pod, resource, self.hash)
-        # A dry run made for an eviction is newer evidence than the memory.
-        if known and (known.doubt == ADOPTED or self.replacement not in self.seen.evidence):
-            finding = Finding(known.fields, known.doubt)
+            return Judgement(self.hash, Difference(("spec",)))
+        if not afresh and (known := stamps.known_difference(self.pod, resource, self.hash)):
+            return Judgement(self.hash, known, remembered=True)
+        if self._stamp and (before := stamps.stamped_digests(self.pod)) is not None:
+            difference, note = self._against_stamp(before)
         else:
-            before = stamps.stamped_digests(self.pod) if stamp else None
-            finding = self._against_pod() if before is None else self._against_stamp(before)
-        if not finding.fields and not finding.doubt:
-            return self.accept()
-        record = stamps.remember(self.pod, resource, self.hash, finding) if finding.lasting else None
-        return Judgement(self.hash, finding, record)
+            difference = self._against_pod()
+        lasts = difference.fields and difference.lasting
+        return Judgement(
+            self.hash, difference, stamps.remember(self.pod, resource, self.hash, difference) if lasts else None, note
+        )
 
-    def accept(self) -> Judgement:
-        return Judgement(self.hash, Finding(), stamps.stamp(self.pod, self.seen.resource, self.template))
+    def _newer_fields(self) -> Difference:
+        """Judges the fields that podmend doesn't know. A stamp with no supplement says nothing of them."""
+        old, new, unknown = (
+            self._old_supplement,
+            self._new_supplement,
+            "podmend doesn't know whether that changes the pod",
+        )
+        if old and old.generation != self.seen.generation:
+            edited = sorted(key for key in {*old.digests, *new.digests} if old.digests.get(key) != new.digests.get(key))
+            return Difference(tuple(edited), "" if self.kind.newer_fields_reach_the_pod else unknown)
+        if old or self._stamp or self.seen.generation == 1:
+            return Difference()
+        written = {path: last_written(self.seen.resource, *path.split(".")) for path in self.template.newer}
+        suspects = sorted(path for path, time in written.items() if time and time >= created(self.pod))
+        return Difference(tuple(suspects), "podmend doesn't know the field, and didn't see the pod before")
 
-    def _current_on_its_face(self, stamp: Stamp | None) -> bool:
-        if stamp:
+    def _current_on_its_face(self) -> bool:
+        if stamp := self._stamp:
             # A new default in the CRD changes the hash, but no edit keeps the generation.
             return stamp.generation == self.seen.generation or annotations(self.pod)[TEMPLATE_HASH] == self.hash
         return self.seen.generation == 1 and not self._adopted
@@ -101,22 +165,43 @@ class Case:
         from_pool = not name(self.pod).startswith(self.seen.ref.name)
         return inherited or from_pool or created(self.pod) < created(self.seen.resource)
 
+    def _visible(self, pod: Obj) -> Leaves:
+        leaves = self.kind.visible(pod, self.seen.resource)
+        return leaves | self.kind.sizes(leaves)
+
     def _admitted(self, question: AskDryRun) -> tuple[DryRun, Leaves | None]:
         answer = self.seen.ask(question, DryRun())
-        return answer, self.kind.visible(answer.pod, self.seen.resource) if answer.pod else None
+        return answer, self._visible(answer.pod) if answer.pod else None
 
-    def _against_stamp(self, before: dict[Path, str]) -> Finding:
+    def _against_stamp(self, before: dict[Path, str]) -> tuple[Difference, str]:
         """The stamp tells what was edited. The pod may agree with that already, as after a resize in place."""
-        now = stamps.digests(self.template.leaves, self.seen.uid)
+        resource, now = self.seen.resource, stamps.digests(self.template.leaves, self.seen.uid)
         edited = changed(before, now)
-        # A gate that is gone from the pod says nothing of the template.
-        hidden = {path for path in edited if not self.kind.shows(path) or ("schedulingGates" in path and path in now)}
+        idle = dict.fromkeys(self._respelled(edited), "it is the same size") | self.kind.ineffective(edited, resource)
+        edited -= idle.keys()
+        blind = bool(edited and self.kind.unreadable(self.whole_pod))
+        hidden = {
+            path
+            for path in edited
+            # A gate that is gone from the pod says nothing of the template.
+            if not self.kind.shows(path) or ("schedulingGates" in path and path in now) or blind
+        }
         stale = self.pair.suspects(edited - hidden)
         if stale and (admitted := self._admitted(self.replacement)[1]):
             stale = self.pair.unexplained(stale, admitted)
-        if not stale and not hidden and not self._switches_a_default(edited, before, now):
-            return Finding()
-        return Finding(field_names(self.kind, self.seen.resource, edited, before, now))
+        if stale or hidden or self._switches_a_default(edited, before, now):
+            return Difference(self.kind.field_names(resource, edited, before, now)), ""
+        names = some(self.kind.field_names(resource, set(idle), before, now))
+        return Difference(), f"{names} changed, but {' and '.join(sorted(set(idle.values())))}" if idle else ""
+
+    def _respelled(self, edited: set[Path]) -> set[Path]:
+        """The sizes that have the same value as before, by the stamp or else by the pod."""
+        sizes, old, new = self.kind.sizes(self.template.leaves), self._old_supplement, self._new_supplement
+        stamped = old.sizes.items() & new.sizes.items() if old else set()
+        same = {key for key, _ in stamped}
+        return {
+            path for path in edited & sizes.keys() if "/".join(path) in same or self.pair.live.get(path) == sizes[path]
+        }
 
     def _switches_a_default(self, edited: set[Path], before: Leaves, now: Leaves) -> bool:
         """Admission may fill in a list, map or struct only where the template has none, as with pull secrets.
@@ -131,21 +216,25 @@ class Case:
         differing = (path for path in changed(admitted, self.pair.live) if not others.covers(path))
         return any(path[0] == "spec" and path[-1] != ORDER and path[:-1] in switched for path in differing)
 
-    def _against_pod(self) -> Finding:
-        finding = self._on_the_pod()
-        if not finding.fields or finding.doubt:
-            unseen = self.kind.unseen(self.seen, self.template, self.pod)
-            if unseen.fields and not (unseen.doubt and finding.doubt):
-                finding = unseen
-        if finding.fields and self.seen.generation == 1:
-            return Finding(finding.fields, ADOPTED, finding.lasting)
-        return finding
+    def _against_pod(self) -> Difference:
+        if why := self.kind.unreadable(self.whole_pod):
+            return Difference(("spec",), why)
+        difference = self._on_the_pod()
+        if not difference.fields or difference.doubt:
+            unseen = self.kind.unseen(self.seen, self.template, self.whole_pod)
+            if unseen.fields and not (unseen.doubt and difference.doubt):
+                difference = unseen
+        if difference.fields and self.seen.generation == 1:
+            return Difference(
+                difference.fields, "the pod was adopted, and may have differed from the start", difference.lasting
+            )
+        return difference
 
-    def _on_the_pod(self) -> Finding:
+    def _on_the_pod(self) -> Difference:
         pair, resource = self.pair, self.seen.resource
         flags = set(filter(self.kind.reads_directly, changed(pair.wanted, pair.live)))
         if suspects := pair.suspects() | flags:
-            suspects -= self.kind.excused(self.pod, resource)
+            suspects -= {*self.kind.excused(self.whole_pod, resource), *self.kind.ineffective(suspects, resource)}
         proven, doubt, lasting = set[Path](), "", True
         if suspects:
             answer, admitted = self._admitted(self.replacement)
@@ -159,10 +248,13 @@ class Case:
                 proven |= suspects & flags
                 why = f"the dry run was refused ({refusal.text})" if refusal else "no dry run could be had"
                 doubt, lasting = f"{why}, and admission could explain the difference", False
+        if added := {path for path in proven if path not in pair.wanted and self.kind.may_add(path)}:
+            proven, doubt = proven - added, "a newer operator may set it"
         if not proven and not suspects and pair.ownership.creator is None:
             suspects, doubt = self._extras(), "the pod has no managedFields to tell who set these fields"
-        fields = field_names(self.kind, resource, proven or suspects, pair.live, pair.wanted)
-        return Finding(fields, doubt, lasting) if suspects and not proven else Finding(fields)
+        fields = self.kind.field_names(resource, proven or suspects, pair.live, pair.wanted)
+        only_additions = bool(fields) and all(map(pair.left_open, proven or suspects))
+        return Difference(fields, doubt if suspects and not proven else "", lasting or bool(proven), only_additions)
 
     def _extras(self) -> set[Path]:
         extras = self.pair.live.keys() - self.pair.wanted.keys()
@@ -182,7 +274,7 @@ class Case:
         if rewritten == injected:
             return injected
         pod = copy.deepcopy(self.template.pod)
-        live = {each["name"]: each.get("resources") for each in self.pod["spec"]["containers"]}
+        live = {each["name"]: each.get("resources") for each in self.whole_pod["spec"]["containers"]}
         for container in pod["spec"].get("containers", ()):
             container["resources"] = live.get(container.get("name"), container.get("resources"))
         again = self._admitted(AskDryRun(("again", self.seen.uid, self.seen.generation), pod))[1]

@@ -1,180 +1,198 @@
-"""The drift job: judge the pod, then evict it, hold it, or follow a restart that is under way."""
+"""The drift job: follow the restart that is under way, find out whether the pod is stale, and evict or hold it."""
 
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
-from podmend.decide import breaker, holds, stamps
-from podmend.decide.compare import Case, Judgement
-from podmend.decide.holds import Hold
-from podmend.kinds.kind import Crew, Rebuilt
-from podmend.model.decision import Evict, Notice, Patch, Settle, Step
-from podmend.model.errors import MissingRight
-from podmend.model.objects import Obj, annotations, dig, is_ready, name, parse_time, terminating, uid
-from podmend.model.observation import AskBudget, AskLease, Observation
-from podmend.model.report import Drift, DriftState
-from podmend.model.stored import DRIFT, Attempt, History
+from podmend.decide import breaker, budget, causes, gates, progress, remedies
+from podmend.decide import restart as restarts
+from podmend.decide.compare import Comparison, Judgement
+from podmend.decide.gates import Candidate
+from podmend.decide.readiness import Health
+from podmend.kinds.kind import Pods
+from podmend.kinds.restartable import Restartable
+from podmend.model.objects import Obj, format_time, name, parse_time
+from podmend.model.observation import AskBudget, AskLease, BudgetView, Observation
+from podmend.model.plan import BudgetChange, Event, Evict, FinishRestart, Hold, Patch, Step
+from podmend.model.report import Action, Drift, DriftState, Reason
+from podmend.model.stored import Claim, Failure, Phase, Restart
+from podmend.model.text import joined, some
 
 _OVERDUE = timedelta(minutes=1)
-_REBUILD = timedelta(minutes=2)
+_OLD_POD_STAYS = "the pod is terminating and overdue; check its node and finalizers"
+_FAILURES = {
+    Failure.CRASHED: (Reason.FAILED, "the replacement has crashed"),
+    Failure.LATE: (Reason.FAILED, "the replacement didn't become ready within ready-timeout"),
+    Failure.NO_POD: (Reason.NO_REPLACEMENT, "no replacement has appeared; check the operator's log"),
+    Failure.OLD_POD_STAYS: (Reason.TERMINATING, _OLD_POD_STAYS),
+}
 
 
 @dataclass(frozen=True)
-class DriftOutcome:
-    drift: Drift
+class DriftPlan:
+    drift: Drift | None
+    """None for a kind whose own operator follows its edits, while it does."""
     message: str
+    restart: Restart = field(default_factory=Restart)
     steps: tuple[Step, ...] = ()
-    record: Patch | None = None
-    restart: str = ""
-    """The next value of `State.restart`."""
-    queue: bool | None = None
-    on_trust: bool = False
-    """The stamp rests on the open attempt, so it must be written before that is closed."""
+    budget: tuple[BudgetChange, ...] = ()
+    stamp: Patch | None = None
+    pins: tuple[str, ...] = ()
+    """Annotations to remove from the resource."""
+    failure: Event | None = None
+    remark: str = ""
+    """For the report only: it changes with each slot."""
+    actions: tuple[Action, ...] = ()
+    """Those that need no step."""
+    look_again: datetime | None = None
+
+    @property
+    def waits(self) -> bool:
+        return self.drift is not None and self.drift.reason is Reason.BUDGET
 
 
-def listed(fields: tuple[str, ...]) -> str:
-    more = f" and {len(fields) - 5} more" if len(fields) > 5 else ""
-    return ", ".join(field[:300] for field in fields[:5]) + more
-
-
-def decide(kind: Rebuilt, seen: Observation, crew: Crew) -> DriftOutcome:
-    pod = crew.leader
+def decide(kind: Restartable, seen: Observation, pods: Pods, health: Health) -> DriftPlan:
     if kind.pooled(seen.resource):
-        return _pooled(kind, seen, pod)
-    followed = _may_be_restarting(kind, seen, crew)
-    try:
-        attempts = seen.history().attempts if followed else ()
-    except MissingRight:
-        followed, attempts = False, ()  # The runner reports it. No verdict needs a Lease.
-    if pod and not terminating(pod):
-        outcome = _with_pod(Case(kind, seen, pod), attempts)
+        return _pooled(kind, seen, pods.live)
+    before = progress.latest(seen, pods)
+    comparison = Comparison(kind, seen, pods.live) if pods.live else None
+    if comparison and seen.verdict_is_behind and seen.policy.mode == "enforce" and comparison.was_edited:
+        seen.expect(comparison.replacement, AskBudget(), AskLease())  # An eviction is likely, and will need them all.
+    cause = causes.find(comparison, before) if comparison else None
+    restart = restarts.advance(before, progress.signs(seen, pods, health, bool(cause and cause.current)), seen.policy)
+    if released := progress.is_released(restart, seen, health):
+        restart = restart.but(phase=Phase.RELEASED)
+
+    if comparison and cause:
+        plan = _with_pod(Candidate(comparison, pods, cause, restart), health)
     else:
-        outcome = _without_pod(kind, seen, crew, attempts)
-    if not followed:
-        kept = seen.state.restart if seen.state.restart == "flying" else ""
-        return replace(outcome, restart=outcome.restart or kept)
-    return _keep_books(seen, crew, outcome)
+        plan = _without_pod(kind, seen, pods, restart)
+    if any(isinstance(step, Evict) for step in plan.steps):
+        return replace(plan, restart=before)
 
-
-def _may_be_restarting(kind: Rebuilt, seen: Observation, crew: Crew) -> bool:
-    """Whether to read the Lease and the budget. A settled resource never does."""
-    if seen.enrolled or seen.state.restart or AskLease() in seen.evidence:
-        return True
-    # The rest finds the call that evicted a pod and then died before it wrote a verdict.
-    stored = annotations(seen.resource).get(DRIFT)
-    unsettled = seen.verdict_is_behind or bool(seen.policy.approve) or stored not in (None, "UpToDate")
-    if not crew.leader or terminating(crew.leader):
-        return unsettled and not crew.inactive
-    return unsettled and stored is not None and not set(stamps.KEYS) & annotations(crew.leader).keys()
-
-
-def _pooled(kind: Rebuilt, seen: Observation, pod: Obj | None) -> DriftOutcome:
-    text = "a warm pool's member is the pool's to replace"
-    if pod is None or (judgement := Case(kind, seen, pod).judge()).current:
-        return DriftOutcome(Drift(state="UpToDate"), text)
-    return DriftOutcome(Drift(state="Held", hash=judgement.hash, fields=judgement.finding.fields, reason="pool"), text)
-
-
-def _with_pod(case: Case, attempts: tuple[Attempt, ...]) -> DriftOutcome:
-    seen, judgement = case.seen, case.judge()
-    past = [attempt for attempt in attempts if attempt.pod != uid(case.pod)]
-    doubted = bool(judgement.finding.doubt)
-    if doubted and past and (past[-1].hash, past[-1].outcome) == (judgement.hash, "open"):
-        # It was built after an eviction for this very spec. Only a lagging operator could have got it wrong,
-        # and that would show in the edited fields.
-        suspect = not judgement.finding.lasting and set(judgement.finding.fields) & set(past[-1].fields)
-        judgement = judgement if suspect else case.accept()
-    fields = judgement.finding.fields
-    if judgement.current:
-        outcome = DriftOutcome(
-            Drift(state="UpToDate", hash=judgement.hash), "the pod matches the spec", on_trust=doubted
-        )
-    else:
-        try:
-            hold = holds.hold(case, judgement)
-        except MissingRight as error:
-            hold = Hold("Held", "rights", str(error))
-        what = f"{listed(fields)} {'may have changed' if judgement.finding.doubt else 'changed'}"
-        if hold is None:
-            drift = Drift(state="Drifted", hash=judgement.hash, fields=fields)
-            return DriftOutcome(drift, what, (_eviction(case, judgement, what),), judgement.record)
-        drift = Drift(state=hold.state, hash=judgement.hash, fields=fields, reason=hold.reason)
-        outcome = DriftOutcome(drift, f"{what}: {hold.text}")
-        if hold is holds.FULL:
-            lists = seen.budget().lists
-            joins = not lists.waits(seen.uid) and len(lists.waiters) < lists.MAX_WAITERS
-            outcome = replace(outcome, restart="waiting", queue=joins or None)
-    return _with_repair(case, replace(outcome, record=judgement.record))
-
-
-def _eviction(case: Case, judgement: Judgement, what: str) -> Evict:
-    grace = dig(case.whole_pod, "spec", "terminationGracePeriodSeconds") or 0
-    attempt = Attempt(
-        pod=uid(case.pod),
-        name=name(case.pod),
-        hash=judgement.hash,
-        fields=tuple(field[:300] for field in judgement.finding.fields[:20]),
-        at=case.seen.now,
-        grace=min(grace, 10**7),
+    finish = progress.finish(seen, pods, before, restart)
+    newly_failed = restart.phase is Phase.FAILED and before.failure is None
+    deadlines = (plan.look_again, restarts.deadline(restart, seen.policy, bool(pods.leader)))
+    return replace(
+        plan,
+        restart=restart,
+        steps=(*plan.steps, finish) if finish else plan.steps,
+        budget=(*progress.slot_change(before, restart), *_queue(seen, plan.waits)),
+        failure=Event("Stuck", _failure(restart)[1], warning=True) if newly_failed else None,
+        actions=(_release(kind, seen),) if released else plan.actions,
+        look_again=min(filter(None, deadlines), default=None),
     )
-    past = holds.past_attempts(case.seen, attempt.pod)[1 - breaker.REMEMBERED :]
-    return Evict(attempt, History(attempts=(*past, attempt)), Notice("Evicted", f"evicted {attempt.name}: {what}"))
 
 
-def _with_repair(case: Case, outcome: DriftOutcome) -> DriftOutcome:
-    seen = case.seen
-    patch, note = case.kind.repair(seen, case.pod)
-    notes = [outcome.message, note]
-    if seen.faults and outcome.drift.reason != "policy":
-        notes.append(seen.faults[0])
+def _release(kind: Restartable, seen: Observation) -> Action:
+    return Action(verb="release", target=f"{kind.type.kind}/{seen.ref.name}")
+
+
+def _pooled(kind: Restartable, seen: Observation, pod: Obj | None) -> DriftPlan:
+    """The pod is stamped all the same, so that it is judged exactly once it is claimed."""
+    text = "a warm pool's member is the pool's to replace"
+    if pod is None:
+        return DriftPlan(Drift(state="UpToDate"), text)
+    judgement = Comparison(kind, seen, pod).judge()
+    held = Drift(state="Held", hash=judgement.revision, fields=judgement.difference.fields, reason=Reason.POOL)
+    return DriftPlan(Drift(state="UpToDate") if judgement.current else held, text, stamp=judgement.record)
+
+
+def _with_pod(candidate: Candidate, health: Health) -> DriftPlan:
+    hold = None if candidate.cause.current else gates.hold(candidate)
+    if hold is None and candidate.cause.remembered:
+        # Admission may have changed since that comparison, so it isn't enough for an eviction.
+        cause = causes.find(candidate.comparison, candidate.restart, afresh=True)
+        return _with_pod(replace(candidate, cause=cause), health)
+    cause = candidate.cause
+    if cause.current:
+        plan = _current(cause, candidate.restart, candidate.seen)
+    elif hold:
+        plan = _held(candidate, hold)
+    else:
+        drift = Drift(state="Drifted", hash=cause.revision, fields=cause.difference.fields)
+        eviction = remedies.eviction(candidate, health.broken)
+        return DriftPlan(drift, causes.describe(cause), steps=(eviction,), stamp=cause.record)
+    return _with_repair(candidate.comparison, replace(plan, stamp=cause.record))
+
+
+def _current(judgement: Judgement, restart: Restart, seen: Observation) -> DriftPlan:
+    if restart.phase is Phase.FAILED:
+        reason, text = _failure(restart)
+        return DriftPlan(Drift(state="Stuck", hash=judgement.revision, fields=restart.fields, reason=reason), text)
+    matches = joined("the pod matches the spec", judgement.note)
+    if restart.phase is Phase.VERIFYING and restart.ready_since:
+        text = f"it must stay ready until {format_time(restart.ready_since + seen.policy.min_ready)}"
+        return DriftPlan(
+            Drift(state="UpToDate", hash=judgement.revision, reason=Reason.VERIFYING), joined(matches, text)
+        )
+    return DriftPlan(Drift(state="UpToDate", hash=judgement.revision), matches)
+
+
+def _failure(restart: Restart) -> tuple[Reason, str]:
+    reason, text = _FAILURES[restart.failure or Failure.LATE]
+    advice = "; correct or revert the spec, or run podmend release" * (reason is Reason.FAILED)
+    return reason, f"{some(restart.fields)} changed: {text}{advice}"
+
+
+def _held(candidate: Candidate, hold: Hold) -> DriftPlan:
+    seen, cause = candidate.seen, candidate.cause
+    drift = Drift(state=hold.state, hash=cause.revision, fields=cause.difference.fields, reason=hold.reason)
+    plan = DriftPlan(drift, f"{causes.describe(cause)}: {hold.text}", look_again=hold.until)
+    if hold.reason is Reason.BUDGET:
+        return replace(plan, remark=budget.holders(seen.budget().lists, seen.ref.namespace, name_all=seen.planning))
+    if hold.reason is Reason.BREAKER and seen.releasing:
+        forgiven = FinishRestart(breaker.forgiven(candidate.past, cause.revision), free_slot=False)
+        return replace(plan, steps=(forgiven,), actions=(_release(candidate.comparison.kind, seen),))
+    return plan
+
+
+def _with_repair(comparison: Comparison, plan: DriftPlan) -> DriftPlan:
+    seen = comparison.seen
+    patch, note = comparison.kind.repair(seen, comparison.pod)
     if patch and (seen.faults or seen.policy.mode != "enforce" or seen.budget().paused):
-        notes.append(f"the selector of Service {patch.name} matches no pod, and the policy or a pause holds its repair")
+        note = joined(note, f"{patch.action.target} matches no pod, and the policy or a pause holds its repair")
         patch = None
-    return replace(outcome, message="; ".join(filter(None, notes)), steps=(patch,) if patch else ())
+    return replace(plan, message=joined(plan.message, note), steps=(*plan.steps, patch) if patch else plan.steps)
 
 
-def _without_pod(kind: Rebuilt, seen: Observation, crew: Crew, attempts: tuple[Attempt, ...]) -> DriftOutcome:
-    flight = attempts[-1] if attempts and attempts[-1].outcome == "open" else None
-    unpin = kind.unpin(seen, flight.name) if flight else None
+def _without_pod(kind: Restartable, seen: Observation, pods: Pods, restart: Restart) -> DriftPlan:
+    ours = restart.phase is not Phase.ENDED and not restart.replacement
+    pins = kind.pins(seen, restart.name) if ours else ()
 
-    def outcome(state: DriftState, message: str, reason: str | None = None) -> DriftOutcome:
-        ours = flight if state != "UpToDate" else None
-        drift = Drift(state=state, hash=ours and ours.hash, fields=ours.fields if ours else (), reason=reason)
-        text = f"{listed(ours.fields)} changed: {message}" if ours else message
-        return DriftOutcome(drift, text, (unpin,) if unpin else ())
+    def plan(state: DriftState, text: str, reason: Reason | None = None) -> DriftPlan:
+        if not ours:
+            return DriftPlan(Drift(state=state, reason=reason), text)
+        drift = Drift(state=state, hash=restart.revision, fields=restart.fields, reason=reason)
+        return DriftPlan(drift, f"{some(restart.fields)} changed: {text}", pins=pins)
 
-    if crew.leader:
-        due = parse_time(crew.leader["metadata"]["deletionTimestamp"]) or seen.now
-        if seen.now > due + min(_OVERDUE, seen.policy.ready_timeout):
-            return outcome("Stuck", "the pod is terminating and overdue; check its node and finalizers", "terminating")
-        if not crew.inactive:
-            return outcome("Restarting", "the pod is terminating")
-    if crew.inactive:
-        return outcome("UpToDate", "")
+    if pods.leader and _overdue(pods.leader, seen, restart if ours else None):
+        return plan("Stuck", _OLD_POD_STAYS, Reason.TERMINATING)
+    if pods.inactive:
+        return plan("UpToDate", "")
+    if pods.leader:
+        return plan("Restarting", "the pod is being replaced" if ours else "the pod is terminating")
     if any(name(pod) == kind.pod_name(seen.resource) for pod in seen.pods):
-        return outcome("Unknown", "a pod has the name, but this resource doesn't own it", "foreign")
+        return plan("Unknown", "a pod has the name, but this resource doesn't own it", Reason.FOREIGN)
     if fault := kind.template(seen.resource).fault:
-        return outcome("Stuck", f"the operator can't build a pod: {fault}", "unbuildable")
-    if flight is None:
-        return outcome("UpToDate", "")
-    if seen.now > flight.at + min(timedelta(seconds=flight.grace) + _REBUILD, seen.policy.ready_timeout):
-        return outcome("Stuck", "no replacement has appeared; check the operator's log", "no-replacement")
-    return outcome("Restarting", "the pod was evicted; waiting for its replacement")
+        return plan("Stuck", f"the operator can't build a pod: {fault}", Reason.UNBUILDABLE)
+    if restart.phase in (Phase.FAILED, Phase.RELEASED):
+        reason, text = _FAILURES[Failure.NO_POD]
+        return plan("Stuck", text, reason)
+    return plan("Restarting", "the pod is being replaced") if ours else plan("UpToDate", "")
 
 
-def _keep_books(seen: Observation, crew: Crew, outcome: DriftOutcome) -> DriftOutcome:
-    """Frees the slot and closes the attempt once the restart has ended, or turns out not to have happened."""
-    if any(isinstance(step, Evict) for step in outcome.steps) or isinstance(seen.evidence.get(AskBudget()), Exception):
-        return outcome
-    history, lists = seen.history(), seen.budget().lists
-    slot, live = lists.slot(seen.uid), crew.leader if crew.leader and not terminating(crew.leader) else None
-    past = holds.past_attempts(seen, uid(live) if live else "")
-    flying = bool(past and past[-1].outcome == "open") or bool(slot and not (live and slot.pod == uid(live)))
-    if flying and (crew.inactive or (live and is_ready(live))):
-        flying = False
-        end = "matched" if outcome.drift.state == "UpToDate" else "closed"
-        past = [attempt.but(outcome=end) if attempt.outcome == "open" else attempt for attempt in past]
-    free, books = bool(slot) and not flying, History(attempts=tuple(past))
-    steps = (*outcome.steps, Settle(books, free)) if free or books != history else outcome.steps
-    leaves = lists.waits(seen.uid) and outcome.restart != "waiting"
-    restart = outcome.restart or ("flying" if flying else "")
-    return replace(outcome, steps=steps, restart=restart, queue=False if leaves else outcome.queue)
+def _overdue(pod: Obj, seen: Observation, eviction: Restart | None) -> bool:
+    if eviction:
+        return eviction.failure is Failure.OLD_POD_STAYS
+    due = parse_time(pod["metadata"]["deletionTimestamp"]) or seen.now
+    return seen.now > due + min(_OVERDUE, seen.policy.ready_timeout)
+
+
+def _queue(seen: Observation, waits: bool) -> tuple[BudgetChange, ...]:
+    """Joins or leaves the budget's waiters."""
+    if waits:
+        lists = seen.budget().lists
+        return (BudgetChange.JOIN,) * (budget.join(lists, Claim(ref=str(seen.ref), uid=seen.uid)) != lists)
+    may_be_listed = seen.in_budget or (seen.state.restart == "waiting" and seen.policy.mode != "off")
+    view = seen.try_asking(AskBudget()) if may_be_listed else None
+    return (BudgetChange.LEAVE,) * (isinstance(view, BudgetView) and view.lists.waits(seen.uid))

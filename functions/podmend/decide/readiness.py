@@ -1,150 +1,210 @@
-"""Readiness, counted from pods, and its two deadlines."""
+"""Readiness, counted from pods: its two deadlines, and the warnings that needn't wait for them."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
 
-from podmend.kinds import spark, spark_application
-from podmend.kinds.kind import Crew, Kind
-from podmend.model.objects import Obj, annotations, condition, dig, is_ready, phase, terminating
+from podmend.kinds.kind import Kind, Pods
+from podmend.model.objects import Obj, condition, container_statuses, dig, exit_of, is_ready, phase, terminating
 from podmend.model.observation import Observation
-from podmend.model.report import Readiness, ReadinessState
-from podmend.model.stored import READINESS
+from podmend.model.plan import Event
+from podmend.model.report import Readiness, ReadinessState, Reason
+from podmend.model.stored import READINESS, Restart, Trouble
 
-GATE = "scheduling gate"
+
+class Cause(StrEnum):
+    """Why a pod isn't working."""
+
+    NOT_CREATED = "not created"
+    GATE = "scheduling gate"
+    UNSCHEDULABLE = "unschedulable"
+    IMAGE_PULL = "image pull"
+    CONFIGURATION = "container configuration"
+    STARTING = "starting"
+    CRASH_LOOP = "crash loop"
+    OUT_OF_MEMORY = "out of memory"
+    EXITED = "exited"
+    FAILED = "failed"
+    TERMINATING = "terminating"
+    DYING = "they keep dying"
+
+
 _WAITING = {
-    "ErrImagePull": "image pull",
-    "ImagePullBackOff": "image pull",
-    "InvalidImageName": "image pull",
-    "ErrImageNeverPull": "image pull",
-    "CrashLoopBackOff": "crash loop",
-    "CreateContainerConfigError": "container configuration",
+    **dict.fromkeys(("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"), Cause.IMAGE_PULL),
+    "CrashLoopBackOff": Cause.CRASH_LOOP,
+    "CreateContainerConfigError": Cause.CONFIGURATION,
 }
+_WONT_PASS = {Cause.IMAGE_PULL, Cause.CONFIGURATION, Cause.CRASH_LOOP, Cause.OUT_OF_MEMORY, Cause.DYING}
+_FAULTS = _WONT_PASS | {Cause.UNSCHEDULABLE, Cause.FAILED}
 _LARGE = 20
 """Up to this many executors, listing them costs too little to be worth avoiding."""
+_LIFE = timedelta(minutes=5)
+"""Executors keep dying when they live shorter than this, on average, for more than two rounds."""
 
 
 @dataclass(frozen=True)
-class ReadinessOutcome:
+class Health:
     readiness: Readiness
     message: str
     attempt: str = ""
     was_ready: bool = False
     since: datetime | None = None
+    """When the running deadline's clock started."""
+    trouble: Trouble = field(default_factory=Trouble)
+    warning: Event | None = None
+    excused: bool = False
+    """It waits, but that is no one's fault."""
+    broken: bool = False
+    """It waits because something is wrong with it."""
+    look_again: datetime | None = None
 
 
-def spark_exit(pod: Obj) -> Obj | None:
-    """How Spark's container ended, if it has. A sidecar can keep the pod Running, and even Ready for a while."""
-    statuses = dig(pod, "status", "containerStatuses") or []
-    main = next((each for each in statuses if each["name"] in (spark.DRIVER_CONTAINER, spark.EXECUTOR_CONTAINER)), None)
-    ended: Obj | None = dig(main, "state", "terminated")
-    return ended
+@dataclass(frozen=True)
+class _Shortfall:
+    subject: str
+    causes: frozenset[Cause] = frozenset()
+    excused: bool = False
 
-
-def _working(pod: Obj) -> bool:
-    return is_ready(pod) and spark_exit(pod) is None
-
-
-def _done(pod: Obj) -> bool:
-    return phase(pod) == "Succeeded" or dig(spark_exit(pod), "exitCode") == 0
-
-
-def _causes(pod: Obj) -> Iterator[str]:
-    scheduled = condition(pod, "PodScheduled")
-    if scheduled.get("status") == "False":
-        yield GATE if scheduled.get("reason") == "SchedulingGated" else "unschedulable"
-    status = pod.get("status") or {}
-    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
-        ends = (dig(container, state, "terminated", "reason") for state in ("state", "lastState"))
-        if not container.get("ready") and "OOMKilled" in ends:
-            yield "out of memory"
-        elif waiting := _WAITING.get(dig(container, "state", "waiting", "reason")):
-            yield waiting
-    if phase(pod) == "Failed":
-        yield "failed"
-    yield "exited" if spark_exit(pod) else "starting"
-
-
-def cause(pod: Obj) -> str:
-    if terminating(pod):
-        return "terminating"
-    # A sweep keeps no specs, but it does keep this one field.
-    return GATE if dig(pod, "spec", "schedulingGates") or pod.get("gated") else next(_causes(pod))
+    def __str__(self) -> str:
+        """With no count, since the message is stored."""
+        named = sorted(self.causes - {Cause.STARTING}) or self.causes
+        return f"{self.subject}: {', '.join(named)}" if named else self.subject
 
 
 def status_suffices(kind: Kind, seen: Observation) -> bool:
     """Whether the operator's status confirms the stored verdict, so that an event needn't list many executors."""
     required = kind.required(seen.resource)
-    if required <= _LARGE or seen.verdict_is_behind or (running := kind.tally(seen.resource)) is None:
+    if (
+        required <= _LARGE
+        or seen.verdict_is_behind
+        or seen.stored(Restart.key)
+        or (running := kind.tally(seen)) is None
+    ):
         return False
-    if spark_application.submission(seen.resource) not in ("", seen.state.attempt):
-        return False
-    stored = annotations(seen.resource).get(READINESS)
+    stored = seen.stored(READINESS)
     if running >= required:
         return stored == "Ready"
-    return stored == "TimedOut" or (stored == "Waiting" and not _late(seen, seen.state.since, seen.state.was_ready))
+    deadline = _deadline(seen, seen.state.since, seen.state.was_ready)
+    return stored == "TimedOut" or (stored == "Waiting" and not (deadline and seen.now >= deadline))
 
 
-def _late(seen: Observation, since: datetime | None, was_ready: bool) -> bool:
-    limit = seen.policy.recovery_timeout if was_ready else seen.policy.ready_timeout
-    return since is not None and seen.now - since >= limit
+def _deadline(seen: Observation, since: datetime | None, was_ready: bool) -> datetime | None:
+    return since and since + (seen.policy.recovery_timeout if was_ready else seen.policy.ready_timeout)
 
 
-def decide(kind: Kind, seen: Observation, crew: Crew) -> ReadinessOutcome:
+def decide(kind: Kind, seen: Observation, pods: Pods) -> Health:
+    stored = seen.state
     if not seen.counted:
-        stored, state = annotations(seen.resource)[READINESS], seen.state
-        carried = Readiness(state=stored, required=crew.required, ready=kind.tally(seen.resource) or 0)
-        return ReadinessOutcome(carried, state.readiness, state.attempt, state.was_ready, state.since)
-    ready = sum(map(_working, crew.executors))
+        carried = Readiness(state=seen.stored(READINESS), required=pods.required, ready=kind.tally(seen) or 0)
+        return Health(
+            carried, stored.readiness, stored.attempt, stored.was_ready, stored.since, Trouble.of(seen.resource)
+        )
+    ready = sum(_working(pod, pods) for pod in pods.executors)
+    same_attempt = stored.attempt == pods.attempt
+    was_ready = same_attempt and stored.was_ready
+    # A retry is the same wait going on, unless an edit has called for a new attempt.
+    same_wait = (same_attempt and not pods.awaited) or ((same_attempt or pods.retry) and not seen.verdict_is_behind)
+    trouble = _with_deaths(_trouble(seen, pods, same_wait), pods, ready, seen.now)
 
     def verdict(state: ReadinessState) -> Readiness:
-        return Readiness(state=state, required=crew.required, ready=ready)
+        return Readiness(
+            state=state, required=pods.required, ready=ready, reason=Reason.FAILED if pods.failed else None
+        )
 
-    same = seen.state.attempt == crew.attempt
-    was_ready = same and seen.state.was_ready
-    if inactive := crew.inactive or _wound_down(seen, crew, ready, was_ready):
-        return ReadinessOutcome(verdict("Inactive"), inactive, crew.attempt, was_ready and not crew.inactive)
-    if crew.leader and _working(crew.leader) and ready >= crew.required:
-        return ReadinessOutcome(verdict("Ready"), "ready", crew.attempt, was_ready=True)
-    why, excused = _shortfall(crew, ready)
+    if pods.inactive:
+        return Health(verdict("Inactive"), pods.inactive, pods.attempt, was_ready, trouble=trouble)
+    if pods.failed:
+        return Health(verdict("TimedOut"), _failure(pods), pods.attempt, was_ready, trouble=trouble, broken=True)
+    dying_until = trouble.deaths_until and trouble.deaths_until - 2 * _LIFE
+    dying_until = dying_until if dying_until and dying_until > seen.now else None
+    if (short := _shortfall(pods, ready, bool(dying_until))) is None:
+        return Health(verdict("Ready"), "ready", pods.attempt, was_ready=True, trouble=trouble)
+
     # A stored time in the future is damage.
-    since = None if excused else min(seen.state.since or seen.now, seen.now) if same else seen.now
-    if not _late(seen, since, was_ready):
-        return ReadinessOutcome(verdict("Waiting"), f"waiting for {why}", crew.attempt, was_ready, since)
-    deadline = "recovery-timeout" if was_ready else "ready-timeout"
-    return ReadinessOutcome(
-        verdict("TimedOut"), f"{deadline} passed, waiting for {why}", crew.attempt, was_ready, since
+    since = None if short.excused else min((stored.since if same_wait else None) or seen.now, seen.now)
+    deadline = _deadline(seen, since, was_ready)
+    late = deadline is not None and seen.now >= deadline
+    message = f"{'recovery' if was_ready else 'ready'}-timeout passed, " * late + f"waiting for {short}"
+    news = (short.causes & _WONT_PASS).difference(trouble.warned)
+    return Health(
+        verdict("TimedOut" if late else "Waiting"),
+        message,
+        pods.attempt,
+        was_ready,
+        since,
+        trouble.but(warned=(*trouble.warned, *sorted(news))),
+        Event("Unhealthy", message, warning=True) if news and not late else None,
+        short.excused,
+        broken=bool(short.causes & _FAULTS) or (late and not (pods.leader and _working(pods.leader, pods))),
+        look_again=min(filter(None, (None if late else deadline, dying_until)), default=None),
     )
 
 
-def _wound_down(seen: Observation, crew: Crew, ready: int, was_ready: bool) -> str:
-    """A job's executors end before its driver does, and the operator's status says so last."""
-    if crew.role != "driver" or crew.leader is None:
-        return ""
-    if _done(crew.leader):
-        return "the driver has finished"
-    if ready or not crew.required or not _working(crew.leader):
-        return ""
-    if crew.executors:
-        over = all(phase(pod) == "Succeeded" for pod in crew.executors)
-    else:
-        entries = spark_application.entries(seen.resource)
-        completed = bool(entries) and entries[max(entries, key=spark.executor_number)] == "COMPLETED"
-        over = was_ready and (completed or annotations(seen.resource).get(READINESS) == "Inactive")
-    return "the executors have finished" if over else ""
+def _failure(pods: Pods) -> str:
+    reason = str(dig(pods.leader, "status", "reason") or "")
+    why = f" ({reason})" if re.fullmatch("[A-Za-z]{1,40}", reason) else ""
+    return f"the {pods.role} has failed{why}, and its operator won't replace it"
 
 
-def _shortfall(crew: Crew, ready: int) -> tuple[str, bool]:
-    """What is awaited, with no count that would move; and whether the wait is no one's fault."""
-    if crew.leader is None:
-        return f"the {crew.role}: not created", False
-    if not _working(crew.leader):
-        why = cause(crew.leader)
-        return f"the {crew.role}: {why}", why == GATE
-    unready = [pod for pod in crew.executors if not _working(pod) and not terminating(pod)]
-    causes = [cause(pod) for pod in unready if not _done(pod)]
-    queued = GATE in causes and (set(causes) == {GATE} or ready + causes.count(GATE) >= crew.required)
-    if not causes and unready and ready + len(unready) >= crew.required:
-        return "executors: exited", True
-    named = sorted(set(causes) - {"starting"}) or ["starting" if causes else "not created"]
-    return f"executors: {', '.join(named)}", queued
+def _trouble(seen: Observation, pods: Pods, same_wait: bool) -> Trouble:
+    stored = Trouble.of(seen.resource)
+    if stored.attempt == pods.attempt:
+        return stored
+    return Trouble(uid=seen.uid, attempt=pods.attempt, warned=stored.warned if same_wait else ())
+
+
+def _with_deaths(trouble: Trouble, pods: Pods, ready: int, now: datetime) -> Trouble:
+    """Each executor gets a new number, so a higher one than was needed stands for one that died."""
+    deaths = min(pods.started - max(trouble.executor, pods.required), pods.required)
+    if deaths <= 0 or (pods.elastic and ready >= pods.required):
+        return trouble
+    until = max(trouble.deaths_until or now, now) + _LIFE * deaths / pods.required
+    return trouble.but(executor=pods.started, deaths_until=min(until, now + 3 * _LIFE))
+
+
+def _working(pod: Obj, pods: Pods) -> bool:
+    return is_ready(pod) and exit_of(pod, pods.main) is None
+
+
+def _done(pod: Obj, pods: Pods) -> bool:
+    return phase(pod) == "Succeeded" or dig(exit_of(pod, pods.main), "exitCode") == 0
+
+
+def _causes(pod: Obj, pods: Pods) -> Iterator[Cause]:
+    if terminating(pod):
+        yield Cause.TERMINATING
+    scheduled = condition(pod, "PodScheduled")
+    # A sweep keeps no specs, but it does keep whether there are gates.
+    if dig(pod, "spec", "schedulingGates") or pod.get("gated") or scheduled.get("reason") == "SchedulingGated":
+        yield Cause.GATE
+    if scheduled.get("status") == "False":
+        yield Cause.UNSCHEDULABLE
+    for container in container_statuses(pod):
+        ends = (dig(container, state, "terminated", "reason") for state in ("state", "lastState"))
+        if not container.get("ready") and "OOMKilled" in ends:
+            yield Cause.OUT_OF_MEMORY
+        elif waiting := _WAITING.get(dig(container, "state", "waiting", "reason")):
+            yield waiting
+    if phase(pod) == "Failed":
+        yield Cause.FAILED
+    yield Cause.EXITED if exit_of(pod, pods.main) else Cause.STARTING
+
+
+def _shortfall(pods: Pods, ready: int, dying: bool) -> _Shortfall | None:
+    if pods.awaited:
+        return _Shortfall(pods.awaited)
+    if not (pods.leader and _working(pods.leader, pods)):
+        cause = next(_causes(pods.leader, pods)) if pods.leader else Cause.NOT_CREATED
+        return _Shortfall(f"the {pods.role}", frozenset({cause}), excused=cause is Cause.GATE)
+    if dying:
+        return _Shortfall("executors", frozenset({Cause.DYING}))
+    if ready >= pods.required:
+        return None
+    unready = [pod for pod in pods.executors if not _working(pod, pods) and not terminating(pod)]
+    causes = [next(_causes(pod, pods)) for pod in unready if not _done(pod, pods)]
+    if not causes and ready + len(unready) >= pods.required:
+        return _Shortfall("executors", frozenset({Cause.EXITED}), excused=True)
+    queued = Cause.GATE in causes and (set(causes) == {Cause.GATE} or ready + causes.count(Cause.GATE) >= pods.required)
+    return _Shortfall("executors", frozenset(causes or {Cause.NOT_CREATED}), excused=queued)

@@ -3,17 +3,18 @@
 import base64
 import json
 import zlib
+from collections.abc import Mapping
 
-from podmend.kinds.kind import Finding, Template
-from podmend.model.decision import Patch, annotate
+from podmend.kinds.restartable import Difference, Template
 from podmend.model.objects import Obj, annotations, generation, uid
+from podmend.model.plan import Patch, annotate
 from podmend.model.reference import POD
-from podmend.model.stored import TEMPLATE_FIELDS, TEMPLATE_HASH, Comparison, Stamp
+from podmend.model.stored import ON_PODS, TEMPLATE_FIELDS, TEMPLATE_HASH, KnownDifference, Stamp, Supplement
 from podmend.podspec.leaves import SCHEME, Leaves, Path, digest, template_hash
 
 _MAX_FIELDS = 96 * 1024
 """All of a pod's annotations must fit in 256 KiB."""
-KEYS = (TEMPLATE_HASH, TEMPLATE_FIELDS, Stamp.key, Comparison.key)
+_MAX_SUPPLEMENT = 100
 
 
 def spec_digest(resource: Obj) -> str:
@@ -45,30 +46,70 @@ def stamped_digests(pod: Obj) -> dict[Path, str] | None:
         return None
 
 
-def stamp(pod: Obj, resource: Obj, template: Template) -> Patch:
+def _sealed(record: Supplement | KnownDifference, resource: Obj) -> str:
+    return digest(record.but(seal="").model_dump(), uid(resource))
+
+
+def supplement_of(pod: Obj, resource: Obj) -> Supplement | None:
+    """None on a pod that an earlier release stamped."""
+    found = Supplement.of(pod)
+    return found if found.seal == _sealed(found, resource) else None
+
+
+def supplement(pod: Obj, resource: Obj, template: Template, sizes: Leaves) -> Supplement:
+    def short(values: Mapping[str, object]) -> dict[str, str]:
+        """Past a hundred fields, or with very long names, one digest stands for them all."""
+        fits = len(values) <= _MAX_SUPPLEMENT and all(len(key) <= 200 for key in values)
+        return {key: digest(value, uid(resource), 4) for key, value in (values if fits else {"spec": values}).items()}
+
+    by_name = {"/".join(path): value for path, value in sizes.items()}
+    return Supplement(
+        uid=uid(pod), generation=generation(resource), digests=short(template.newer), sizes=short(by_name)
+    )
+
+
+def revision(hash_: str, supplement: Supplement) -> str:
+    """Hash `v1` together with what that leaves out."""
+    return f"{SCHEME}:{digest(supplement.digests, hash_)}"
+
+
+def revisions_of(pod: Obj, resource: Obj) -> tuple[str, ...]:
+    """What a revert to this pod's spec would be called."""
+    if stamp_of(pod, resource) is None:
+        return ()
+    hash_ = annotations(pod)[TEMPLATE_HASH]
+    return hash_, revision(hash_, supplement_of(pod, resource) or Supplement())
+
+
+def stamp(pod: Obj, resource: Obj, template: Template, extra: Supplement) -> Patch:
     rows = [[*path, value] for path, value in sorted(digests(template.leaves, uid(resource)).items())]
     fields = base64.b64encode(zlib.compress(json.dumps(rows, separators=(",", ":")).encode())).decode()
     fields = fields if len(fields) <= _MAX_FIELDS else ""
     hash_ = template_hash(template.leaves, uid(resource))
     bound = Stamp(pod=uid(pod), resource=uid(resource), generation=generation(resource), spec=spec_digest(resource))
-    sealed = bound.but(seal=_seal(bound, hash_, fields)).dump()
-    return Patch.of(POD, pod, annotate(dict(zip(KEYS, (hash_, fields or None, sealed, None), strict=True))))
+    notes = {
+        TEMPLATE_HASH: hash_,
+        TEMPLATE_FIELDS: fields or None,
+        Stamp.key: bound.but(seal=_seal(bound, hash_, fields)).dump(),
+        Supplement.key: extra.but(seal=_sealed(extra, resource)).dump(),
+    }
+    return Patch.of(POD, pod, annotate(dict.fromkeys(ON_PODS) | notes))
 
 
-def _comparison_seal(comparison: Comparison, resource: Obj) -> str:
-    return digest(comparison.but(seal="").model_dump(), uid(resource))
+def known_difference(pod: Obj, resource: Obj, hash_: str) -> Difference | None:
+    found = KnownDifference.read(pod)
+    sound = (found.pod, found.hash) == (uid(pod), hash_) and found.seal == _sealed(found, resource)
+    return Difference(found.fields, found.doubt) if sound else None
 
 
-def comparison_of(pod: Obj, resource: Obj, hash_: str) -> Comparison | None:
-    found = Comparison.read(pod)
-    sound = (found.pod, found.hash) == (uid(pod), hash_) and found.seal == _comparison_seal(found, resource)
-    return found if sound else None
-
-
-def remember(pod: Obj, resource: Obj, hash_: str, finding: Finding) -> Patch | None:
-    fields, doubt = finding.fields[:200], finding.doubt
-    comparison = Comparison(pod=uid(pod), generation=generation(resource), hash=hash_, fields=fields, doubt=doubt)
-    text = comparison.but(seal=_comparison_seal(comparison, resource)).dump()
-    return (
-        None if annotations(pod).get(Comparison.key) == text else Patch.of(POD, pod, annotate({Comparison.key: text}))
+def remember(pod: Obj, resource: Obj, hash_: str, difference: Difference) -> Patch | None:
+    if known_difference(pod, resource, hash_) == Difference(fields := _few(difference.fields), difference.doubt):
+        return None
+    known = KnownDifference(
+        pod=uid(pod), generation=generation(resource), hash=hash_, fields=fields, doubt=difference.doubt
     )
+    return Patch.of(POD, pod, annotate({KnownDifference.key: known.but(seal=_sealed(known, resource)).dump()}))
+
+
+def _few(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return fields[:200]

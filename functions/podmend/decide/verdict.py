@@ -1,66 +1,121 @@
-"""Turns outcomes into the writes that publish them: annotations, conditions and Events, only where they changed."""
+"""Publishes what the jobs found: as annotations, conditions and Events, and only where something has changed."""
 
-from podmend.decide.drift import DriftOutcome
-from podmend.decide.readiness import ReadinessOutcome
-from podmend.model.decision import Notice, Patch, annotate
-from podmend.model.objects import Obj, annotations, condition, dig, format_time
+from collections.abc import Iterator, Sequence
+
+from podmend.decide.drift import DriftPlan
+from podmend.decide.readiness import Health
+from podmend.kinds.kind import Extras, Kind, Memory
+from podmend.model.access import Change
+from podmend.model.objects import Obj, annotations, condition, dig, format_time, with_annotations
 from podmend.model.observation import Observation
-from podmend.model.stored import DRIFT, MESSAGE, OBSERVED_GENERATION, READINESS, State
+from podmend.model.plan import Event, Patch, PutLease, Record, annotate
+from podmend.model.report import Reason
+from podmend.model.stored import DRIFT, MESSAGE, OBSERVED_GENERATION, READINESS, Aside, Phase, Restart, State, Trouble
+from podmend.model.text import joined
 
 UP_TO_DATE = "podmend.dev/UpToDate"
 PODS_READY = "podmend.dev/PodsReady"
-KEYS = (DRIFT, READINESS, MESSAGE, OBSERVED_GENERATION, State.key)
 _HEALTHY = {"UpToDate", "Ready", "Waiting", "Inactive"}
 _ALARMING = {"Stuck", "TimedOut", "Unknown"}
+Notes = dict[str, str | None]
 
 
-def joined(*parts: str) -> str:
-    return "; ".join(filter(None, parts))
+def state(seen: Observation, drift: DriftPlan | None, health: Health | None, extras: Extras) -> State:
+    """A part that is None is another target's job, and stays as it is stored."""
+    changes = dict(extras.state)
+    fault = seen.faults[0] if seen.faults else ""
+    if drift:
+        replacing = drift.restart.phase is Phase.REPLACING
+        changes |= {"drift": drift.message, "restart": "waiting" if drift.waits else "flying" if replacing else ""}
+        if drift.drift and drift.drift.reason is Reason.POLICY:
+            fault = ""  # The hold has named it.
+        elif not health:
+            changes["drift"] = joined(drift.message, fault)
+    if health:
+        changes["readiness"] = joined(health.message, extras.message, fault) if seen.counted else health.message
+        changes |= {"attempt": health.attempt, "was_ready": health.was_ready, "since": health.since}
+    return seen.state.but(**changes)
 
 
-def annotated(seen: Observation, state: State, states: dict[str, str]) -> Patch | None:
-    stored = annotations(seen.resource)
-    wanted = states | {MESSAGE: joined(state.drift, state.readiness), State.key: state.dump()}
+def progress(drift: DriftPlan) -> Notes:
+    return {Restart.key: None if drift.restart.phase is Phase.ENDED else drift.restart.dump()} | dict.fromkeys(
+        drift.pins
+    )
+
+
+def notes(seen: Observation, new: State, drift: DriftPlan | None, health: Health | None) -> Notes:
+    found: Notes = {MESSAGE: joined(new.drift, new.readiness), State.key: new.dump()}
+    if drift:
+        found |= {DRIFT: drift.drift.state if drift.drift else None} | progress(drift)
+    if health:
+        troubled = health.trouble.warned or health.trouble.executor
+        found |= {READINESS: health.readiness.state, Trouble.key: health.trouble.dump() if troubled else None}
     # Where another target judges drift, the generation is its to move: a stale UpToDate must not look current.
-    if DRIFT in states or DRIFT not in stored:
-        wanted[OBSERVED_GENERATION] = str(seen.generation)
-    if wanted.items() <= stored.items():
+    if drift or seen.stored(DRIFT) is None:
+        found[OBSERVED_GENERATION] = str(seen.generation)
+    return found
+
+
+def events(seen: Observation, new: State, drift: DriftPlan | None, health: Health | None) -> Iterator[Event]:
+    """One for each change of state. A restart has its own: Evicted, then Ready or one Warning."""
+    phase = (drift.restart if drift else Restart.of(seen.resource)).phase
+    told = {"Restarting", "UpToDate", "Waiting"} if phase in (Phase.REPLACING, Phase.VERIFYING, Phase.DONE) else set()
+    if phase is Phase.FAILED:
+        told = {"Stuck", "TimedOut", "Waiting", "Ready"}
+    if drift and drift.failure:
+        yield drift.failure
+    if health and health.warning and phase is not Phase.FAILED:
+        told.add("Waiting")
+        yield health.warning
+    changes = (
+        (DRIFT, drift and drift.drift and drift.drift.state, new.drift),
+        (READINESS, health and health.readiness.state, new.readiness),
+    )
+    for key, value, message in changes:
+        first_and_healthy = seen.stored(key) is None and value in _HEALTHY
+        if value and value != seen.stored(key) and value not in told and not first_and_healthy:
+            yield Event(value, message or joined(new.drift, new.readiness), warning=value in _ALARMING)
+
+
+def record(kind: Kind, resource: Obj, memory: Memory, wanted: Notes, raised: Sequence[Event]) -> Record | None:
+    """Writes the annotations to the resource or, while that must not be written, to the Lease that stands in for it."""
+    wanted = {**memory.newer, **wanted, **memory.own}
+    if memory.aside is None:
+        changes = {key: text for key, text in wanted.items() if annotations(resource).get(key) != text}
+        return Patch.of(kind.type, resource, annotate(changes), *raised) if changes else None
+    aside = Aside(base=Aside.base_of(resource), notes=wanted)
+    if aside == Aside.read(memory.aside):
         return None
-    messages = {DRIFT: state.drift, READINESS: state.readiness}
-    notices = [
-        Notice(value, messages[key] or wanted[MESSAGE], warning=value in _ALARMING)
-        for key, value in states.items()
-        if stored.get(key) != value
-        and not (key not in stored and value in _HEALTHY)
-        and not (value == "Restarting" and state.restart == "flying")  # The eviction had its own Event.
-    ]
-    return Patch.of(seen.ref.type, seen.resource, annotate(dict(wanted)), *notices)
+    return PutLease(with_annotations(memory.aside, {Aside.key: aside.dump()}), tuple(raised))
 
 
 def _condition(seen: Observation, type_: str, holds: bool | None, reason: str, message: str) -> Obj:
     status, old = "Unknown" if holds is None else str(holds), condition(seen.resource, type_)
-    changed_at = old["lastTransitionTime"] if old.get("status") == status else format_time(seen.now)
+    changed_at = old.get("lastTransitionTime") if old.get("status") == status else None
     return {
         "type": type_,
         "status": status,
         "reason": reason,
         "message": message,
         "observedGeneration": seen.generation,
-        "lastTransitionTime": changed_at,
+        "lastTransitionTime": changed_at or format_time(seen.now),
     }
 
 
-def conditions(seen: Observation, drift: DriftOutcome | None, readiness: ReadinessOutcome | None) -> Patch | None:
+def conditions(kind: Kind, seen: Observation, drift: DriftPlan | None, health: Health | None) -> Patch | None:
+    if not any(isinstance(write, Change) and write.conditions for write in kind.writes):
+        return None
     ours = []
-    if drift:
-        state = drift.drift.state
-        holds = None if state == "Unknown" else state == "UpToDate"
-        ours.append(_condition(seen, UP_TO_DATE, holds, state, drift.message))
-    if readiness:
-        ready = readiness.readiness.state
-        ours.append(_condition(seen, PODS_READY, ready == "Ready", ready, readiness.message))
+    if drift and drift.drift:
+        found = drift.drift.state
+        ours.append(
+            _condition(seen, UP_TO_DATE, None if found == "Unknown" else found == "UpToDate", found, drift.message)
+        )
+    if health:
+        ready = health.readiness.state
+        ours.append(_condition(seen, PODS_READY, ready == "Ready", ready, health.message))
     stored = dig(seen.resource, "status", "conditions") or []
     if all(each in stored for each in ours):
         return None
     merged = {each["type"]: each for each in (*stored, *ours)}
-    return Patch.of(seen.ref.type, seen.resource, {"status": {"conditions": [*merged.values()]}}, subresource="status")
+    return Patch.of(kind.type, seen.resource, {"status": {"conditions": [*merged.values()]}}, subresource="status")

@@ -1,46 +1,28 @@
 """The checks of `podmend doctor`. None writes."""
 
-import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from podmend.cluster import budget, lease
-from podmend.decide import refusals
-from podmend.doctor import apache, rights, spelling
-from podmend.doctor.finding import Finding
-from podmend.kinds import spark_application
-from podmend.kinds.kind import Rebuilt
+from podmend.cluster.api import METADATA_LIST
+from podmend.decide import disruption
+from podmend.decide import policy as policies
+from podmend.doctor import rights, spelling
+from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
-from podmend.kinds.spark import executor_number
-from podmend.model import policy as policies
+from podmend.kinds.restartable import Restartable
+from podmend.model.access import Right
 from podmend.model.errors import MissingRight
-from podmend.model.objects import Obj, annotations, dig, is_ready, name, owned_by, uid
+from podmend.model.finding import Finding
+from podmend.model.objects import Obj, annotations, dig, name, owners
 from podmend.model.observation import BudgetView
-from podmend.model.reference import CONFIG_MAP, DISRUPTION_BUDGET, LEASE, POD, SPARK_APP, WATCHED, Ref
-from podmend.model.stored import DRIFT, Claim
-from podmend.reconcile import look, waiters
+from podmend.model.reference import CONFIG_MAP, DISRUPTION_BUDGET, LEASE, POD, ResourceType
+from podmend.model.stored import MESSAGE, Phase, Restart
+from podmend.reconcile.release import unready_slots
 from podmend.reconcile.run import Run
-from podmend.reconcile.survey import Scope
-
-_NEAR_LIMIT = 1024 * 1024
-"""etcd refuses an object above 1.5 MiB."""
-
-
-def failed_slots(run: Run, view: BudgetView) -> dict[str, Ref]:
-    """By the resource's UID, the slots whose replacement isn't ready or is overdue, or that nobody looks after."""
-
-    def failed(ref: Ref, slot: Claim) -> bool:
-        if not run.policy.covers(ref.kind, ref.namespace):
-            return True
-        if (seen := look.read(run, ref, {})) is None:
-            return False
-        if (pod := KINDS[ref.kind].crew(seen).leader) is None or uid(pod) == slot.pod:
-            return annotations(seen.resource).get(DRIFT) == "Stuck"
-        return not is_ready(pod)
-
-    return {slot.uid: ref for slot in view.lists.slots if (ref := waiters.ref_of(slot)) and failed(ref, slot)}
+from podmend.reconcile.scope import Scope
 
 
 @dataclass
@@ -53,8 +35,8 @@ class Doctor:
 
     def findings(self) -> list[Finding]:
         checks: list[Callable[[], Iterator[Finding]]] = [
-            *(self._crds, self._rights, self._config_map, self._resources),
-            *(self._leases, self._budgets, self._disruption_budgets, self._apache),
+            *(self._crds, self._rights, self._config_map, self._resources, self._relatives),
+            *(self._leases, self._budgets, self._disruption_budgets, self._operators),
         ]
         found: list[Finding] = []
         for check in checks:
@@ -65,14 +47,28 @@ class Doctor:
                 found.append(Finding(check="incomplete", message=message, fix="run doctor with more rights"))
         return found
 
+    # What a kind's own checks may read.
+
+    def get(self, type_: ResourceType, namespace: str, name: str) -> Obj | None:
+        return self.run.api.get(type_, namespace, name)
+
+    def find(self, type_: ResourceType, namespace: str, selector: str = "") -> list[Obj]:
+        return self.run.api.find(type_, namespace, selector)
+
+    def denied(self, right: Right, namespace: str, user: str) -> tuple[str, ...]:
+        return rights.denied(self.run.api, right, namespace, user)
+
+    @cached_property
+    def _kinds(self) -> list[Kind]:
+        return [KINDS[kind] for kind in self.run.policy.kinds]
+
     @cached_property
     def _namespaces(self) -> tuple[str, ...]:
         return self.scope.namespaces or self.run.policy.namespaces or ("",)
 
     def _crds(self) -> Iterator[Finding]:
-        served = {kind: self.run.api.served(WATCHED[kind]) for kind in self.run.policy.kinds}
-        for kind, versions in served.items():
-            type_ = WATCHED[kind]
+        served = {kind.type: self.run.api.served(kind.type) for kind in self._kinds}
+        for type_, versions in served.items():
             self.notes.append(f"{type_.qualified}: {', '.join(versions) or 'not installed'}")
             group = self.run.api.send("GET", f"/apis/{type_.group}") if not versions else None
             for other in group.json()["versions"] if group and group.status == 200 else ():
@@ -95,12 +91,30 @@ class Doctor:
 
     def _resources(self) -> Iterator[Finding]:
         for ref, resource in self.scope.resources(self.run):
-            where = f"{ref.type.kind} {ref.namespace}/{ref.name}"
+            kind = KINDS[ref.kind]
+            where = f"{kind.type.kind} {ref.namespace}/{ref.name}"
             for fault in policies.resolve(policies.from_annotations(annotations(resource)))[1]:
                 yield Finding(check="policy", message=f"{where}: {fault}")
             yield from spelling.of_annotations(where, annotations(resource))
-            if ref.type is SPARK_APP:
-                yield from _application(self.run, where, ref, resource)
+            for path, notes in kind.pod_templates(resource):
+                yield from spelling.of_unread(
+                    f"{where}, {path}", notes, "move it to the resource's own annotations", "busy"
+                )
+            if Restart.of(resource).phase is Phase.FAILED:
+                yield Finding(
+                    check="restart",
+                    message=f"{where}: its restart has failed: {annotations(resource).get(MESSAGE, '')}",
+                    fix=f"correct or revert its spec, or run podmend release {ref.kind}/{ref.name} -n {ref.namespace}",
+                )
+            yield from kind.inspect(self, resource, self.run.observation(ref, resource, self.run.api.now).policy)
+
+    def _relatives(self) -> Iterator[Finding]:
+        for kind in self._kinds:
+            for type_, namespace in ((each, namespace) for each in kind.relatives for namespace in self._namespaces):
+                for obj in self.run.api.find(type_, namespace, accept=METADATA_LIST):
+                    where = f"{type_.kind} {obj['metadata']['namespace']}/{name(obj)}"
+                    fix = f"no {kind.type.kind} inherits it: annotate each one, or set it in the ConfigMap podmend"
+                    yield from spelling.of_unread(where, annotations(obj), fix)
 
     def _leases(self) -> Iterator[Finding]:
         for held in (each for namespace in self._namespaces for each in self.run.api.find(LEASE, namespace)):
@@ -117,42 +131,43 @@ class Doctor:
         for view in budget.read_all(self.run.api, self.run.cluster.home, self._namespaces):
             if view.paused:
                 yield Finding(check="pause", message=f"podmend is paused in {view.namespace}", fix="podmend resume")
-            failed = failed_slots(self.run, view) if view.lists.full(self.run.policy.max_restarts) else {}
-            if failed and len(failed) == len(view.lists.slots):
+            for failed in self._blocking(view):
                 yield Finding(
                     check="budget",
-                    message=f"the budget is full of unready replacements: {', '.join(map(str, failed.values()))}",
-                    fix="correct or revert their specs, or run podmend resume --release-failed",
+                    message=f"the budget is full of unready replacements: {failed}",
+                    fix="correct or revert their specs, or run podmend release",
                 )
 
+    def _blocking(self, view: BudgetView) -> Iterator[str]:
+        """The holders of the whole budget, or of one namespace's whole share, where none of them is ready."""
+        policy, slots = self.run.policy, view.lists.slots
+        groups = [(slots, policy.max_restarts)]
+        for namespace in sorted({slot.namespace for slot in slots}):
+            groups.append(
+                (tuple(slot for slot in slots if slot.namespace == namespace), policy.max_restarts_per_namespace)
+            )
+        full = dict.fromkeys(group for group, limit in groups if group and limit is not None and len(group) >= limit)
+        unready = unready_slots(self.run, view) if full else {}
+        yield from (
+            ", ".join(slot.ref for slot in group) for group in full if all(slot.uid in unready for slot in group)
+        )
+
     def _disruption_budgets(self) -> Iterator[Finding]:
-        api, kinds = self.run.api, [kind for kind in KINDS.values() if isinstance(kind, Rebuilt)]
+        api, kinds = self.run.api, [kind for kind in KINDS.values() if isinstance(kind, Restartable)]
         budgets = [each for namespace in self._namespaces for each in api.find(DISRUPTION_BUDGET, namespace)]
         for namespace in sorted({each["metadata"]["namespace"] for each in budgets}):
             local = [each for each in budgets if each["metadata"]["namespace"] == namespace]
-            pods = [pod for kind in kinds for pod in api.find(POD, namespace, f"{kind.pod_label},spark-role!=executor")]
-            for text in sorted({refusals.disruption_hold(pod, local) for pod in pods}):
-                if "can never" in text:
-                    yield Finding(check="disruption-budget", message=f"in {namespace}, no eviction can pass: {text}")
+            # podmend evicts only pods that a resource owns itself, and none of their executors.
+            pods = [
+                pod
+                for kind in kinds
+                for pod in api.find(POD, namespace, kind.pod_label, accept=METADATA_LIST)
+                if any(owner.get("kind") == kind.type.kind and owner.get("controller") for owner in owners(pod))
+            ]
+            for text in sorted({disruption.deadlock(pod, local) for pod in pods} - {""}):
+                yield Finding(check="disruption-budget", message=f"in {namespace}, no eviction can pass: {text}")
 
-    def _apache(self) -> Iterator[Finding]:
+    def _operators(self) -> Iterator[Finding]:
         for namespace in self.scope.namespaces or ("",):
-            yield from apache.audit(self.run.api, namespace)
-
-
-def _application(run: Run, where: str, ref: Ref, app: Obj) -> Iterator[Finding]:
-    stored = app | {"metadata": app["metadata"] | {"managedFields": None}}  # The server drops these before it gives up.
-    if (size := len(json.dumps(stored, separators=(",", ":")))) > _NEAR_LIMIT:
-        message = f"{where} is {size / 2**20:.1f} MiB, near etcd's size limit of 1.5 MiB"
-        yield Finding(check="size", message=message, fix="let podmend prune it: podmend.dev/prune=enforce")
-    tracked = max(map(executor_number, spark_application.entries(app)), default=0)
-    if spark_application.state(app) != "RUNNING" or tracked > spark_application.TRACKING_LIMIT or len(ref.name) > 63:
-        return
-    pods = run.api.find(POD, ref.namespace, f"{KINDS[ref.kind].pod_label}={ref.name},spark-role=executor")
-    highest = max((executor_number(name(pod)) for pod in pods if owned_by(pod, app)), default=0)
-    if highest > spark_application.TRACKING_LIMIT or (tracked == spark_application.TRACKING_LIMIT and not pods):
-        yield Finding(
-            check="tracking-limit",
-            message=f"{where} has executors past the operator's tracking limit of 1000, which its status leaves out",
-            fix="raise controller.maxTrackedExecutorPerApp in the operator's chart; podmend's pruning makes that safe",
-        )
+            for kind in KINDS.values():
+                yield from kind.inspect_operator(self, namespace)

@@ -1,69 +1,27 @@
-"""The rights that podmend needs, and who lacks which. A test holds the chart's roles to this list."""
+"""Who lacks which of the rights that podmend needs."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from functools import cache
 
 from podmend.cluster.api import Api
-from podmend.doctor.finding import Finding
+from podmend.kinds.registry import KINDS
+from podmend.kinds.rights import AT_HOME, needed
 from podmend.model import reference as types
+from podmend.model.access import Right
 from podmend.model.errors import BadInput, MissingRight
+from podmend.model.finding import Finding, rule_to_add
 from podmend.model.objects import Obj
-from podmend.model.reference import WATCHED, ResourceType
+from podmend.model.reference import ResourceType
 from podmend.reconcile.run import Run
 
 _OWN = ResourceType("authorization.k8s.io", ("v1",), "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 _OTHERS = ResourceType("authorization.k8s.io", ("v1",), "SubjectAccessReview", "subjectaccessreviews")
 
 
-@dataclass(frozen=True)
-class Right:
-    type: ResourceType
-    verbs: tuple[str, ...]
-    subresource: str = ""
-    name: str = ""
-
-    @property
-    def resource(self) -> str:
-        return f"{self.type.plural}/{self.subresource}".rstrip("/")
-
-    def rule(self) -> str:
-        names = f", resourceNames: [{self.name}]" if self.name else ""
-        verbs = ", ".join(self.verbs)
-        return f'- {{apiGroups: ["{self.type.group}"], resources: [{self.resource}]{names}, verbs: [{verbs}]}}'
-
-
-LEASES = Right(types.LEASE, ("get", "create", "update"))
-AT_HOME = (Right(types.CONFIG_MAP, ("get",), name="podmend"), LEASES)
-
-
-def needed(kinds: Iterable[str], replacement_check: str, kueue: bool) -> Iterator[Right]:
-    """In each namespace that podmend looks after."""
-    kinds = set(kinds)
-    yield from (Right(WATCHED[kind], ("get", "list", "patch")) for kind in sorted(kinds))
-    yield from (
-        Right(types.POD, ("get", "list")),
-        Right(types.EVENT, ("create",)),
-        Right(types.LEASE, (*LEASES.verbs, "list")),
-    )
-    if kinds & {"sandbox", "sparkconnect"}:
-        yield from (Right(types.POD, ("patch",)), Right(types.POD, ("create",), "eviction"))
-        yield from (Right(types.DISRUPTION_BUDGET, ("list",)), Right(types.QUOTA, ("list",)))
-        if replacement_check == "pod":
-            yield Right(types.POD, ("create",))
-        else:
-            yield from (Right(types.POD_TEMPLATE, ("create",)), Right(types.SERVICE_ACCOUNT, ("get",)))
-    if "sparkconnect" in kinds:
-        yield Right(types.SPARK_CONNECT, ("patch",), "status")
-        yield from (Right(types.SERVICE, ("get", "list", "patch")), Right(types.CONFIG_MAP, ("get",)))
-    if "sparkapplication" in kinds:
-        yield from (Right(types.SPARK_APP, ("patch",), "status"), Right(types.POD, ("delete",)))
-        if kueue:
-            yield Right(types.WORKLOAD, ("list", "patch"))
-
-
 def for_acting(run: Run) -> list[Right]:
-    installed = [kind for kind in run.policy.kinds if run.api.served(WATCHED[kind])]
-    return list(needed(installed, run.policy.replacement_check, bool(run.api.served(types.WORKLOAD))))
+    """Those that matter on this cluster: a type that isn't installed needs none."""
+    served = cache(lambda type_: not type_.custom or bool(run.api.served(type_)))
+    installed = [KINDS[kind] for kind in run.policy.kinds if served(KINDS[kind].type)]
+    return [right for right in needed(installed, run.policy.replacement_check) if served(right.type)]
 
 
 def account(text: str) -> str:
@@ -88,11 +46,6 @@ def denied(api: Api, right: Right, namespace: str, user: str = "") -> tuple[str,
     return tuple(verb for verb in right.verbs if not allowed(verb))
 
 
-def fix(right: Right, namespace: str) -> str:
-    role = f"a Role in {namespace}" if namespace else "a ClusterRole"
-    return f"add this rule to {role} that is bound to the account:\n{right.rule()}"
-
-
 def missing(run: Run, namespaces: tuple[str, ...], rights: list[Right], user: str = "") -> list[Finding]:
     scopes = [(each, namespace) for namespace in namespaces or run.policy.namespaces or ("",) for each in rights]
     found = []
@@ -104,7 +57,7 @@ def missing(run: Run, namespaces: tuple[str, ...], rights: list[Right], user: st
                 Finding(
                     check="rights",
                     message=message,
-                    fix=fix(Right(right.type, verbs, right.subresource, right.name), namespace),
+                    fix=rule_to_add(Right(right.type, verbs, right.subresource, right.name), namespace),
                 )
             )
     return list(dict.fromkeys(found))

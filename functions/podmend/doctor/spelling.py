@@ -3,12 +3,11 @@
 import difflib
 from collections.abc import Iterable, Iterator
 
-from podmend.decide import stamps, verdict
-from podmend.doctor.finding import Finding
-from podmend.model import policy as policies
-from podmend.model.stored import Requeue
+from podmend.decide import policy as policies
+from podmend.model.finding import Finding
+from podmend.model.policy import PREFIX
+from podmend.model.stored import WRITTEN
 
-_WRITTEN = {*verdict.KEYS, *stamps.KEYS, Requeue.key}
 _ANNOTATIONS = sorted(policies.NAMES - policies.NOT_FOR_ANNOTATIONS)
 _KEYS = sorted(policies.NAMES - policies.ANNOTATION_ONLY)
 _VARIABLES = [*_KEYS, "home", "context", "qps", "concurrency", "api-timeout", "sweep-timeout", "kubernetes-version"]
@@ -34,11 +33,18 @@ def of_variables(names: Iterable[str]) -> Iterator[Finding]:
 
 
 def of_annotations(where: str, keys: Iterable[str]) -> Iterator[Finding]:
-    for key in sorted(set(keys) - _WRITTEN):
+    for key in sorted(set(keys) - WRITTEN):
         domain, _, setting = key.partition("/")
-        ours = difflib.SequenceMatcher(None, domain.lower(), policies.PREFIX[:-1]).ratio() > 0.75
+        ours = difflib.SequenceMatcher(None, domain.lower(), PREFIX[:-1]).ratio() > 0.75
         if setting in policies.NOT_FOR_ANNOTATIONS and ours:
             yield Finding(check="policy", message=f"{where}: {key} is ignored", fix="set it in the ConfigMap podmend")
-        elif ours and (setting not in _ANNOTATIONS or not key.startswith(policies.PREFIX)):
+        elif ours and (setting not in _ANNOTATIONS or not key.startswith(PREFIX)):
             message = f"{where}: the annotation {key} is misspelled, and ignored"
-            yield Finding(check="policy", message=message, fix=_nearest(setting or key, _ANNOTATIONS, policies.PREFIX))
+            yield Finding(check="policy", message=message, fix=_nearest(setting or key, _ANNOTATIONS, PREFIX))
+
+
+def of_unread(where: str, keys: object, fix: str, allowed: str = "") -> Iterator[Finding]:
+    """Policy on an object, or in a part of one, where podmend doesn't look for it."""
+    settings = {PREFIX + name for name in policies.NAMES if name != allowed}
+    if found := sorted(settings.intersection(keys if isinstance(keys, dict) else ())):
+        yield Finding(check="policy", message=f"{where}: podmend doesn't read {', '.join(found)} there", fix=fix)

@@ -29,13 +29,21 @@ class Backlog:
         return len(self._entries)
 
     def put(self, key: Key, entry: Entry = Entry()) -> None:
+        """Merges with the key's entry, if it has one. The result is due as soon as either is."""
         with self._changed:
             if key not in self._entries and len(self._entries) >= self._limit:
                 key, entry = None, Entry()  # A sweep finds whatever doesn't fit.
+            old = self._entries.get(key, entry)
             # A deletion frees the budget's slot, so a later change must not hide it.
-            deleted = "delete" in (entry.verb, self._entries.get(key, entry).verb)
-            self._entries[key] = Entry("delete" if deleted else entry.verb, entry.tries, entry.not_before)
+            verb = "delete" if old.verb == "delete" else entry.verb
+            self._entries[key] = Entry(verb, entry.tries, min(old.not_before, entry.not_before))
             self._changed.notify()
+
+    def wake(self, key: Ref, at: float) -> None:
+        """For a deadline. These fill at most half of the queue, since the sweep covers deadlines too."""
+        with self._changed:
+            if key not in self._entries and len(self._entries) < self._limit // 2:
+                self.put(key, Entry(not_before=at))
 
     def take(self) -> tuple[Key, Entry]:
         """The oldest entry that is due. A change during its delivery waits for that to end, and is sent again."""

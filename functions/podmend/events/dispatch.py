@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from podmend.cluster.settings import Cluster
 from podmend.events.parse import Change, Event, PodChange
-from podmend.kinds.registry import KINDS, has_job, ref_of_pod
+from podmend.kinds.registry import KINDS, ref_of_pod
 from podmend.model.observation import Job
 from podmend.model.reference import POD
 from podmend.reconcile import waiters
@@ -20,10 +20,10 @@ def dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
         in_scope = not run.policy.namespaces or subject.namespace in run.policy.namespaces
         pod = run.api.get(POD, subject.namespace, subject.name) if in_scope else None
         subject = Change(ref) if pod and (ref := ref_of_pod(pod)) else None
-    if isinstance(subject, Change) and has_job(KINDS[subject.ref.kind], jobs):
-        return waiters.reconcile(run, subject.ref, deleted=subject.deleted, executor=subject.executor)
+    if isinstance(subject, Change) and KINDS[subject.ref.kind].jobs & jobs:
+        return waiters.handle(run, subject.ref, deleted=subject.deleted, executor=subject.executor)
     if subject is None or isinstance(subject, Change):
         return Outcome()
-    from podmend.events import passes  # A start for one resource doesn't pay for this.
+    from podmend.events import sweeps  # A start for one resource doesn't pay for this.
 
-    return passes.make(run, subject)
+    return sweeps.sweep(run, subject)

@@ -9,9 +9,9 @@ from cloudevents.exceptions import GenericException
 from cloudevents.http import from_http
 from pydantic import Field
 
-from podmend.kinds.registry import kind_of, ref_of_pod
+from podmend.kinds.registry import KINDS, kind_of, ref_of_pod
 from podmend.model.errors import BadInput
-from podmend.model.objects import Obj, dig, is_ready, labels
+from podmend.model.objects import Obj, dig, is_ready
 from podmend.model.reference import POD, Ref, checked_app, checked_name, checked_namespace
 from podmend.model.stored import Frozen
 
@@ -123,8 +123,8 @@ def _change(type_: str, data: Obj) -> Subject:
     if named is data:
         return None if deleted else PodChange(namespace, name)
     try:
-        number = str(labels(data).get("spark-exec-id", ""))
-        executor = int(number) if number.isdecimal() and not deleted and is_ready(data) else 0
-        return Change(ref, executor=executor) if (ref := ref_of_pod(data)) else None
+        if (ref := ref_of_pod(data)) is None:
+            return None
+        return Change(ref, executor=KINDS[ref.kind].executor_number(data) if not deleted and is_ready(data) else 0)
     except (AttributeError, TypeError, ValueError) as error:
         raise BadInput("the pod's labels, ownerReferences or conditions are malformed") from error

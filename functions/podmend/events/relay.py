@@ -1,4 +1,7 @@
-"""Stands in for Knative's sources: watches the kinds and their pods, and sends their events and a ping to a sink."""
+"""Stands in for Knative's sources: watches the kinds and their pods, and sends their events and a ping to a sink.
+
+Unlike those, it leaves out changes that can't matter, and sends a resource's event again at its next deadline.
+"""
 
 import threading
 import time
@@ -7,32 +10,38 @@ from functools import partial
 
 from podmend.cluster import watch
 from podmend.cluster.api import Api
-from podmend.events import sink
+from podmend.events import sink, wake
 from podmend.events.backlog import Backlog, Entry
+from podmend.events.leadership import Leadership
 from podmend.events.parse import PING
+from podmend.events.sieve import Sieve
 from podmend.kinds.kind import Kind
-from podmend.kinds.registry import ref_of_pod
+from podmend.kinds.registry import KINDS, ref_of_pod
 from podmend.model.errors import NotInstalled, PodmendError
 from podmend.model.objects import Obj, name
-from podmend.model.reference import POD, WATCHED, Ref, ResourceType
+from podmend.model.reference import POD, Ref, ResourceType
 from podmend.reconcile.run import log
 
 _VERBS = {"ADDED": "add", "MODIFIED": "update", "DELETED": "delete"}
 _SENDERS, _TRIES = 4, 8
+_BURST = 0.2
+"""Changes that come within this many seconds, as when a pod starts or all watches do, go as one event."""
 
 
 class Relay:
-    def __init__(self, api: Api, url: str, sweep_seconds: float) -> None:
+    def __init__(self, api: Api, url: str, sweep_seconds: float, leadership: Leadership | None = None) -> None:
         """With `sweep_seconds` 0 it sends no pings at all."""
-        self._api, self._url, self._sweep_seconds = api, url, sweep_seconds
+        self._api, self._url, self._sweep_seconds, self._leadership = api, url, sweep_seconds, leadership
         self._backlog = Backlog()
 
     def run(self, lists: list[tuple[Kind, str]]) -> None:
         """Never returns."""
         jobs: list[Callable[[], None]] = [self._send] * _SENDERS
         for kind, namespace in lists:
-            jobs.append(partial(self._follow, kind, WATCHED[kind.name], namespace, ""))
+            jobs.append(partial(self._follow, kind, kind.type, namespace, ""))
             jobs.append(partial(self._follow, kind, POD, namespace, kind.pod_label))
+        if self._leadership:
+            jobs.append(partial(self._leadership.keep, self._ping))
         for job in jobs:
             threading.Thread(target=job, daemon=True).start()
         while True:
@@ -41,18 +50,17 @@ class Relay:
 
     def _ping(self) -> None:
         if self._sweep_seconds:
-            # A short delay merges the pings of watches that all start at once.
-            self._backlog.put(None, Entry(not_before=time.monotonic() + 0.2))
+            self._backlog.put(None, Entry(not_before=time.monotonic() + _BURST))
 
     def _follow(self, kind: Kind, type_: ResourceType, namespace: str, selector: str) -> None:
-        pause = 0.5
+        pause, sieve = 0.5, Sieve(status_matters=type_ == POD or kind.status_matters)
         while True:
             try:
                 for change, obj in watch.changes(self._api, type_, namespace, selector):
                     if change == "START":
                         log("", message="watching", resource=type_.qualified, namespace=namespace, selector=selector)
                         self._ping()
-                    else:
+                    elif sieve.matters(obj, deleted=change == "DELETED") and change != "LISTED":
                         pause = 0.5
                         self._note(kind, type_, change, obj)
             except NotInstalled:
@@ -63,26 +71,34 @@ class Relay:
                 pause = min(2 * pause, 10)
 
     def _note(self, kind: Kind, type_: ResourceType, change: str, obj: Obj) -> None:
-        if type_ is not POD:
+        if type_ != POD:
             self._backlog.put(Ref(kind.name, obj["metadata"]["namespace"], name(obj)), Entry(_VERBS[change]))
         elif ref := ref_of_pod(obj):
-            self._backlog.put(ref)
+            self._backlog.put(ref, Entry(not_before=time.monotonic() + _BURST))
 
     def _send(self) -> None:
         while True:
             ref, entry = self._backlog.take()
-            if ref is None:
-                status = sink.send(self._url, PING, {}, "podmend-relay")
-            else:
-                api_version = ref.type.api_version(self._api.version(ref.type))
-                data = {"apiVersion": api_version, "kind": ref.type.kind, "namespace": ref.namespace, "name": ref.name}
-                status = sink.send(self._url, f"dev.knative.apiserver.ref.{entry.verb}", data, "podmend-relay")
-            if not 200 <= status < 300:
-                # The same answers that Knative's Broker retries. What is given up on is the next sweep's.
-                again = entry.tries < _TRIES and (status in (0, 404, 408, 409, 429) or status >= 500)
-                answer = f"answered {status}" if status else "can't be reached"
-                log("", error=f"the sink {answer}", resource=str(ref or "sweep"), retrying=again)
-                if again:
-                    due = time.monotonic() + min(0.25 * 2**entry.tries, 15)
-                    self._backlog.put(ref, Entry(entry.verb, entry.tries + 1, due))
+            if not self._leadership or self._leadership.leads:
+                self._deliver(ref, entry)
             self._backlog.done(ref)
+
+    def _deliver(self, ref: Ref | None, entry: Entry) -> None:
+        if ref is None:
+            status, headers = sink.send(self._url, PING, {}, "podmend-relay")
+        else:
+            type_ = KINDS[ref.kind].type
+            data = {"apiVersion": type_.api_version(self._api.version(type_)), "kind": type_.kind}
+            data |= {"namespace": ref.namespace, "name": ref.name}
+            status, headers = sink.send(self._url, f"dev.knative.apiserver.ref.{entry.verb}", data, "podmend-relay")
+        for due, seconds in wake.parse_header(headers.get(wake.HEADER, "")).items():
+            self._backlog.wake(due, time.monotonic() + seconds)
+        if not 200 <= status < 300:
+            # The same answers that Knative's Broker retries. What is given up on is the next sweep's.
+            again = entry.tries < _TRIES and (status in (0, 404, 408, 409, 429) or status >= 500)
+            answer = f"answered {status}" if status else "can't be reached"
+            log("", error=f"the sink {answer}", resource=str(ref or "sweep"), retrying=again)
+            if again:
+                self._backlog.put(
+                    ref, Entry(entry.verb, entry.tries + 1, time.monotonic() + min(0.25 * 2**entry.tries, 15))
+                )

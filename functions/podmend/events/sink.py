@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Mapping
 
 import urllib3
 
@@ -10,8 +11,10 @@ from podmend.model.objects import Obj
 _POOL = urllib3.PoolManager(maxsize=8, retries=False)
 
 
-def send(url: str, type_: str, data: Obj, source: str = "podmend", timeout: float = 120) -> int:
-    """The answer's status, or 0 if none came."""
+def send(
+    url: str, type_: str, data: Obj, source: str = "podmend", timeout: float = 120
+) -> tuple[int, Mapping[str, str]]:
+    """The answer's status and headers. The status is 0 if none came."""
     headers = {
         "ce-specversion": "1.0",
         "ce-id": str(uuid.uuid4()),
@@ -21,6 +24,7 @@ def send(url: str, type_: str, data: Obj, source: str = "podmend", timeout: floa
     }
     try:
         limit = urllib3.Timeout(connect=5, read=timeout)
-        return _POOL.request("POST", url, body=json.dumps(data), headers=headers, timeout=limit, redirect=False).status
+        answer = _POOL.request("POST", url, body=json.dumps(data), headers=headers, timeout=limit, redirect=False)
     except urllib3.exceptions.HTTPError:
-        return 0
+        return 0, {}
+    return answer.status, answer.headers

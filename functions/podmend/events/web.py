@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from podmend.cluster import metrics
 from podmend.cluster.settings import Cluster
+from podmend.events import wake
 from podmend.events.dispatch import dispatch
 from podmend.events.parse import KNOWN_TYPES, Commit, parse
 from podmend.model.errors import BadInput, PodmendError, Unavailable
@@ -65,13 +66,19 @@ def _handle(cluster: Cluster, request: Request, target: str) -> tuple[str, Respo
         known = error if isinstance(error, PodmendError) else Unavailable(f"internal error: {type(error).__name__}")
         outcome.errors.append(known)
         log(event.id, error=str(known))
-    type_ = event.type if event.type in KNOWN_TYPES else "other"
-    if "application/json" in request.headers.get("Accept", ""):
-        return type_, _json(outcome.report().as_json(), 403 if outcome.forbidden else 503 if outcome.errors else 200)
+    response = _response(outcome, wants_report="application/json" in request.headers.get("Accept", ""))
+    if outcome.look_again:
+        response.headers[wake.HEADER] = wake.format_header(outcome.look_again)
+    return event.type if event.type in KNOWN_TYPES else "other", response
+
+
+def _response(outcome: Outcome, wants_report: bool) -> Response:
+    status = 403 if outcome.forbidden else 503 if outcome.errors else 200
+    if wants_report:
+        return _json(outcome.report().as_json(), status)
     if outcome.errors:
-        errors = list(dict.fromkeys(map(str, outcome.errors)))[:20]
-        return type_, _json({"errors": errors}, 403 if outcome.forbidden else 503)
-    return type_, Response(status=204)
+        return _json({"errors": list(dict.fromkeys(map(str, outcome.errors)))[:20]}, status)
+    return Response(status=204)
 
 
 def _read(stream: IO[bytes], length: int | None) -> bytes | None:

@@ -1,19 +1,26 @@
-"""What podmend must know of an upstream kind. A new kind subclasses one of these and joins `registry.KINDS`."""
+"""What podmend must know of an upstream kind. A new kind subclasses `Kind` or `Restartable`, and joins the registry.
+
+Nothing outside this package asks which kind it has. Like the decisions, a kind does no I/O: it asks the observation.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar
 
-from podmend.model.decision import Patch
-from podmend.model.objects import Obj, dig, labels
-from podmend.model.observation import Observation
-from podmend.podspec.leaves import Leaves, Path
+from podmend.model.access import Change, Deletion, Right
+from podmend.model.finding import Finding, Inspector
+from podmend.model.objects import Obj, labels, terminating
+from podmend.model.observation import Job, Observation
+from podmend.model.plan import Step
+from podmend.model.policy import Policy
+from podmend.model.reference import ResourceType
+from podmend.model.report import Drift, Effect, Reason
 
 
 @dataclass(frozen=True)
-class Crew:
+class Pods:
     """The pods of the current attempt."""
 
     role: str
@@ -24,44 +31,83 @@ class Crew:
     required: int = 0
     inactive: str = ""
     """Why nothing is expected to run."""
+    failed: bool = False
+    """It has failed, and its operator won't try again."""
+    awaited: str = ""
+    """What must happen before any pod counts."""
+    retry: bool = False
+    """This attempt follows one that failed, so it gets no new deadline."""
+    main: tuple[str, ...] = ()
+    """The containers that do the work. A sidecar can keep a pod Running, and even Ready, after they have exited."""
+    started: int = 0
+    """How many executors this attempt has started, at least."""
+    elastic: bool = False
+    """It also starts and stops executors with its load."""
+
+    @property
+    def live(self) -> Obj | None:
+        """The leader, unless it is on its way out."""
+        return self.leader if self.leader and not terminating(self.leader) else None
 
 
 @dataclass(frozen=True)
-class Template:
-    """What the operator would build from a spec."""
+class Memory:
+    """What is stored about a resource, for a kind whose resources can't always be written."""
 
-    pod: Obj
-    """For a dry run. It has no name yet."""
-    leaves: Leaves
-    """The part whose change needs a new pod."""
-    fault: str = ""
-    """Why the operator can't build it."""
-    unknown: Sequence[str] = ()
-    """Fields that are not in podmend's PodSpec."""
+    newer: Mapping[str, str | None] = field(default_factory=dict)
+    """Annotations that were kept aside, and that count in place of the resource's own."""
+    own: Mapping[str, str | None] = field(default_factory=dict)
+    """Annotations that the kind wants stored."""
+    aside: Obj | None = None
+    """While the resource must not be written: the Lease that takes its annotations. It may not exist yet."""
 
 
 @dataclass(frozen=True)
-class Finding:
-    """How a pod differs from a spec. No fields and no doubt: it is current."""
+class Extras:
+    """What a kind's own jobs add to a plan."""
 
-    fields: tuple[str, ...] = ()
-    doubt: str = ""
-    """Why the evidence falls short."""
-    lasting: bool = True
-    """Asking again would give the same."""
-
-
-def beyond(resource: Obj, path: str, known: set[str]) -> list[str]:
-    """The paths of the keys at `path` that aren't known."""
-    found = dig(resource, *path.split("."))
-    return [f"{path}.{key}" for key in found if key not in known] if isinstance(found, dict) else []
+    steps: tuple[Step, ...] = ()
+    message: str = ""
+    """Joins the stored message."""
+    remarks: tuple[str, ...] = ()
+    """For the report only: they hold counts."""
+    skipped: tuple[str, ...] = ()
+    drift: Drift | None = None
+    drift_message: str = ""
+    reason: Reason | None = None
+    """Why it isn't running."""
+    state: Mapping[str, object] = field(default_factory=dict)
+    """Changes to the stored `State`."""
+    continues: bool = False
+    """A step follows once the verdict is stored."""
+    look_again: datetime | None = None
 
 
 class Kind(ABC):
     name: ClassVar[str]
-    """Its key in `WATCHED`."""
+    """As in the `kinds` setting and the budget's lists."""
+    short_names: ClassVar[tuple[str, ...]] = ()
+    type: ClassVar[ResourceType]
     pod_label: ClassVar[str]
     """Every pod of this kind carries it."""
+    single_pod: ClassVar[bool] = False
+    """Its one pod is found by `pod_name`. Otherwise `pod_label` holds the resource's name."""
+    jobs: ClassVar[frozenset[Job]] = frozenset({Job.READINESS})
+    writes: ClassVar[tuple[Change | Deletion, ...]]
+    """All that podmend may write for it, besides Events, Leases and the evictions of a `Restartable`."""
+    reads: ClassVar[tuple[Right, ...]] = ()
+    """What it reads besides its resources and pods."""
+    relatives: ClassVar[tuple[ResourceType, ...]] = ()
+    """Types that create its resources, and pass on none of their annotations."""
+    set_by_others: ClassVar[tuple[str, ...]] = ()
+    """Fields of the spec that controllers and people set on the live resource, and that a manifest seldom names."""
+    status_matters: ClassVar[bool] = True
+    """False if no decision follows from a change of the resource's status."""
+    health_check: ClassVar[bool] = True
+    """Argo CD's health script for podmend covers it."""
+
+    @abstractmethod
+    def pods(self, seen: Observation) -> Pods: ...
 
     def owner_of(self, pod: Obj) -> str | None:
         """The name of the resource that a pod claims to belong to. Only a hint."""
@@ -71,74 +117,57 @@ class Kind(ABC):
         """The leader's name, where the resource alone tells it."""
         return None
 
-    def service_name(self, resource: Obj) -> str | None:
-        return None
+    def executor_number(self, pod: Obj) -> int:
+        return 0
 
     def required(self, resource: Obj) -> int:
         """How many ready executors it needs."""
         return 0
 
-    def tally(self, resource: Obj) -> int | None:
-        """How many executors run by the operator's status, if that is complete enough to go by."""
+    def tally(self, seen: Observation) -> int | None:
+        """How many executors run by the operator's status, if that is current and complete enough to go by."""
         return None
 
-    @abstractmethod
-    def crew(self, seen: Observation) -> Crew: ...
-
-
-class Rebuilt(Kind):
-    """A kind whose operator builds a new pod when the old one is gone, and never otherwise."""
-
-    conditions: ClassVar[bool] = False
-    """Its status keeps the conditions of others."""
-
-    @abstractmethod
-    def template(self, resource: Obj) -> Template: ...
-
-    @abstractmethod
-    def visible(self, pod: Obj, resource: Obj) -> Leaves:
-        """A live or dry-run pod, as the leaves that a template would have."""
-
-    @abstractmethod
-    def field_name(self, path: Path, resource: Obj) -> str:
-        """A leaf's path in the resource."""
-
-    def dropped(self, resource: Obj) -> list[str]:
-        """The fields of a manifest that never reach a pod."""
-        return list(self.template(resource).unknown)
-
-    def shows(self, path: Path) -> bool:
-        """Whether the pod shows this leaf."""
-        return True
-
-    def reads_directly(self, path: Path) -> bool:
-        """Whether this leaf is the operator's own text, which has no owner and is trusted without a dry run."""
+    def needs_pods(self, seen: Observation) -> bool:
+        """Whether one of its own jobs needs the list of pods, whatever readiness needs."""
         return False
 
-    def excused(self, pod: Obj, resource: Obj) -> set[Path]:
-        """Leaves that the operator which built this pod may have passed on otherwise, or not at all."""
-        return set()
+    def recall(self, seen: Observation) -> Memory:
+        return Memory()
 
-    def unseen(self, seen: Observation, template: Template, pod: Obj) -> Finding:
-        """Judges the leaves that an unstamped pod doesn't show."""
-        return Finding()
+    def extras(self, seen: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
+        return Extras()
 
-    def off_limits(self, resource: Obj, pod: Obj | None, now: datetime) -> str:
-        """Why no pod would, or should, follow an eviction."""
+    # For `diff` and `plan -f`.
+
+    def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
+        """What applying one manifest over the other does, the fields that cause it, and a word on it."""
+        return "none", (), "" if old["spec"] == new["spec"] else "the running attempt keeps its spec"
+
+    def warnings(self, manifest: Obj) -> list[str]:
+        return []
+
+    def defaulted(self, spec: Obj, live: Obj) -> Obj:
+        """The spec with what the operator's webhook would add, as the live spec shows it."""
+        return spec
+
+    # For `doctor` and `cleanup`.
+
+    def inspect(self, cluster: Inspector, resource: Obj, policy: Policy) -> Iterator[Finding]:
+        """Traps in one resource."""
+        return iter(())
+
+    def inspect_operator(self, cluster: Inspector, namespace: str) -> Iterator[Finding]:
+        return iter(())
+
+    def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
+        """The path and the annotations of each part of the spec whose annotations go to pods."""
+        return iter(())
+
+    def busy(self, obj: Obj, now: datetime) -> str:
+        """Why `cleanup` must not write this object just now."""
         return ""
 
-    def pooled(self, resource: Obj) -> bool:
-        """Whether another controller replaces it as a whole, so that podmend writes nothing."""
-        return False
-
-    def obstacle(self, resource: Obj, pod: Obj) -> str:
-        """Why the operator that built this pod couldn't build the next."""
-        return ""
-
-    def unpin(self, seen: Observation, evicted: str) -> Patch | None:
-        """What an operator needs before it replaces the evicted pod of that name."""
+    def resumption(self, obj: Obj) -> Obj | None:
+        """The change of this object's spec that starts it again, if podmend has it stopped."""
         return None
-
-    def repair(self, seen: Observation, pod: Obj) -> tuple[Patch | None, str]:
-        """A fix that needs no restart, and a word on edits that nothing will apply."""
-        return None, ""

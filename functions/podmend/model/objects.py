@@ -1,6 +1,7 @@
 """Kubernetes objects stay plain JSON: typed models are slow and drop the fields they don't know."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -73,10 +74,44 @@ def is_ready(pod: Obj) -> bool:
     return not terminating(pod) and not finished(pod) and condition(pod, "Ready").get("status") == "True"
 
 
+def container_statuses(pod: Obj) -> list[Obj]:
+    status = pod.get("status") or {}
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+
+
+def with_annotations(obj: Obj, changes: Mapping[str, str | None]) -> Obj:
+    """A copy, as a merge patch of these annotations would leave it."""
+    merged = {key: text for key, text in {**annotations(obj), **changes}.items() if text is not None}
+    return obj | {"metadata": obj["metadata"] | {"annotations": merged}}
+
+
+def exit_of(pod: Obj, containers: tuple[str, ...]) -> Obj | None:
+    """How the first of these containers ended, if it has."""
+    statuses = dig(pod, "status", "containerStatuses") or ()
+    ended: Obj | None = dig(
+        next((each for each in statuses if each["name"] in containers), None), "state", "terminated"
+    )
+    return ended
+
+
 def managers(obj: Obj, *path: str) -> list[Obj]:
     """The entries of `managedFields` that own the field at `path`."""
     keys = [f"f:{key}" for key in path]
     return [entry for entry in obj["metadata"].get("managedFields") or () if dig(entry, "fieldsV1", *keys) is not None]
+
+
+def last_written(obj: Obj, *path: str) -> datetime | None:
+    """When a manager of this field last set any field. A write that only removes fields leaves no trace."""
+    return max(filter(None, (parse_time(entry.get("time")) for entry in managers(obj, *path))), default=None)
+
+
+def last_applied(obj: Obj) -> Obj:
+    """The spec and the annotations of the latest client-side apply."""
+    try:
+        before = json.loads(annotations(obj)["kubectl.kubernetes.io/last-applied-configuration"])
+        return {"spec": dict(before["spec"]), "annotations": dict(annotations(before))}
+    except (KeyError, ValueError, TypeError, AttributeError, RecursionError):
+        return {"spec": {}, "annotations": {}}
 
 
 def selects(selector: Obj | None, found: dict[str, str]) -> bool:

@@ -1,17 +1,17 @@
 """What a decision sees: one read of a resource and its pods, plus the answers to whatever it has asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, annotations, generation, uid
 from podmend.model.policy import Policy
-from podmend.model.reference import DISRUPTION_BUDGET, QUOTA, Ref, ResourceType
-from podmend.model.stored import OBSERVED_GENERATION, Budget, History, State
+from podmend.model.reference import Ref, ResourceType
+from podmend.model.stored import OBSERVED_GENERATION, Budget, History, Restart, State
 
 T = TypeVar("T")
 
@@ -25,12 +25,22 @@ class Job(StrEnum):
 ALL_JOBS = frozenset(Job)
 
 
-@dataclass(frozen=True)
+class Release(StrEnum):
+    """Which replacements a user gives up on."""
+
+    FAILED = "failed"
+    """Those that have failed, or are unready for a cause that is a fault."""
+    UNREADY = "unready"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Question(Generic[T]):
-    @property
-    def lasting(self) -> bool:
-        """The answer may be kept for the last read under the Lease, so that no call comes between that and the act."""
-        return False
+    check: ClassVar[str] = "a check"
+    """What a plan says that it skipped, if it has no right to find the answer."""
+    lasting: bool = field(default=False, compare=False)
+    """The answer may be kept for the last read under the Lease, so that no call comes between that and the act."""
+    optional: bool = field(default=False, compare=False)
+    """The decision does without the right to find the answer, so lacking it is no error."""
 
 
 @dataclass(frozen=True)
@@ -53,64 +63,71 @@ class BudgetView:
 @dataclass(frozen=True)
 class LeaseView:
     history: History = field(default_factory=History)
+    restart: Restart | None = None
+    """The latest restart, as it was just before its eviction."""
     lease: Obj | None = None
 
 
 @dataclass(frozen=True)
 class AskBudget(Question[BudgetView]):
-    pass
+    check = "the check of the budget and the pause"
 
 
 @dataclass(frozen=True)
 class AskLease(Question[LeaseView]):
-    pass
+    check = "the check of past restarts"
 
 
 @dataclass(frozen=True)
 class AskDryRun(Question[DryRun]):
-    lasting = True
+    check = "the dry run of the replacement"
     key: tuple[object, ...]
     pod: Obj = field(compare=False)
+    lasting: bool = field(default=True, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
 class AskEviction(Question[Obj | None]):
     """The Status with which an eviction would be refused, if it would."""
 
-    lasting = True
+    check = "the dry run of the eviction"
     name: str
     uid: str
 
 
 @dataclass(frozen=True)
-class AskSuspendable(Question[bool]):
-    """Whether the application's CRD has `spec.suspend`."""
+class AskPatched(Question[Obj]):
+    """The resource as the API server would store it with one field of its spec set."""
 
-    lasting = True
+    field: str
+    value: bool
 
 
 @dataclass(frozen=True)
 class AskObject(Question[Obj | None]):
     type: ResourceType
     name: str
+    among: str | None = field(default=None, compare=False)
+    """A label selector that the object matches. A sweep then answers for all its resources from one list."""
 
 
 @dataclass(frozen=True)
 class AskList(Question[list[Obj]]):
     type: ResourceType
     selector: str = ""
+    fields: str = ""
+    shared: bool = field(default=False, compare=False)
+    """A sweep may give all resources of a namespace the same answer."""
 
-    @property
-    def lasting(self) -> bool:
-        return self.type in (QUOTA, DISRUPTION_BUDGET)
+
+Evidence = Mapping[Question[Any], Any]
 
 
 class Need(Exception):
-    """A decision wants more evidence. Whoever runs it finds the answer and runs it again."""
+    """A decision wants more evidence. Whoever runs it finds the answers and runs it again."""
 
-    def __init__(self, question: Question[Any] | None) -> None:
-        self.question = question
-        """None asks for a full, fresh read."""
+    def __init__(self, *questions: Question[Any]) -> None:
+        self.questions = questions
 
 
 @dataclass(frozen=True)
@@ -125,37 +142,55 @@ class Observation:
     pods: tuple[Obj, ...] = ()
     counted: bool = True
     """False where the operator's status excused this event from listing the executors."""
-    service: Obj | None = None
     jobs: frozenset[Job] = ALL_JOBS
     planning: bool = False
     """Nothing will be written, and a missing right only skips a check."""
-    catch_up: bool = False
-    """No edit can have landed just before this read's writes, so the operator has had its turn."""
-    enrolled: bool = False
-    """The budget is known to list this resource."""
-    evidence: Mapping[Question[Any], Any] = field(default_factory=dict)
+    in_budget: bool = False
+    """It may hold a slot, or wait for one, whatever its annotations say."""
+    evicted: Restart | None = None
+    """The restart that this call has just begun, and that the resource may not record yet."""
+    eviction_refused: bool = False
+    """The API server has just refused to evict its pod."""
+    releasing: Release | None = None
+    evidence: Evidence = field(default_factory=dict)
+    memo: dict[Hashable, Any] = field(default_factory=dict, compare=False)
+    """Costly results, kept so that a decision which is run again with an answer doesn't work them out again."""
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """The key must name all that the result depends on, besides this resource's version and the lasting answers."""
+        key = (self.resource["metadata"].get("resourceVersion"), key)
+        if key not in self.memo:
+            self.memo[key] = work()
+        result: T = self.memo[key]
+        return result
+
+    def expect(self, *questions: Question[Any]) -> None:
+        """Asks for several answers at once, so that they are fetched side by side."""
+        if unanswered := [question for question in questions if question not in self.evidence]:
+            raise Need(*unanswered)
+
+    def try_asking(self, question: Question[T]) -> T | MissingRight:
+        self.expect(question)
+        answer: T | MissingRight = self.evidence[question]
+        return answer
 
     def ask(self, question: Question[T], skipped: T) -> T:
-        """The answer. Without the right to find it out, a plan carries on with `skipped`, and anything else stops."""
-        if question not in self.evidence:
-            raise Need(question)
-        answer: T | MissingRight = self.evidence[question]
-        if not isinstance(answer, MissingRight):
+        """The answer. Without the right to find it, a plan or an optional question gets `skipped`. Others raise."""
+        if not isinstance(answer := self.try_asking(question), MissingRight):
             return answer
-        if self.planning:
+        if self.planning or question.optional:
             return skipped
         raise answer
 
     def budget(self) -> BudgetView:
         return self.ask(AskBudget(), BudgetView())
 
-    def history(self) -> History:
-        return self.ask(AskLease(), LeaseView()).history
+    def lease(self) -> LeaseView:
+        return self.ask(AskLease(), LeaseView())
 
     @cached_property
     def state(self) -> State:
-        stored = State.read(self.resource)
-        return stored if stored.uid == self.uid else State(uid=self.uid)
+        return State.of(self.resource)
 
     @property
     def uid(self) -> str:
@@ -165,7 +200,10 @@ class Observation:
     def generation(self) -> int:
         return generation(self.resource)
 
+    def stored(self, key: str) -> str | None:
+        return annotations(self.resource).get(key)
+
     @property
     def verdict_is_behind(self) -> bool:
         """The spec was edited since podmend's last verdict, or since creation if there is none."""
-        return annotations(self.resource).get(OBSERVED_GENERATION, "1") != str(self.generation)
+        return (self.stored(OBSERVED_GENERATION) or "1") != str(self.generation)

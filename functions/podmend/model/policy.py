@@ -1,21 +1,17 @@
-"""The policy of one resource: annotation over variable over ConfigMap over default."""
+"""podmend's settings, and what a valid value of each looks like. `decide/policy.py` says which value wins."""
 
 import re
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from podmend.model.errors import BadInput
-from podmend.model.reference import WATCHED, checked_namespace
+from podmend.model.reference import checked_namespace
 
 PREFIX = "podmend.dev/"
-ANNOTATION_ONLY = frozenset({"approve", "busy"})
-NOT_FOR_ANNOTATIONS = frozenset({"dry-run", "namespaces", "max-restarts", "kinds", "replacement-check"})
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)"
@@ -45,26 +41,20 @@ def _zone(text: str) -> str:
     text = "UTC" if text.strip().upper() == "UTC" else text.strip()
     try:
         ZoneInfo(text)
-    except (KeyError, OSError) as error:
+    except (KeyError, OSError, TypeError, ImportError) as error:  # The name becomes a path, or a module's name.
         raise ValueError("not a time zone") from error
     return text
 
 
-def _listed(text: str) -> tuple[str, ...]:
+def listed(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part.strip().lower() for part in text.split(",") if part.strip()))
 
 
 def _namespaces(text: str) -> tuple[str, ...]:
     try:
-        return tuple(map(checked_namespace, _listed(text)))
+        return tuple(map(checked_namespace, listed(text)))
     except BadInput as error:
         raise ValueError("not a namespace") from error
-
-
-def _kinds(text: str) -> tuple[str, ...]:
-    if not set(_listed(text)) <= WATCHED.keys():
-        raise ValueError("not a kind")
-    return _listed(text) or tuple(WATCHED)
 
 
 def _hash(text: str) -> str:
@@ -82,6 +72,7 @@ Mode = Literal["enforce", "report", "off"]
 Flag = Annotated[bool, _keyword, Field(description="true or false")]
 Natural = Annotated[int, Field(ge=0)]
 Count = Annotated[Natural, Field(description="a whole number, 0 or more")]
+Limit = Annotated[Natural | None, _limit, Field(description="a whole number, or unlimited")]
 Duration = Annotated[
     timedelta, BeforeValidator(parse_duration), _text, Field(description="a duration such as 90s or 1h30m")
 ]
@@ -110,9 +101,11 @@ class Policy(BaseModel):
         tuple[str, ...], BeforeValidator(_namespaces), _text, Field(description="namespaces, with commas between")
     ] = ()
     kinds: Annotated[
-        tuple[str, ...], BeforeValidator(_kinds), _text, Field(description=f"some of {','.join(WATCHED)}")
-    ] = tuple(WATCHED)
-    max_restarts: Annotated[Natural | None, _limit, Field(description="a whole number, or unlimited")] = 10
+        tuple[str, ...], BeforeValidator(listed), _text, Field(description="kinds, with commas between")
+    ] = ()
+    max_restarts: Limit = 10
+    max_restarts_per_namespace: Limit = None
+    min_ready: Duration = timedelta(0)
     replacement_check: Annotated[Literal["pod", "template"], _keyword, Field(description="pod or template")] = "pod"
 
     def covers(self, kind: str, namespace: str) -> bool:
@@ -128,53 +121,3 @@ class Policy(BaseModel):
         # In an hour that the clock repeats, cron's next wall time can lie in the past.
         opening = next(each for each in openings if each > now - self.window_duration)
         return opening if opening > now else None
-
-
-_EXPECTED = {str(field.alias): field.description for field in Policy.model_fields.values()}
-NAMES = frozenset(_EXPECTED)
-_ANNOTATED = tuple((name, PREFIX + name) for name in sorted(NAMES - NOT_FOR_ANNOTATIONS))
-
-Setting = tuple[str, str, str]
-"""A policy's name, its text, and where that came from."""
-
-
-def variable(name: str) -> str:
-    return "PODMEND_" + name.upper().replace("-", "_")
-
-
-def from_variables(environ: Mapping[str, str]) -> tuple[Setting, ...]:
-    """Raises BadInput, so that a process with a bad variable never starts. An empty variable counts as unset."""
-    found = ((name, environ.get(variable(name), ""), variable(name)) for name in sorted(NAMES - ANNOTATION_ONLY))
-    settings = tuple(setting for setting in found if setting[1].strip())
-    if faults := resolve(settings)[1]:
-        raise BadInput(faults[0])
-    return settings
-
-
-def from_config_map(data: Mapping[str, str]) -> tuple[Setting, ...]:
-    return tuple(
-        (name, data[name], f"the key {name} of the ConfigMap podmend")
-        for name in sorted(NAMES - ANNOTATION_ONLY)
-        if name in data
-    )
-
-
-def from_annotations(found: Mapping[str, str]) -> tuple[Setting, ...]:
-    return tuple((name, found[key], f"the annotation {key}") for name, key in _ANNOTATED if key in found)
-
-
-@lru_cache(maxsize=256)
-def resolve(settings: tuple[Setting, ...]) -> tuple[Policy, tuple[str, ...]]:
-    """The policy, where later settings win, and a message for each value that can't be understood."""
-    values: dict[str, Any] = {name: text for name, text, _ in settings}
-    try:
-        return Policy.model_validate(values), ()
-    except ValidationError as error:
-        bad = sorted({str(fault["loc"][0]) for fault in error.errors()})
-    sources = {name: source for name, _, source in settings}
-    faults = tuple(f"{sources[name]} must be {_EXPECTED[name]}" for name in bad)
-    values = {name: text for name, text in values.items() if name not in bad}
-    if {"dry-run", "namespaces", "kinds"} & set(bad):
-        # Where podmend may write is itself in doubt.
-        values["dry-run"] = "true"
-    return Policy.model_validate(values), faults

@@ -41,19 +41,6 @@ NAMESPACE = ResourceType("", ("v1",), "Namespace", "namespaces")
 QUOTA = ResourceType("", ("v1",), "ResourceQuota", "resourcequotas")
 LEASE = ResourceType("coordination.k8s.io", ("v1",), "Lease", "leases")
 DISRUPTION_BUDGET = ResourceType("policy", ("v1",), "PodDisruptionBudget", "poddisruptionbudgets")
-WORKLOAD = ResourceType("kueue.x-k8s.io", ("v1beta2", "v1beta1"), "Workload", "workloads", custom=True)
-SANDBOX = ResourceType("agents.x-k8s.io", ("v1beta1", "v1alpha1"), "Sandbox", "sandboxes", custom=True)
-SPARK_CONNECT = ResourceType("sparkoperator.k8s.io", ("v1alpha1",), "SparkConnect", "sparkconnects", custom=True)
-SPARK_APP = ResourceType("sparkoperator.k8s.io", ("v1beta2",), "SparkApplication", "sparkapplications", custom=True)
-APACHE_APP = ResourceType("spark.apache.org", ("v1",), "SparkApplication", "sparkapplications", custom=True)
-
-WATCHED = {
-    "sandbox": SANDBOX,
-    "sparkconnect": SPARK_CONNECT,
-    "sparkapplication": SPARK_APP,
-    "apache-sparkapplication": APACHE_APP,
-}
-"""The types that podmend mends, by the names that the `kinds` setting and the budget use."""
 
 
 def is_name(text: object) -> bool:
@@ -82,19 +69,13 @@ def checked_app(text: object) -> str:
 @dataclass(frozen=True, order=True)
 class Ref:
     kind: str
-    """A key of `WATCHED`."""
+    """The name of a kind, as in the `kinds` setting."""
     namespace: str
     name: str
 
     def __post_init__(self) -> None:
-        if self.kind not in WATCHED:
-            raise BadInput(f"{self.kind!r:.80} is not a kind that podmend knows")
         checked_namespace(self.namespace)
         checked_name(self.name)
-
-    @property
-    def type(self) -> ResourceType:
-        return WATCHED[self.kind]
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.namespace}/{self.name}"

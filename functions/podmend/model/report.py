@@ -1,8 +1,9 @@
 """The JSON that the functions and the command line answer with. Keys are only ever added."""
 
-from typing import Literal
+from enum import StrEnum
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from podmend.model.objects import Obj
@@ -10,7 +11,41 @@ from podmend.model.stored import Frozen
 
 DriftState = Literal["UpToDate", "Drifted", "Unknown", "Held", "Restarting", "Stuck"]
 ReadinessState = Literal["Ready", "Waiting", "TimedOut", "Inactive"]
-Change = Literal["restart", "resubmit", "none", "created", "deleted"]
+Effect = Literal["restart", "resubmit", "none", "created", "deleted"]
+
+
+class Reason(StrEnum):
+    """Why a stale pod is still there, or a resource isn't ready. `docs/drift.md` explains each."""
+
+    BREAKER = "breaker"
+    BUDGET = "budget"
+    BUSY = "busy"
+    CLAIM = "claim"
+    DISRUPTION_BUDGET = "disruption-budget"
+    EVIDENCE = "evidence"
+    FAILED = "failed"
+    FLAPPING = "flapping"
+    FOREIGN = "foreign"
+    INACTIVE = "inactive"
+    MAX_RESTARTS = "max-restarts"
+    MODE = "mode"
+    NO_REPLACEMENT = "no-replacement"
+    NOT_RESUBMITTED = "not-resubmitted"
+    PAUSED = "paused"
+    POLICY = "policy"
+    POOL = "pool"
+    QUOTA = "quota"
+    REFUSED = "refused"
+    REQUEUED = "requeued"
+    RIGHTS = "rights"
+    TERMINATING = "terminating"
+    UNBUILDABLE = "unbuildable"
+    VERIFYING = "verifying"
+    WINDOW = "window"
+
+
+# Later releases add reasons, so the schema must not list them.
+_ReasonText = Annotated[Reason, WithJsonSchema({"type": "string"})]
 
 
 class Reported(Frozen):
@@ -22,19 +57,20 @@ class Reported(Frozen):
 
 class Drift(Reported):
     state: DriftState
-    hash: str | None = Field(None, description="The hash of the spec's template. `approve` takes it.")
+    hash: str | None = Field(None, description="The revision that the next pod should have. `approve` takes it.")
     fields: tuple[str, ...] = Field((), description="The paths of the changed fields. Never their values.")
-    reason: str | None = Field(None, description="One word for what holds or blocks a restart.")
+    reason: _ReasonText | None = Field(None, description="One word for what holds or blocks a restart.")
 
 
 class Readiness(Reported):
     state: ReadinessState
     required: int = Field(0, description="Executors needed.")
     ready: int = Field(0, description="Ready executors of the current attempt.")
+    reason: _ReasonText | None = Field(None, description="`failed`, or `requeued` while podmend has it stopped.")
 
 
 class Action(Reported):
-    verb: str = Field(description="evict, delete, prune, suspend, resume, repair, approve or clean.")
+    verb: str = Field(description="evict, delete, prune, suspend, resume, repair, approve, release or clean.")
     target: str = Field(description="KIND/NAME in the resource's namespace.")
     done: bool = False
 
@@ -48,9 +84,9 @@ class Result(Reported):
     readiness: Readiness | None = None
     actions: tuple[Action, ...] = ()
     message: str = ""
-    skipped: tuple[str, ...] | None = Field(None, description="Checks that a plan lacked the rights for.")
+    skipped: tuple[str, ...] | None = Field(None, description="Checks that podmend lacked the rights or a record for.")
     error: str | None = Field(None, description="Why this resource could not be reconciled.")
-    change: Change | None = Field(None, description="From `diff` and `plan -f`: what applying the manifest does.")
+    change: Effect | None = Field(None, description="From `diff` and `plan -f`: what applying the manifest does.")
     fields: tuple[str, ...] | None = Field(None, description="From `diff`: the paths of the changed fields.")
     warnings: tuple[str, ...] | None = Field(None, description="Faults in the manifest.")
 

@@ -2,16 +2,24 @@
 
 These are storage formats: later releases must read them. Add fields with defaults; never rename or reuse one.
 Anything that doesn't parse counts as absent, which leads to a fresh judgement.
+
+During an upgrade two releases run at once, and the older one rewrites the formats that it knows without the fields
+that it doesn't. So new state goes into a new annotation.
 """
 
+import hashlib
 from contextlib import suppress
+from datetime import UTC, datetime
+from enum import StrEnum
 from typing import ClassVar, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
-from podmend.model.objects import Obj, annotations
+from podmend.model.objects import Obj, annotations, uid
 
 MANAGER = "podmend"
+MANAGED = {"app.kubernetes.io/managed-by": MANAGER}
+"""The labels of podmend's Leases."""
 DRIFT = "podmend.dev/drift"
 READINESS = "podmend.dev/readiness"
 MESSAGE = "podmend.dev/message"
@@ -41,6 +49,17 @@ class Stored(Frozen):
         return self.model_dump_json(exclude_defaults=True)
 
 
+class Bound(Stored):
+    """Counts only on the object that it was written for, and not on a copy, as from a backup."""
+
+    uid: str = ""
+
+    @classmethod
+    def of(cls, obj: Obj) -> Self:
+        found = cls.read(obj)
+        return found if found.uid == uid(obj) else cls(uid=uid(obj))
+
+
 class Stamp(Stored):
     """On a pod: binds the template hash to this pod and to a generation of its resource."""
 
@@ -54,7 +73,21 @@ class Stamp(Stored):
     """A digest of the other fields and of the two template annotations. It tells damage from drift."""
 
 
-class Comparison(Stored):
+class Supplement(Bound):
+    """On a pod, beside its stamp: what hash `v1` leaves out."""
+
+    key = "podmend.dev/supplement"
+    generation: int = 0
+    digests: dict[str, str] = {}
+    """Of the fields that podmend doesn't know, by their paths."""
+    sizes: dict[str, str] = {}
+    """Digests of the sizes in the spec, by value."""
+    note: str = ""
+    """Why this generation's edit needed no restart, where that isn't plain."""
+    seal: str = ""
+
+
+class KnownDifference(Stored):
     """On a pod: how it differed from one generation, so that the dry run isn't repeated."""
 
     key = "podmend.dev/comparison"
@@ -66,16 +99,15 @@ class Comparison(Stored):
     seal: str = ""
 
 
-class State(Stored):
+class State(Bound):
     """On a resource: what its verdict rests on."""
 
     key = "podmend.dev/state"
-    uid: str = ""
     drift: str = ""
     """With `readiness`, the two halves of the message, so that a target with one job keeps the other's half."""
     readiness: str = ""
     restart: Literal["", "waiting", "flying"] = ""
-    """Tells an event that the budget or the resource's Lease needs a look."""
+    """It waits for the budget, or its pod was evicted and the next hasn't come."""
     attempt: str = ""
     was_ready: bool = False
     since: AwareDatetime | None = None
@@ -84,11 +116,64 @@ class State(Stored):
     """Tells an event that the application's Workload needs a look."""
 
 
-class Requeue(Stored):
+class Trouble(Bound):
+    """On a resource that has had some: what podmend has warned of, and how fast executors die."""
+
+    key = "podmend.dev/trouble"
+    attempt: str = ""
+    warned: tuple[str, ...] = ()
+    executor: int = 0
+    """The highest number that an executor has had."""
+    deaths_until: AwareDatetime | None = None
+    """Each death pushes this on, so it runs ahead of the clock while executors die fast."""
+
+
+class Submission(Bound):
+    """On a SparkApplication: which spec its submission was made from, and whether the operator owes an answer."""
+
+    key = "podmend.dev/submission"
+    generation: int = 0
+    spec: dict[str, str] = {}
+    """A digest of each field at that generation."""
+    id: str = ""
+    runs: dict[str, str] | None = None
+    """The same for the spec that was submitted, if that is another."""
+    known: bool = True
+    """False where podmend didn't see which spec was submitted."""
+    suspended: bool = False
+    """It has been suspended since that submission."""
+    edits: int = 0
+    """How many edits the operator has yet to answer."""
+    version: int = 0
+    """A resourceVersion from before those edits."""
+    standing: str = ""
+    """While the application may not be written: a digest of its generation and state."""
+    since: AwareDatetime | None = None
+    """When that digest last changed."""
+
+
+class Aside(Stored):
+    """On the Lease `podmend-verdict-UID`: the annotations that may not be written to the resource yet."""
+
+    key = "podmend.dev/verdict"
+    base: str = ""
+    """A digest of the resource's own annotations. Once those are written, these no longer count."""
+    notes: dict[str, str | None] = {}
+
+    @staticmethod
+    def base_of(resource: Obj) -> str:
+        own = [annotations(resource).get(key) for key in ON_RESOURCES]
+        return hashlib.blake2b(ascii(own).encode(), digest_size=8).hexdigest()
+
+    def notes_for(self, resource: Obj) -> dict[str, str | None]:
+        counts = self.base == self.base_of(resource)
+        return {key: text for key, text in self.notes.items() if counts and key in ON_RESOURCES}
+
+
+class Requeue(Bound):
     """On a SparkApplication or its Workload."""
 
     key = "podmend.dev/requeue"
-    uid: str = ""
     spec: str = ""
     """The count holds for this digest of the spec: an edited application starts afresh."""
     count: int = 0
@@ -117,18 +202,67 @@ class History(Stored):
     attempts: tuple[Attempt, ...] = ()
 
 
+class Phase(StrEnum):
+    REPLACING = "Replacing"
+    VERIFYING = "Verifying"
+    DONE = "Done"
+    FAILED = "Failed"
+    RELEASED = "Released"
+    ENDED = "Ended"
+
+
+class Failure(StrEnum):
+    CRASHED = "crashed"
+    LATE = "late"
+    NO_POD = "no-pod"
+    OLD_POD_STAYS = "old-pod-stays"
+
+
+class Restart(Bound):
+    """On a resource, from the eviction of its pod until the replacement has proved itself. See `decide/restart.py`."""
+
+    key = "podmend.dev/progress"
+    phase: Phase = Phase.ENDED
+    pod: str = ""
+    """The UID of the evicted pod."""
+    name: str = ""
+    revision: str = ""
+    fields: tuple[str, ...] = ()
+    exact: bool = False
+    """The fields come from a stamp, so they are what was edited and nothing else."""
+    at: AwareDatetime = datetime.min.replace(tzinfo=UTC)
+    grace: int = 0
+    before: tuple[str, ...] = ()
+    """The revisions to which a revert goes back."""
+    was_broken: bool = False
+    """The resource was broken before podmend first restarted it."""
+    replacement: str = ""
+    """The UID of the pod that is being verified."""
+    matched: bool = False
+    """That pod had the revision."""
+    waiting_since: AwareDatetime | None = None
+    first_ready: AwareDatetime | None = None
+    ready_since: AwareDatetime | None = None
+    crashes: int = 0
+    failure: Failure | None = None
+    """The latest. It stays after a recovery, so that one restart raises one Warning."""
+
+
 class Claim(Frozen):
     ref: str
     uid: str
     pod: str = ""
     """For a slot, the UID of the pod whose eviction took it."""
 
+    @property
+    def namespace(self) -> str:
+        return self.ref.partition("/")[2].partition("/")[0]
+
 
 class Budget(Stored):
-    """On the Lease `podmend-budget`."""
+    """On the Lease `podmend-budget`. See `decide/budget.py`."""
 
     key = "podmend.dev/budget"
-    MAX_WAITERS: ClassVar[int] = 200
     slots: tuple[Claim, ...] = ()
     waiters: tuple[Claim, ...] = ()
 
@@ -137,20 +271,6 @@ class Budget(Stored):
 
     def waits(self, uid: str) -> bool:
         return any(claim.uid == uid for claim in self.waiters)
-
-    def full(self, limit: int | None) -> bool:
-        return limit is not None and len(self.slots) >= limit
-
-    def dequeued(self, *uids: str) -> Self:
-        return self.but(waiters=tuple(claim for claim in self.waiters if claim.uid not in uids))
-
-    def without(self, *uids: str) -> Self:
-        return self.dequeued(*uids).but(slots=tuple(claim for claim in self.slots if claim.uid not in uids))
-
-    def queued(self, claim: Claim) -> Self:
-        if self.waits(claim.uid) or len(self.waiters) >= self.MAX_WAITERS:
-            return self
-        return self.but(waiters=(*self.waiters, claim.but(pod="")))
 
 
 PAUSED = "podmend.dev/paused"
@@ -162,3 +282,15 @@ class Cursor(Stored):
 
     key = "podmend.dev/cursor"
     after: str = ""
+
+
+ON_RESOURCES = (
+    DRIFT,
+    READINESS,
+    MESSAGE,
+    OBSERVED_GENERATION,
+    *(each.key for each in (State, Restart, Trouble, Submission, Requeue)),
+)
+ON_PODS = (TEMPLATE_HASH, TEMPLATE_FIELDS, Stamp.key, Supplement.key, KnownDifference.key)
+WRITTEN = frozenset((*ON_RESOURCES, *ON_PODS))
+"""Every annotation that podmend keeps on objects that aren't its own."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from podmend.model.objects import Obj
+from podmend.model.objects import Obj, dig
 from podmend.podspec import quantity, usage
 from podmend.podspec.schema import DEFAULTS, MEANINGFUL_WHEN_EMPTY, TYPES, Field
 
@@ -105,6 +105,22 @@ def pruned(value: Any) -> Any:
     if isinstance(value, list):
         return [pruned(item) for item in value] or None
     return value
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def as_written(template: object) -> Obj:
+    """A copy of a template in which `Reader` found no fault, as an operator passes it on: no default, no respelling."""
+    spec = _without_nulls(dig(template, "spec") or {})
+    for holder in (spec, *filter(None, spec.get("containers", ()))):
+        for key in holder.keys() & {"containers", "initContainers", "volumes", "volumeMounts"}:
+            holder[key] = [each or {} for each in holder[key]]
+    groups = {key: _without_nulls(dig(template, "metadata", key) or {}) for key in ("labels", "annotations")}
+    return {"metadata": groups, "spec": spec}
 
 
 def _pull_policy(image: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from podmend.podspec.leaves import ORDER, Leaves, Path
 from podmend.podspec.ownership import Ownership
+from podmend.podspec.schema import DEFAULTS
 
 # Others may add to these on a live pod, which makes them the owner, but can remove nothing.
 _ADD_ONLY = frozenset({"tolerations", "nodeSelector"})
@@ -55,7 +56,7 @@ class Pair:
     def _is_the_creators(self, path: Path) -> bool:
         creator, wanted, live = self.ownership.creator, self.wanted.get(path), self.live.get(path)
         if _TRANSIENT.intersection(path):
-            return False
+            return "schedulingGates" in path and wanted is None and bool(creator and creator.covers(path))
         if creator and creator.covers(path):
             return True
         if self.ownership.others.covers(path):
@@ -79,6 +80,11 @@ class Pair:
         if path[-1] != ORDER and _grew(self.wanted.get(path, []), live) and _grew(live, admitted):
             return True
         return _agrees(path, admitted, live)
+
+    def left_open(self, path: Path) -> bool:
+        """Whether the template leaves this to others: it has no value there, or only Kubernetes' default."""
+        default = DEFAULTS["PodSpec" if len(path) == 2 else "Container"].get(path[-1])
+        return self.wanted.get(path, default) == default
 
     def certain(self, path: Path) -> bool:
         """Whether the creator provably sent something else, so that no admission could explain the difference."""

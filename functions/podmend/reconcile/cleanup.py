@@ -6,21 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from podmend.cluster import apply, lease
-from podmend.decide import requeue, stamps, verdict
-from podmend.kinds import spark_application
-from podmend.kinds.kind import Rebuilt
+from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
-from podmend.model.decision import Patch, annotate
+from podmend.kinds.restartable import Restartable
+from podmend.model.access import Change
 from podmend.model.errors import Conflict, PodmendError, Unavailable
 from podmend.model.objects import Obj, annotations, dig, managers, name
+from podmend.model.plan import Patch, annotate
 from podmend.model.policy import PREFIX
-from podmend.model.reference import EVENT, LEASE, POD, SPARK_APP, WATCHED, WORKLOAD, Ref, ResourceType
+from podmend.model.reference import EVENT, LEASE, POD, Ref, ResourceType
 from podmend.model.report import Action, Result
-from podmend.model.stored import MANAGER, Requeue
-from podmend.reconcile import look
+from podmend.model.stored import DRIFT, MANAGER, WRITTEN
+from podmend.reconcile import observe
 from podmend.reconcile.run import Run
 
-_WRITTEN = {*verdict.KEYS, *stamps.KEYS, Requeue.key}
 _APPROVE = f"{PREFIX}approve"
 _PATIENCE = 30
 
@@ -36,12 +35,14 @@ class Cleanup:
     def go(self) -> None:
         api, scopes = self.run.api, self.namespaces or self.run.policy.namespaces or ("",)
         self._deadline = time.monotonic() + _PATIENCE
-        kinds = self.run.policy.kinds
-        lists = [(WORKLOAD, "")] * ("sparkapplication" in kinds) + [(WATCHED[kind], "") for kind in kinds]
+        kinds = [KINDS[kind] for kind in self.run.policy.kinds]
+        marked = [
+            (kind, each.type) for kind in kinds for each in kind.writes if isinstance(each, Change) and each.annotates
+        ]
         for namespace in scopes:
-            for type_, selector in lists + [(POD, KINDS[kind].pod_label) for kind in ("sandbox", "sparkconnect")]:
-                for obj in api.find(type_, namespace, selector):
-                    self._clean(type_, obj)
+            for kind, type_ in marked:
+                for obj in api.find(type_, namespace, kind.pod_label if type_ == POD else ""):
+                    self._clean(kind, type_, obj)
             for event in api.find(EVENT, namespace, fields=f"source={MANAGER}"):
                 self._delete(EVENT, event)
         # The home's Leases serve every namespace, so they go only with all of them.
@@ -71,17 +72,17 @@ class Cleanup:
                 self.run.api.delete(type_, obj["metadata"]["namespace"], name(obj), obj["metadata"]["uid"])
         self._tell(type_, obj, ["delete"])
 
-    def _clean(self, type_: ResourceType, listed: Obj) -> None:
+    def _clean(self, kind: Kind, type_: ResourceType, listed: Obj) -> None:
         namespace, current = listed["metadata"]["namespace"], listed
-        if not (verbs := list(dict.fromkeys(patch.verb for patch in self._patches(type_, listed)))):
+        if not (verbs := list(dict.fromkeys(patch.verb for patch in self._patches(kind, type_, listed)))):
             return None
         while self.run.writes:
             try:
-                if type_ is SPARK_APP and _in_transition(current):
-                    raise Conflict(f"the operator is busy with it ({spark_application.state(current)})")
-                version = ""
-                for patch in self._patches(type_, current):
-                    version = apply.patch(self.run.api, namespace, patch, version)["metadata"]["resourceVersion"]
+                if why := kind.busy(current, self.run.api.now):
+                    raise Conflict(why)
+                versions: dict[str, str] = {}
+                for patch in self._patches(kind, type_, current):
+                    apply.write(self.run.api, namespace, patch, versions)
                 break
             except Conflict as error:
                 if time.monotonic() > self._deadline:
@@ -91,35 +92,28 @@ class Cleanup:
                     return None
         return self._tell(type_, listed, verbs)
 
-    def _patches(self, type_: ResourceType, obj: Obj) -> Iterator[Patch]:
-        keys = annotations(obj).keys() & _WRITTEN
+    def _patches(self, kind: Kind, type_: ResourceType, obj: Obj) -> Iterator[Patch]:
+        keys = annotations(obj).keys() & WRITTEN
         if any(entry.get("manager") == MANAGER for entry in managers(obj, "metadata", "annotations", _APPROVE)):
             keys.add(_APPROVE)
         conditions = dig(obj, "status", "conditions") or []
         if (others := [each for each in conditions if not each["type"].startswith(PREFIX)]) != conditions:
             yield Patch.of(type_, obj, {"status": {"conditions": others}}, subresource="status", verb="clean")
-        body = annotate(dict.fromkeys(keys | self._pins(type_, obj)))
-        if Requeue.key in keys and requeue.stopped_by_podmend(obj):
+        body = annotate(dict.fromkeys((*keys, *self._pins(kind, type_, obj))))
+        if spec := kind.resumption(obj):
             # One write, since the operator takes none while it resumes.
-            yield Patch.of(type_, obj, body | {"spec": requeue.resumption(obj).body["spec"]}, verb="resume")
+            yield Patch.of(type_, obj, body | {"spec": spec}, verb="resume")
         elif body["metadata"]["annotations"]:
             yield Patch.of(type_, obj, body, verb="clean")
 
-    def _pins(self, type_: ResourceType, obj: Obj) -> set[str]:
+    def _pins(self, kind: Kind, type_: ResourceType, obj: Obj) -> tuple[str, ...]:
         """What would keep the operator from replacing a pod that podmend has just evicted."""
-        kind = next((KINDS[each] for each, watched in WATCHED.items() if watched is type_), None)
-        if not isinstance(kind, Rebuilt) or annotations(obj).get(f"{PREFIX}drift") not in ("Restarting", "Stuck"):
-            return set()
-        seen = look.read(self.run, Ref(kind.name, obj["metadata"]["namespace"], name(obj)), {})
+        if not (
+            isinstance(kind, Restartable)
+            and type_ == kind.type
+            and annotations(obj).get(DRIFT) in ("Restarting", "Stuck")
+        ):
+            return ()
+        seen = observe.observe(self.run, Ref(kind.name, obj["metadata"]["namespace"], name(obj)))
         attempts = lease.read(self.run.api, obj).history.attempts
-        patch = kind.unpin(seen, attempts[-1].name) if seen and attempts else None
-        return set(patch.body["metadata"]["annotations"]) if patch else set()
-
-
-def _in_transition(app: Obj) -> bool:
-    suspending = requeue.stopped_by_podmend(app) and spark_application.state(app) in (
-        "RUNNING",
-        "SUBMITTED",
-        "SUSPENDING",
-    )
-    return suspending or spark_application.submitting(app)
+        return kind.pins(seen, attempts[-1].name) if seen and attempts else ()

@@ -10,11 +10,13 @@ from functools import cached_property
 from podmend.cluster import metrics
 from podmend.cluster.api import Api
 from podmend.cluster.settings import Cluster
-from podmend.model import policy as policies
+from podmend.decide import policy as policies
+from podmend.decide.policy import Setting
 from podmend.model.errors import MissingRight, PodmendError
 from podmend.model.objects import Obj, annotations, format_time
-from podmend.model.observation import ALL_JOBS, Job, Observation
-from podmend.model.policy import Policy, Setting
+from podmend.model.observation import ALL_JOBS, BudgetView, Job, Observation, Release
+from podmend.model.plan import Plan
+from podmend.model.policy import Policy
 from podmend.model.reference import Ref
 from podmend.model.report import Report, Result
 
@@ -39,6 +41,7 @@ class Run:
     """False lets the operator's status stand in for a long list of executors."""
     serves: Callable[[Ref], bool] = lambda _: True
     """Which of the budget's waiters it may restart."""
+    releasing: Release | None = None
 
     @classmethod
     def start(cls, cluster: Cluster, seconds: float, event: str = "") -> "Run":
@@ -57,13 +60,15 @@ class Run:
     def within(self, seconds: float) -> "Run":
         return replace(self, api=self.api.within(seconds))
 
-    def sight(self, ref: Ref, resource: Obj, now: datetime) -> Observation:
+    def observation(self, ref: Ref, resource: Obj, now: datetime) -> Observation:
         policy, faults = policies.resolve(self.settings + policies.from_annotations(annotations(resource)))
-        return Observation(ref, resource, now, policy, faults, jobs=self.jobs, planning=not self.writes)
+        return Observation(
+            ref, resource, now, policy, faults, jobs=self.jobs, planning=not self.writes, releasing=self.releasing
+        )
 
     def log(self, result: Result) -> None:
         """One JSON line for each decision."""
-        if result.drift and result.drift.reason:
+        if result.drift and result.drift.reason and result.drift.state != "UpToDate":
             metrics.HOLDS.labels(result.drift.state, result.drift.reason).inc()
         log(self.event, **result.as_json())
 
@@ -85,10 +90,17 @@ def log_to_stderr() -> None:
 class Outcome:
     results: dict[Ref, Result] = field(default_factory=dict)
     errors: list[PodmendError] = field(default_factory=list)
-    freed: set[str] = field(default_factory=set)
-    """Namespaces in which a slot was given up or passed by, so that a waiter may have its turn."""
-    deferred: set[Ref] = field(default_factory=set)
-    """Applications that were left alone because an edit may just have landed."""
+    freed: dict[str, BudgetView | None] = field(default_factory=dict)
+    """Namespaces in which a slot was given up, so that a waiter may have its turn. With the budget since, if known."""
+    budget: BudgetView | None = None
+    """The budget after this call's latest write to it."""
+    look_again: dict[Ref, float] = field(default_factory=dict)
+    """Seconds until each resource's next deadline."""
+
+    def note_deadline(self, ref: Ref, plan: Plan, now: datetime) -> None:
+        self.look_again.pop(ref, None)
+        if plan.look_again:
+            self.look_again[ref] = (plan.look_again - now).total_seconds()
 
     def merge(self, others: Iterable["Outcome"]) -> "Outcome":
         for other in others:
@@ -97,7 +109,7 @@ class Outcome:
                 self.results[ref] = result.but(actions=(*done, *result.actions)) if done else result
             self.errors += other.errors
             self.freed |= other.freed
-            self.deferred |= other.deferred
+            self.look_again |= other.look_again
         return self
 
     @property

@@ -1,24 +1,28 @@
-"""A pass over many resources. It covers deadlines, crashes and lost events, and rebuilds the budget's lists."""
+"""A pass over many resources. It covers deadlines, crashes and lost events, and repairs the budget's lists."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 
-from podmend.cluster import budget, metrics
+from podmend.cluster import budget as store
+from podmend.cluster import metrics
 from podmend.cluster.shared_lease import SharedLease
+from podmend.decide import budget
 from podmend.model.errors import Conflict, PodmendError, Unavailable
 from podmend.model.objects import Obj
 from podmend.model.observation import BudgetView, Job
 from podmend.model.reference import Ref
-from podmend.model.stored import Budget, Cursor
+from podmend.model.stored import Budget, Claim, Cursor
 from podmend.reconcile import waiters
-from podmend.reconcile.flight import Flight
+from podmend.reconcile.resource import reconcile
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run, log
-from podmend.reconcile.survey import Scope, Survey, Task
+from podmend.reconcile.scan import Scan
+from podmend.reconcile.scope import Scope
+from podmend.reconcile.visit import Visit
 
-_OPERATORS_TURN = 1.0
-"""How long an edit must stand before a sweep writes to an application that wasn't resubmitted."""
 _LISTING_SECONDS = 600
 _WORKERS = 4
 
@@ -28,74 +32,91 @@ class Sweep:
     run: Run
     scope: Scope = field(default_factory=Scope)
     seconds: float = float("inf")
-    catching_up: bool = True
-    """False where the pass follows a sync, so that any edit is fresh."""
     progress: Callable[[int, int], None] = lambda done, total: None
 
     def go(self) -> Outcome:
-        deadline, run = time.monotonic() + self.seconds, self.run.within(_LISTING_SECONDS)
-        survey = Survey(run, None)
-        enrolled = self._enrolled(survey)
-        survey.take(self.scope, lambda count: self.progress(len(survey.outcome.results), 0))
-        self._listed_at, outcome = time.monotonic(), survey.outcome
+        deadline, run, outcome = time.monotonic() + self.seconds, self.run.within(_LISTING_SECONDS), Outcome()
+        budgets = self._budgets(run, outcome)
+        scan = Scan(run, budgets, self._claims(budgets or {}))
+        scan.read(self.scope, lambda: self.progress(len(scan.outcome.results), 0))
+        outcome.merge([scan.outcome])
+        self._join(scan, outcome)
         for error in outcome.errors:
             log(run.event, error=str(error))
-        tasks = {task.ref: task for task in survey.tasks}
-        if not self.scope.whole:
-            enrolled &= tasks.keys()
-        tasks |= {ref: Task(ref) for ref in enrolled}
-        cursor = self._cursor(survey) if len(tasks) > 1 else None
+
+        # What the budget lists and the scan didn't account for may be gone, so it gets a look too.
+        due = dict.fromkeys(scan.unseen if self.scope.whole and run.writes else ()) | scan.due
+        cursor = self._cursor(scan, outcome) if len(due) > 1 else None
         after = Cursor.read(cursor[1]).after if cursor else ""
-        queue = sorted(tasks.values(), key=lambda task: (str(task.ref) <= after, str(task.ref)))
-        reached = self._work(queue, enrolled, deadline, outcome)
+        refs = sorted(due, key=lambda ref: (str(ref) <= after, str(ref)))
+        reached = self._visit(
+            [Visit(self.run, ref, ref in scan.unseen, listed=due[ref]) for ref in refs], deadline, outcome
+        )
         waiters.serve(self.run.within(EVENT_SECONDS), outcome)
-        unfinished = reached < len(queue)
+
+        unfinished = reached < len(refs)
         if cursor:
-            self._keep(*cursor, Cursor(after=str(queue[reached - 1].ref) if unfinished else ""), outcome)
+            self._keep(*cursor, Cursor(after=str(refs[reached - 1]) if unfinished else ""), outcome)
         if unfinished:
-            outcome.errors.append(Unavailable(f"time ran out with {len(queue) - reached} resources left to look at"))
+            outcome.errors.append(Unavailable(f"time ran out with {len(refs) - reached} resources left to look at"))
         elif self.scope.whole:
             metrics.LAST_SWEEP.set_to_current_time()
-        log(run.event, message="swept", resources=len(outcome.results), looked=reached, left=len(queue) - reached)
+        log(run.event, message="swept", resources=len(outcome.results), looked=reached, left=len(refs) - reached)
         return outcome
 
-    def _enrolled(self, survey: Survey) -> set[Ref]:
-        """Those on the budget's lists get a close look, whatever their annotations say."""
-        run, lists = survey.run, self.scope.lists(survey.run)
-        if Job.DRIFT not in run.jobs or not run.writes:
-            return set()
+    def _budgets(self, run: Run, outcome: Outcome) -> dict[str, BudgetView] | None:
+        """Free slots go to the waiters first, in their turn, and not in the order in which the sweep meets them."""
+        if Job.DRIFT not in run.jobs:
+            return None
+        read = partial(store.read_all, run.api, run.cluster.home, tuple({each for _, each in self.scope.lists(run)}))
         try:
-            views = budget.read_all(run.api, run.cluster.home, tuple({namespace for _, namespace in lists}))
-            if self.scope.whole and run.policy.mode != "off":
+            views = read()
+            if self.scope.whole and run.writes and run.policy.mode != "off":
                 views = [self._without_damage(run, view) for view in views]
+                outcome.freed = {view.namespace: view for view in views if budget.next_waiter(view.lists, run.policy)}
+                if outcome.freed:
+                    waiters.serve(self.run.within(min(self.seconds, _LISTING_SECONDS)), outcome)
+                    views = read()
         except PodmendError as error:
-            survey.outcome.errors.append(error)
-            return set()
-        survey.budget = next((view for view in views if view.namespace == run.cluster.home), None)
-        listed = {(kind.name, namespace) for kind, namespace in lists}
-        return {ref for ref in waiters.enrolled(run, views) if {(ref.kind, ""), (ref.kind, ref.namespace)} & listed}
+            outcome.errors += [error] * run.writes  # A plan says for each resource what it had to skip.
+            return None
+        return {view.namespace: view for view in views}
+
+    def _claims(self, budgets: dict[str, BudgetView]) -> dict[Ref, set[str]]:
+        listed, found = {(kind.name, namespace) for kind, namespace in self.scope.lists(self.run)}, defaultdict(set)
+        for claim in (each for view in budgets.values() for each in (*view.lists.slots, *view.lists.waiters)):
+            if (ref := waiters.ref_of(claim)) and {(ref.kind, ""), (ref.kind, ref.namespace)} & listed:
+                found[ref].add(claim.uid)
+        return dict(found)
 
     @staticmethod
     def _without_damage(run: Run, view: BudgetView) -> BudgetView:
         def change(current: BudgetView) -> Budget:
             claims = (*current.lists.slots, *current.lists.waiters)
-            return current.lists.without(*(claim.uid for claim in claims if waiters.ref_of(claim) is None))
+            return budget.forget(current.lists, *(claim.uid for claim in claims if waiters.ref_of(claim) is None))
 
-        return view if change(view) == view.lists else budget.update(run.api, run.cluster.home, view.namespace, change)
+        return view if change(view) == view.lists else store.update(run.api, run.cluster.home, view.namespace, change)
 
-    def _work(self, queue: list[Task], enrolled: set[Ref], deadline: float, outcome: Outcome) -> int:
-        """Returns how many tasks were done. The first always is, so that every sweep gets further than the last."""
-        settled = len(outcome.results.keys() - {task.ref for task in queue})
+    def _join(self, scan: Scan, outcome: Outcome) -> None:
+        """Fills the list of waiters in one write, however many there are."""
+        run, by_budget = scan.run, defaultdict[str, list[Claim]](list)
+        for claim in scan.joining:
+            by_budget[run.cluster.home if run.cluster.home in (scan.budgets or ()) else claim.namespace].append(claim)
+        for namespace, claims in by_budget.items():
+            try:
+                join = partial(lambda new, current: reduce(budget.join, new, current.lists), claims)
+                outcome.freed[namespace] = store.update(run.api, run.cluster.home, namespace, join)
+            except PodmendError as error:
+                outcome.errors.append(error)
+
+    def _visit(self, queue: list[Visit], deadline: float, outcome: Outcome) -> int:
+        """Returns how many were reached. The first always is, so that every sweep gets further than the last."""
+        settled = len(outcome.results.keys() - {visit.ref for visit in queue})
 
         def one(index: int) -> Outcome | None:
-            task = queue[index]
             if index and time.monotonic() > deadline:
                 return None
-            catch_up = task.edit if self.catching_up else None
-            if catch_up and self.run.writes:
-                time.sleep(max(self._listed_at + _OPERATORS_TURN - time.monotonic(), 0))
-            run = replace(self.run.within(EVENT_SECONDS), counting=True)
-            return Flight(run, task.ref, task.ref in enrolled, catch_up).fly(task.listed)
+            return reconcile(replace(queue[index], run=replace(self.run.within(EVENT_SECONDS), counting=True)))
 
         pool = ThreadPoolExecutor(min(_WORKERS, self.run.cluster.concurrency))
         reached = len(queue)
@@ -104,24 +125,25 @@ class Sweep:
                 if done is None:
                     reached = min(reached, index)
                 else:
-                    outcome.results.pop(queue[index].ref, None)
                     outcome.merge([done])
                     self.progress(settled + index + 1, settled + len(queue))
         finally:
             pool.shutdown(cancel_futures=True)
+        # Other visits may have changed a budget since each of these saw it.
+        outcome.freed = dict.fromkeys(outcome.freed)
         return reached
 
-    def _cursor(self, survey: Survey) -> tuple[SharedLease, Obj | None] | None:
+    def _cursor(self, scan: Scan, outcome: Outcome) -> tuple[SharedLease, Obj | None] | None:
         if self.seconds == float("inf") or not self.run.writes or not self.scope.whole:
             return None
         # Sweeps of single namespaces, and of single jobs, each keep their own place.
         jobs = () if len(self.run.jobs) == len(Job) else sorted(self.run.jobs)
         name = "-".join(("podmend-sweep", *jobs, *self.scope.namespaces[:1]))
-        shared = SharedLease(survey.run.api, name, self.run.cluster.home, survey.first_namespace)
+        shared = SharedLease(scan.run.api, name, self.run.cluster.home, scan.first_namespace)
         try:
             return shared, shared.read()
         except PodmendError as error:
-            survey.outcome.errors.append(error)
+            outcome.errors.append(error)
             return None
 
     def _keep(self, shared: SharedLease, lease: Obj | None, cursor: Cursor, outcome: Outcome) -> None:

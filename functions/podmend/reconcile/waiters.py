@@ -3,25 +3,24 @@
 import time
 from contextlib import suppress
 
-from podmend.cluster import budget
-from podmend.model.errors import BadInput, PodmendError
+from podmend.cluster import budget as store
+from podmend.decide import budget
+from podmend.kinds.registry import KINDS
+from podmend.model.errors import BadInput, Conflict, PodmendError
 from podmend.model.observation import BudgetView, Job
 from podmend.model.reference import Ref
 from podmend.model.stored import Claim
-from podmend.reconcile.flight import Flight
+from podmend.reconcile.resource import reconcile
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
+from podmend.reconcile.visit import Visit
 
 
 def ref_of(claim: Claim) -> Ref | None:
+    """None for a damaged entry."""
     with suppress(BadInput):
-        return Ref.parse(claim.ref)
+        ref = Ref.parse(claim.ref)
+        return ref if ref.kind in KINDS else None
     return None
-
-
-def enrolled(run: Run, views: list[BudgetView]) -> set[Ref]:
-    """The resources that hold a slot or wait for one."""
-    refs = (ref_of(claim) for view in views for claim in (*view.lists.slots, *view.lists.waiters))
-    return {ref for ref in refs if ref and run.policy.covers(ref.kind, ref.namespace)}
 
 
 def serve(run: Run, outcome: Outcome) -> Outcome:
@@ -29,30 +28,43 @@ def serve(run: Run, outcome: Outcome) -> Outcome:
 
     Each waiter gets its own time: a 503 would bring back this call's event, and none for the waiter.
     """
-    served: set[Ref] = set()
+    served: set[str] = set()
+
+    def eligible(claim: Claim) -> bool:
+        ref = ref_of(claim)
+        return bool(ref and claim.uid not in served and run.policy.covers(ref.kind, ref.namespace) and run.serves(ref))
+
     while outcome.freed and run.writes and run.acting and Job.DRIFT in run.jobs:
-        namespace, own = outcome.freed.pop(), run.within(EVENT_SECONDS)
+        (namespace, view), own = outcome.freed.popitem(), run.within(EVENT_SECONDS)
         try:
-            lists = budget.read(own.api, run.cluster.home, namespace).lists
+            view = view or store.read(own.api, run.cluster.home, namespace)
+            late = view.lists.slots and time.monotonic() > run.api.deadline
+            if not (late or view.paused) and (claim := budget.next_waiter(view.lists, run.policy, eligible)):
+                outcome.freed[namespace] = _give_turn(own, view, claim, served, outcome)
         except PodmendError as error:
             outcome.errors.append(error)
             break
-        if lists.slots and time.monotonic() > run.api.deadline:
-            continue
-        waiting = (ref for ref in map(ref_of, lists.waiters) if ref and ref not in served)
-        ref = next((ref for ref in waiting if run.policy.covers(ref.kind, ref.namespace) and run.serves(ref)), None)
-        if ref and not lists.full(run.policy.max_restarts):
-            turn = Flight(own, ref, enrolled=True).fly()
-            # One that lost the slot to another call keeps its place, and may be asked again.
-            drift = turn.results[ref].drift if ref in turn.results else None
-            if turn.errors or not (drift and drift.reason == "budget"):
-                served.add(ref)
-            outcome.merge([turn]).freed.add(namespace)
     return outcome
 
 
-def reconcile(run: Run, ref: Ref, *, deleted: bool = False, executor: int = 0) -> Outcome:
+def _give_turn(run: Run, view: BudgetView, claim: Claim, served: set[str], outcome: Outcome) -> BudgetView | None:
+    """Returns the budget as it is afterwards, if that is known."""
+    home, ref = run.cluster.home, Ref.parse(claim.ref)
+    try:
+        view = store.replace(run.api, home, view, budget.reserve(view.lists, claim, run.policy))
+    except Conflict:
+        return None
+    served.add(claim.uid)
+    turn = reconcile(Visit(run, ref, in_budget=True, budget=view))
+    outcome.merge([turn])
+    if turn.budget and budget.unreserve(turn.budget.lists, claim.uid) == turn.budget.lists:
+        return turn.budget
+    api = run.api.within(EVENT_SECONDS)
+    return store.update(api, home, view.namespace, lambda current: budget.unreserve(current.lists, claim.uid))
+
+
+def handle(run: Run, ref: Ref, *, deleted: bool = False, executor: int = 0) -> Outcome:
     """What an event about one resource leads to."""
     if not run.policy.covers(ref.kind, ref.namespace):
         return Outcome()
-    return serve(run, Flight(run, ref, enrolled=deleted and Job.DRIFT in run.jobs, executor=executor).fly())
+    return serve(run, reconcile(Visit(run, ref, in_budget=deleted and Job.DRIFT in run.jobs, executor=executor)))

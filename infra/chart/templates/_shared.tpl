@@ -8,12 +8,8 @@ labels: {app.kubernetes.io/name: podmend}
 {{ if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
 {{- end }}
 
-{{- /* Knative's source guesses plurals by adding an s, so it is given the kind Sandboxe. */}}
-{{- define "podmend.kinds" -}}
-sandbox: {group: agents.x-k8s.io, version: {{ .Values.sandboxVersion }}, kind: Sandboxe, plural: sandboxes, label: agents.x-k8s.io/sandbox-name-hash}
-sparkconnect: {group: sparkoperator.k8s.io, version: v1alpha1, kind: SparkConnect, plural: sparkconnects, label: sparkoperator.k8s.io/connect-name}
-sparkapplication: {group: sparkoperator.k8s.io, version: v1beta2, kind: SparkApplication, plural: sparkapplications, label: sparkoperator.k8s.io/app-name}
-apache-sparkapplication: {group: spark.apache.org, version: v1, kind: SparkApplication, plural: sparkapplications, label: spark.operator/spark-app-name}
+{{- define "podmend.check" -}}
+{{ if include "podmend.guarded" . }}pod{{ else }}template{{ end }}
 {{- end }}
 
 {{- /* Knative allows no pod-level securityContext by default, so the container carries all of it. */}}

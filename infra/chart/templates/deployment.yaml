@@ -25,7 +25,7 @@ spec:
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
           {{- include "podmend.container" . | nindent 10 }}
         - name: relay
-          args: [relay, --sink, "http://127.0.0.1:8080"]
+          args: [relay, --sink, "http://127.0.0.1:8080", --group, chart]
           {{- include "podmend.container" . | nindent 10 }}
 ---
 apiVersion: v1

@@ -5,6 +5,7 @@
 {{- end }}
 
 {{- if include "podmend.guarded" . -}}
+{{- $facts := .Files.Get "kinds.yaml" | fromYaml -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -14,23 +15,33 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [pods, services]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events]}
       - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [leases]}
-      - apiGroups: [agents.x-k8s.io, sparkoperator.k8s.io, spark.apache.org, kueue.x-k8s.io]
-        apiVersions: [v1, v1alpha1, v1beta1, v1beta2]
+      {{- range $facts.changes }}
+      - apiGroups: [{{ quote .group }}]
+        apiVersions: ["*"]
         operations: [UPDATE]
-        resources: [sandboxes, sparkconnects, sparkconnects/status, sparkapplications, sparkapplications/status, workloads]
+        resources: [{{ .resource }}{{ if or .conditions .shrinks }}, {{ .resource }}/status{{ end }}]
+      {{- end }}
   matchConditions:
     - name: podmend
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podmend'
     - name: real-write
       expression: "!(has(request.dryRun) && request.dryRun)"
   variables:
-    - {name: what, expression: request.resource.resource}
-    - {name: updates, expression: request.operation == 'UPDATE' && request.resource.resource != 'leases'}
+    - {name: what, expression: request.resource.group + '/' + request.resource.resource}
+    - {name: lease, expression: variables.what == 'coordination.k8s.io/leases'}
+    - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease"}
     {{- range $age, $object := dict "new" "object" "old" "oldObject" }}
+    - {name: {{ $age }}Object, expression: dyn({{ $object }})}
     - {name: {{ $age }}Meta, expression: dyn({{ $object }}).metadata}
-    {{- range $name, $path := dict "Notes" "metadata.?annotations" "Spec" "?spec" "Status" "?status" "Selector" "?spec.?selector" "Executors" "?status.?executorState" }}
+    {{- $parts := dict "Notes" "metadata.?annotations" "Spec" "?spec" "Status" "?status" }}
+    {{- range $index, $change := $facts.changes }}
+    {{- if gt (len (.spec | default list)) 1 }}{{ $_ := set $parts (printf "Inner%d" $index) (printf "?spec.?%s" (first .spec)) }}{{ end }}
+    {{- with .shrinks }}{{ $_ := set $parts (printf "Map%d" $index) (printf "?status.?%s" .) }}{{ end }}
+    {{- end }}
+    {{- range $name, $path := $parts }}
     - {name: {{ $age }}{{ $name }}, expression: "dyn(dyn({{ $object }}).{{ $path }}.orValue({}))"}
     {{- end }}
     - name: {{ $age }}Conditions
@@ -38,39 +49,57 @@ spec:
     {{- end }}
   validations:
     - message: podmend writes only Leases named podmend-*
-      expression: variables.what != 'leases' || request.name.startsWith('podmend-')
-    - message: podmend creates pods only as dry runs
-      expression: request.operation != 'CREATE' || variables.what == 'leases'
-    - message: podmend deletes only the executors of a SparkApplication
+      expression: "!variables.lease || request.name.startsWith('podmend-')"
+    - message: podmend creates pods only as dry runs, and Events only in its own name
       expression: >-
-        request.operation != 'DELETE' || variables.what == 'leases' || (variables.what == 'pods'
-        && variables.oldMeta.?labels[?'spark-role'].orValue('') == 'executor'
-        && variables.oldMeta.?labels[?'sparkoperator.k8s.io/app-name'].hasValue())
+        request.operation != 'CREATE' || variables.lease
+        || (variables.what == '/events' && variables.newObject.?source.?component.orValue('') == 'podmend')
+    - message: podmend deletes only the pods that a kind declares
+      expression: >-
+        request.operation != 'DELETE' || variables.lease
+        {{- range $facts.deletions }}
+        || (variables.what == '/pods'
+        {{- range $key, $value := . }}
+        && variables.oldMeta.?labels[?'{{ $key }}']{{ if $value }}.orValue('') == '{{ $value }}'{{ else }}.hasValue(){{ end }}
+        {{- end }})
+        {{- end }}
     - message: podmend changes no metadata but annotations
       expression: >-
-        !variables.updates || {{ include "podmend.same" (list "Meta" "annotations" "managedFields" "generation" "resourceVersion") }}
-    - message: podmend changes only annotations under podmend.dev/, and removes a Sandbox's pod-name
+        !variables.updates || ({{ include "podmend.same" (list "Object" "metadata" "spec" "status") }}
+        && {{ include "podmend.same" (list "Meta" "annotations" "managedFields" "generation" "resourceVersion") }})
+    - message: podmend changes only annotations under podmend.dev/, and removes those that a kind declares
       expression: >-
-        !variables.updates || (variables.newNotes.all(k, (k.startsWith('podmend.dev/') && variables.what != 'services')
-        || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
-        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes
-        || (k == 'agents.x-k8s.io/pod-name' && variables.what == 'sandboxes')))
-    - message: podmend changes no spec but a SparkApplication's suspend, a Workload's active and a SparkConnect Service's version
+        !variables.updates || variables.newNotes == variables.oldNotes
+        {{- range $facts.changes }}{{ if .annotates }}
+        || (variables.what == '{{ .group }}/{{ .resource }}'
+        && variables.newNotes.all(k, k.startsWith('podmend.dev/') || (k in variables.oldNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.oldNotes.all(k, k.startsWith('podmend.dev/') || k in variables.newNotes{{ range .removes }} || k == '{{ . }}'{{ end }}))
+        {{- end }}{{ end }}
+    - message: podmend changes no field of a spec but those that a kind declares
       expression: >-
         !variables.updates || variables.newSpec == variables.oldSpec
-        || (variables.what == 'sparkapplications' && request.resource.group == 'sparkoperator.k8s.io'
-        && {{ include "podmend.same" (list "Spec" "suspend") }})
-        || (variables.what == 'workloads' && {{ include "podmend.same" (list "Spec" "active") }})
-        || (variables.what == 'services' && variables.oldMeta.?ownerReferences.orValue([]).exists(o, o.kind == 'SparkConnect')
-        && {{ include "podmend.same" (list "Spec" "selector") }}
-        && {{ include "podmend.same" (list "Selector" "spark-version") }})
-    - message: podmend changes no status but its own conditions and removals from executorState
+        {{- range $index, $change := $facts.changes }}{{ if .spec }}
+        || (variables.what == '{{ .group }}/{{ .resource }}' && {{ include "podmend.same" (list "Spec" (first .spec)) }}
+        {{- if gt (len .spec) 1 }}
+        && {{ include "podmend.same" (list (printf "Inner%d" $index) (last .spec)) }}
+        {{- end }}
+        {{- with .owner }}
+        && variables.oldMeta.?ownerReferences.orValue([]).exists(o, o.kind == '{{ . }}')
+        {{- end }})
+        {{- end }}{{ end }}
+    - message: podmend changes no status but its own conditions, and removals that a kind declares
       expression: >-
-        !variables.updates || request.?subResource.orValue('') != 'status' || (variables.what == 'sparkconnects'
-        ? {{ include "podmend.same" (list "Status" "conditions") }}
-        && variables.newConditions == variables.oldConditions
-        : {{ include "podmend.same" (list "Status" "executorState") }}
-        && variables.newExecutors.all(k, k in variables.oldExecutors && variables.newExecutors[k] == variables.oldExecutors[k]))
+        !variables.updates || variables.newStatus == variables.oldStatus
+        {{- range $index, $change := $facts.changes }}
+        {{- if .conditions }}
+        || (variables.what == '{{ .group }}/{{ .resource }}' && {{ include "podmend.same" (list "Status" "conditions") }}
+        && variables.newConditions == variables.oldConditions)
+        {{- end }}
+        {{- if .shrinks }}
+        || (variables.what == '{{ .group }}/{{ .resource }}' && {{ include "podmend.same" (list "Status" .shrinks) }}
+        && variables.newMap{{ $index }}.all(k, k in variables.oldMap{{ $index }} && variables.newMap{{ $index }}[k] == variables.oldMap{{ $index }}[k]))
+        {{- end }}
+        {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

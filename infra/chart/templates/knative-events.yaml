@@ -37,9 +37,9 @@ spec:
     deadLetterSink: {ref: {{ $service }}, uri: /dead-letter}
 {{- end }}
 {{- /* One source for each kind: a missing API group stops a whole adapter. A reference names no owner, so pods go whole. */}}
-{{- $kinds := include "podmend.kinds" . | fromYaml }}
+{{- $kinds := (.Files.Get "kinds.yaml" | fromYaml).kinds }}
 {{- range $name := .Values.kinds }}{{ range $pods := list false true }}
-{{- $kind := get $kinds $name }}
+{{- $kind := (get $kinds $name).source }}
 ---
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
@@ -64,7 +64,7 @@ spec:
   {{- else }}
   mode: Reference
   resources:
-    - {apiVersion: {{ $kind.group }}/{{ $kind.version }}, kind: {{ $kind.kind }}}
+    - {apiVersion: {{ $kind.group }}/{{ get $.Values (printf "%sVersion" $name) | default $kind.version }}, kind: {{ $kind.kind }}}
   {{- end }}
 {{- end }}{{ end }}
 {{- end }}

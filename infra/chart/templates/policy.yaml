@@ -6,7 +6,7 @@ metadata:
 data:
   kinds: {{ join "," .Values.kinds | quote }}
   namespaces: {{ join "," .Values.namespaces | quote }}
-  replacement-check: {{ if include "podmend.guarded" . }}pod{{ else }}template{{ end }}
+  replacement-check: {{ include "podmend.check" . }}
   {{- range $name, $value := .Values.policy }}
   {{- /* YAML reads an unquoted off as false. */}}
   {{ $name }}: {{ ternary "off" $value (and (ne $name "dry-run") (eq (toString $value) "false")) | quote }}

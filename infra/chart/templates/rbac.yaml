@@ -1,36 +1,14 @@
 {{- define "podmend.rules" -}}
-{{- $watch := ternary "" ", watch" (eq .Values.runtime "cronjob") }}
-{{- $kinds := include "podmend.kinds" . | fromYaml }}
-{{- range .Values.kinds }}
-{{- $kind := get $kinds . }}
-- {apiGroups: [{{ $kind.group }}], resources: [{{ $kind.plural }}], verbs: [get, list, patch{{ $watch }}]}
+{{- $kinds := (.Files.Get "kinds.yaml" | fromYaml).kinds }}
+{{- $rules := list }}
+{{- range .Values.kinds }}{{ range get (get $kinds .).rights (include "podmend.check" $) }}
+{{- if or (not .when) (get $.Values (toString .when)) }}
+{{- $verbs := ternary (append .rule.verbs "watch") .rule.verbs (and (not (empty .watched)) (ne $.Values.runtime "cronjob")) }}
+{{- $rules = append $rules (merge (dict "verbs" $verbs) .rule) }}
 {{- end }}
-- {apiGroups: [""], resources: [pods], verbs: [get, list{{ $watch }}]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update]}
-{{- if or (has "sandbox" .Values.kinds) (has "sparkconnect" .Values.kinds) }}
-- {apiGroups: [""], resources: [pods], verbs: [patch]}
-- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-- {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
-- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
-{{- if include "podmend.guarded" . }}
-- {apiGroups: [""], resources: [pods], verbs: [create]}
-{{- else }}
-- {apiGroups: [""], resources: [podtemplates], verbs: [create]}
-- {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
-{{- end }}
-{{- end }}
-{{- if has "sparkconnect" .Values.kinds }}
-- {apiGroups: [sparkoperator.k8s.io], resources: [sparkconnects/status], verbs: [patch]}
-- {apiGroups: [""], resources: [services], verbs: [get, list, patch]}
-- {apiGroups: [""], resources: [configmaps], verbs: [get]}
-{{- end }}
-{{- if has "sparkapplication" .Values.kinds }}
-- {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/status], verbs: [patch]}
-- {apiGroups: [""], resources: [pods], verbs: [delete]}
-{{- if .Values.kueue }}
-- {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, patch]}
-{{- end }}
+{{- end }}{{ end }}
+{{- range uniq $rules }}
+- {{ toJson . }}
 {{- end }}
 {{- end }}
 

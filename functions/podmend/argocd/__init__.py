@@ -1,0 +1,1 @@
+"""Argo CD: which resources an application tracks, and its sync hooks."""

@@ -1,0 +1,100 @@
+"""Reads a resource's pods, and finds the answers to a decision's questions."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+from podmend.cluster import budget, lease
+from podmend.cluster.api import Api, Call
+from podmend.cluster.apply import evict
+from podmend.kinds.kind import Kind
+from podmend.kinds.registry import KINDS
+from podmend.model.errors import MissingRight, Refused
+from podmend.model.objects import Obj, owner_reference
+from podmend.model.observation import (
+    AskBudget,
+    AskDryRun,
+    AskEviction,
+    AskLease,
+    AskList,
+    AskObject,
+    AskPatched,
+    DryRun,
+    Observation,
+    Question,
+)
+from podmend.model.reference import POD, POD_TEMPLATE, SERVICE_ACCOUNT
+
+
+def pods(api: Api, kind: Kind, seen: Observation, count: bool) -> tuple[Obj, ...]:
+    """Without `count`, only the leader is read."""
+    ref = seen.ref
+    if count and not kind.single_pod:
+        # A longer name is no label value, so no pod carries it.
+        return tuple(api.find(POD, ref.namespace, f"{kind.pod_label}={ref.name}")) if len(ref.name) <= 63 else ()
+    leader = kind.pod_name(seen.resource)
+    return (pod,) if leader and (pod := api.get(POD, ref.namespace, leader)) else ()
+
+
+def answer(api: Api, home: str, seen: Observation, question: Question[Any]) -> object:
+    """A missing right is an answer too. Any other failure is raised."""
+    namespace = seen.ref.namespace
+    try:
+        match question:
+            case AskBudget():
+                return budget.read(api, home, namespace)
+            case AskLease():
+                return lease.read(api, seen.resource)
+            case AskObject(type_, name):
+                return api.get(type_, namespace, name)
+            case AskList(type_, selector, fields):
+                return api.find(type_, namespace, selector, fields=fields)
+            case AskEviction(name, uid):
+                return _refusal(lambda: evict(api, namespace, name, uid, dry_run=True))
+            case AskDryRun(_, pod):
+                return _dry_run(api, seen, pod)
+            case AskPatched(field, value):
+                return api.patch(
+                    KINDS[seen.ref.kind].type, namespace, seen.ref.name, {"spec": {field: value}}, dry_run=True
+                )
+    except MissingRight as error:
+        return error
+    raise TypeError(question)
+
+
+def _refusal(call: Callable[[], object]) -> Obj | None:
+    try:
+        call()
+    except Refused as error:
+        return error.status
+    return None
+
+
+def _dry_run(api: Api, seen: Observation, pod: Obj) -> DryRun:
+    name = f"{seen.ref.name[:40].rstrip('.-')}-dry-run-{secrets.token_hex(3)}"
+    owners = [owner_reference(seen.resource) | {"controller": True}] if seen.uid else []
+    try:
+        if seen.policy.replacement_check == "template":
+            return _as_template(api, seen.ref.namespace, name, pod)
+        body = pod | {"metadata": pod.get("metadata", {}) | {"name": name, "ownerReferences": owners}}
+        return DryRun(pod=api.create(POD, seen.ref.namespace, body, dry_run=True))
+    except Refused as error:
+        return DryRun(refusal=error.status)
+
+
+def _as_template(api: Api, namespace: str, name: str, pod: Obj) -> DryRun:
+    """For an account that may not create pods. A PodTemplate is validated alike, but meets no pod admission."""
+    body = {"metadata": {"name": name}, "template": pod}
+    answered = api.open(Call("create", POD_TEMPLATE, namespace, query={"dryRun": "All"}, body=body))
+    if "violate PodSecurity" in (warning := answered.headers.get("Warning", "")):
+        return DryRun(refusal={"message": warning.replace("\\", "")})
+    if (
+        api.get(
+            SERVICE_ACCOUNT,
+            namespace,
+            pod["spec"].get("serviceAccountName") or pod["spec"].get("serviceAccount") or "default",
+        )
+        is None
+    ):
+        return DryRun(refusal={"message": "error looking up service account"})
+    return DryRun()

@@ -1,0 +1,96 @@
+"""The one decision for one resource, which every entry point shares."""
+
+from dataclasses import replace
+
+from podmend.decide import drift as drifts
+from podmend.decide import readiness, verdict
+from podmend.decide.drift import DriftPlan
+from podmend.decide.readiness import Health
+from podmend.kinds.kind import Kind, Memory
+from podmend.kinds.registry import KINDS
+from podmend.kinds.restartable import Restartable
+from podmend.model.objects import Obj, terminating, uid, with_annotations
+from podmend.model.observation import Job, Observation
+from podmend.model.plan import FinishRestart, Plan, Record
+from podmend.model.reference import Ref
+from podmend.model.report import Result
+from podmend.model.stored import Restart, State
+from podmend.model.text import joined
+
+
+def result_for(ref: Ref, resource: Obj | None = None) -> Result:
+    """One that only names the resource."""
+    type_ = KINDS[ref.kind].type
+    api_version = resource["apiVersion"] if resource else type_.api_version()
+    return Result(api_version=api_version, kind=type_.kind, namespace=ref.namespace, name=ref.name)
+
+
+def decide(seen: Observation) -> Plan:
+    """Raises `Need` for evidence that the observation lacks."""
+    kind, resource = KINDS[seen.ref.kind], seen.resource
+    if terminating(resource):
+        return Plan(result_for(seen.ref, resource).but(message="it is being deleted"))
+    memory = kind.recall(seen)
+    if memory.newer or memory.own:
+        seen = replace(seen, resource=with_annotations(resource, {**memory.newer, **memory.own}))
+
+    pods = kind.pods(seen)
+    # A restart is verified by readiness, so the drift job works that out too, even where it doesn't publish it.
+    found = readiness.decide(kind, seen, pods) if seen.jobs & kind.jobs - {Job.PRUNE} else None
+    health = found if Job.READINESS in seen.jobs else None
+    extras = kind.extras(seen, memory, pods, timed_out=bool(health and health.readiness.state == "TimedOut"))
+    if isinstance(kind, Restartable):
+        drift = drifts.decide(kind, seen, pods, found) if found and Job.DRIFT in seen.jobs else None
+    else:
+        drift = DriftPlan(extras.drift, extras.drift_message) if health else None
+
+    state = verdict.state(seen, drift, health, extras)
+    steps = (*(drift.steps if drift else ()), *extras.steps)
+    actions = [step.action for step in steps if not isinstance(step, FinishRestart) and step.action.verb]
+    said = (
+        state.readiness
+        if health and (health.readiness.state != "Ready" or seen.faults or not (drift and drift.drift))
+        else ""
+    )
+    result = result_for(seen.ref, resource).but(
+        drift=drift.drift if drift else None,
+        readiness=health and health.readiness.but(reason=extras.reason or health.readiness.reason),
+        actions=(*actions, *(drift.actions if drift else ())),
+        message=joined(state.drift if drift else "", drift.remark if drift else "", said, *extras.remarks),
+        skipped=extras.skipped or None,
+    )
+    deadlines = (drift and drift.look_again, health and health.look_again, extras.look_again)
+    return Plan(
+        result,
+        steps,
+        drift.budget if drift else (),
+        tuple(filter(None, _records(kind, seen, resource, memory, state, drift, health))),
+        extras.continues,
+        uid(pods.live) if pods.live else "",
+        min((each for each in deadlines if each and each > seen.now), default=None),
+    )
+
+
+def _records(
+    kind: Kind,
+    seen: Observation,
+    resource: Obj,
+    memory: Memory,
+    state: State,
+    drift: DriftPlan | None,
+    health: Health | None,
+) -> list[Record | None]:
+    """The verdict goes before the stamp: its write proves that the spec is still the one that the pod was judged by."""
+    if seen.policy.mode == "off":
+        # A restart that began before is seen through, or it would never free its slot.
+        followed = drift and (seen.stored(Restart.key) or drift.restart.pod)
+        return [verdict.record(kind, resource, Memory(), verdict.progress(drift), ())] if drift and followed else []
+    if isinstance(kind, Restartable) and kind.pooled(resource):
+        return [drift.stamp if drift else None]
+    notes = verdict.notes(seen, state, drift, health) if drift or health else {}
+    raised = list(verdict.events(seen, state, drift, health))
+    return [
+        verdict.record(kind, resource, memory, notes, raised),
+        verdict.conditions(kind, seen, drift, health),
+        drift.stamp if drift else None,
+    ]

@@ -1,0 +1,59 @@
+"""The events that are about many resources: sweeps and commits."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from podmend.argocd.tracking import scope_of
+from podmend.cluster import budget, metrics
+from podmend.cluster.api import METADATA_LIST
+from podmend.events import sink
+from podmend.events.parse import SWEEP_NAMESPACE, Commit, NamespaceSweep, Ping
+from podmend.model.errors import PodmendError, Unavailable
+from podmend.model.observation import Job
+from podmend.reconcile import waiters
+from podmend.reconcile.run import Outcome, Run, log
+from podmend.reconcile.scope import Scope
+from podmend.reconcile.sweep import Sweep
+
+
+def sweep(run: Run, subject: Ping | NamespaceSweep | Commit) -> Outcome:
+    seconds = run.cluster.sweep_seconds
+    if isinstance(subject, Ping):
+        return _fan_out(run.within(seconds)) if run.cluster.sink else Sweep(run, seconds=seconds).go()
+    if isinstance(subject, NamespaceSweep):
+        return Sweep(run, Scope((subject.namespace,)), seconds).go()
+    outcome = Sweep(replace(run, revision=subject.revision), scope_of(subject.app), seconds).go()
+    if not outcome.results and not outcome.errors:
+        log(run.event, message=f"no resource belongs to the application {subject.app}")
+    return outcome
+
+
+def _fan_out(run: Run) -> Outcome:
+    """One event for each namespace with work in it, which the Broker spreads over replicas."""
+    outcome, namespaces = Outcome(), set(run.policy.namespaces)
+    for kind, _ in () if namespaces else Scope().lists(run):
+        try:
+            for page in run.api.pages(kind.type, "", accept=METADATA_LIST):
+                namespaces.update(each["metadata"]["namespace"] for each in page)
+        except PodmendError as error:
+            outcome.errors.append(error)
+    try:
+        # A namespace whose last resource is gone may still hold a slot.
+        if Job.DRIFT in run.jobs and not run.policy.namespaces:
+            views = budget.read_all(run.api, run.cluster.home, ("",))
+            claims = (claim for view in views for claim in (*view.lists.slots, *view.lists.waiters))
+            namespaces.update(ref.namespace for ref in map(waiters.ref_of, claims) if ref)
+    except PodmendError as error:
+        outcome.errors.append(error)
+
+    def send(namespace: str) -> bool:
+        return 200 <= sink.send(run.cluster.sink, SWEEP_NAMESPACE, {"namespace": namespace}, timeout=60)[0] < 300
+
+    with ThreadPoolExecutor(run.cluster.concurrency) as pool:
+        if lost := sum(not sent for sent in pool.map(send, sorted(namespaces))):
+            outcome.errors.append(Unavailable(f"K_SINK didn't take {lost} of {len(namespaces)} namespace sweeps"))
+    for failure in outcome.errors:
+        log(run.event, error=str(failure))
+    if not namespaces and not outcome.errors:
+        metrics.LAST_SWEEP.set_to_current_time()
+    return outcome

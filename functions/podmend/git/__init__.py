@@ -1,1 +1,0 @@
-"""Manifests, revisions and Argo CD."""

@@ -1,0 +1,167 @@
+"""What podmend must also know of a kind whose pod it restarts."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ClassVar
+
+from podmend.kinds.kind import Kind
+from podmend.model.objects import Obj, annotations, dig
+from podmend.model.observation import Job, Observation
+from podmend.model.plan import Hold, Patch
+from podmend.model.policy import PREFIX
+from podmend.model.report import Effect
+from podmend.podspec.leaves import Leaves, Path, changed, outermost
+
+
+@dataclass(frozen=True)
+class Template:
+    """What the operator would build from a spec."""
+
+    pod: Obj
+    """As the operator would send it, for a dry run. It has no name yet."""
+    leaves: Leaves
+    """The part that hash `v1` covers, in canonical form."""
+    fault: str = ""
+    """Why the operator can't build it."""
+    unknown: Sequence[str] = ()
+    """Fields of its templates that are not in podmend's PodSpec."""
+    newer: Mapping[str, Any] = field(default_factory=dict)
+    """The resource's other fields that podmend doesn't know, by path. A CRD that lets them in is newer."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How a pod differs from a spec. No fields and no doubt: it is current."""
+
+    fields: tuple[str, ...] = ()
+    doubt: str = ""
+    """Why the evidence falls short."""
+    lasting: bool = True
+    """Asking again would give the same."""
+    only_additions: bool = False
+    """The pod has all that the spec asks for, and more."""
+
+
+def beyond(resource: Obj, known: Mapping[str, Collection[str]]) -> dict[str, Any]:
+    """The fields that aren't among those known at each of these paths."""
+    levels = ((path, dig(resource, *path.split("."))) for path in known)
+    return {
+        f"{path}.{key}": value
+        for path, level in levels
+        if isinstance(level, dict)
+        for key, value in level.items()
+        if key not in known[path] and value is not None
+    }
+
+
+class Restartable(Kind):
+    """A kind whose operator builds a new pod when the old one is gone, and never otherwise."""
+
+    jobs = frozenset({Job.DRIFT, Job.READINESS})
+    newer_fields_reach_the_pod: ClassVar[bool]
+    """Whether an edit of one of `Template.newer` is sure to need a new pod."""
+    failed_pod_stays: ClassVar[str] = ""
+    """Why an edit doesn't replace a Failed pod, unless that is a replacement."""
+
+    @abstractmethod
+    def template(self, resource: Obj) -> Template: ...
+
+    @abstractmethod
+    def visible(self, pod: Obj, resource: Obj) -> Leaves:
+        """A live or dry-run pod, as the leaves that a template would have."""
+
+    @abstractmethod
+    def namer(self, resource: Obj) -> Callable[[Path], str]:
+        """Gives each leaf's path in the resource."""
+
+    def field_names(self, resource: Obj, paths: set[Path], old: Leaves, new: Leaves) -> tuple[str, ...]:
+        return tuple(sorted(set(map(self.namer(resource), outermost(paths, old, new)))))
+
+    # For the comparison.
+
+    def shows(self, path: Path) -> bool:
+        """Whether the pod shows this leaf."""
+        return True
+
+    def reads_directly(self, path: Path) -> bool:
+        """Whether this leaf is the operator's own text, which has no owner and is trusted without a dry run."""
+        return False
+
+    def unreadable(self, pod: Obj) -> str:
+        """Why the leaves that are read directly can't be found on this pod."""
+        return ""
+
+    def sizes(self, leaves: Leaves) -> Leaves:
+        """Those of the leaves that have several spellings beyond the canonical form's, each by its value."""
+        return {}
+
+    def ineffective(self, paths: set[Path], resource: Obj) -> dict[Path, str]:
+        """Those of the leaves that never reach a pod, each with a clause that says why."""
+        return {}
+
+    def excused(self, pod: Obj, resource: Obj) -> set[Path]:
+        """Leaves that the operator which built this pod may have passed on otherwise, or not at all."""
+        return set()
+
+    def may_add(self, path: Path) -> bool:
+        """Whether a newer operator may set this leaf where the template is silent."""
+        return False
+
+    def unseen(self, seen: Observation, template: Template, pod: Obj) -> Difference:
+        """Judges the leaves that an unstamped pod doesn't show."""
+        return Difference()
+
+    # For the restart.
+
+    def pooled(self, resource: Obj) -> bool:
+        """Whether another controller replaces it as a whole, so that podmend only stamps its pod."""
+        return False
+
+    def danger(self, seen: Observation, pod: Obj) -> Hold | None:
+        """What evicting this pod would destroy. Nothing overrides it."""
+        return None
+
+    def obstacle(self, seen: Observation, pod: Obj) -> Hold | None:
+        """What would keep the next pod from working, beyond what its own dry run shows."""
+        return None
+
+    def pins(self, seen: Observation, evicted: str) -> tuple[str, ...]:
+        """The resource's annotations that must go before its operator replaces the evicted pod of that name."""
+        return ()
+
+    def repair(self, seen: Observation, pod: Obj) -> tuple[Patch | None, str]:
+        """A fix that needs no restart, and a word on edits that nothing will apply."""
+        return None, ""
+
+    # For `diff` and `plan -f`.
+
+    def stopped(self, resource: Obj, now: datetime) -> str:
+        """Why this spec calls for no pod."""
+        return ""
+
+    def dropped(self, manifest: Obj) -> list[str]:
+        """The fields of its templates that never reach a pod."""
+        return list(self.template(manifest).unknown)
+
+    def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
+        before, after = self.template(old), self.template(new)
+        leaves = [each.leaves | self.sizes(each.leaves) for each in (before, after)]
+        edited = changed(*leaves)
+        idle = self.ineffective(edited, new)
+        # No schema has vetted a manifest, so a field that podmend doesn't know is far likelier a typo than a new one.
+        unknown = {*before.unknown, *after.unknown}
+        fields = tuple(each for each in self.field_names(new, edited - idle.keys(), *leaves) if each not in unknown)
+        if not fields:
+            return "none", (), "; ".join(f"no pod changes: {why}" for why in sorted(set(idle.values())))
+        if why := self.stopped(new, now) or self.stopped(old, now):
+            return "none", fields, f"no pod runs to be restarted: {why}"
+        mode = str(annotations(new).get(f"{PREFIX}mode", "")).strip().lower()
+        return "restart", fields, f"unless its mode, {mode}, holds it" if mode in ("report", "off") else ""
+
+    def warnings(self, manifest: Obj) -> list[str]:
+        template = self.template(manifest)
+        found = [f"{path} is unknown to podmend, and is dropped unless the CRD is newer" for path in template.newer]
+        found += [f"{path} is dropped and never reaches a pod" for path in self.dropped(manifest)]
+        return [*found, f"the operator can't build a pod: {template.fault}"] if template.fault else found

@@ -1,0 +1,1 @@
+"""agent-sandbox's Sandbox, and the claims and templates that it can belong to."""

@@ -1,0 +1,129 @@
+"""agent-sandbox's Sandbox: one pod, built from `podTemplate` plus a volume for each claim template."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from podmend.kinds.kind import Pods
+from podmend.kinds.restartable import Restartable, Template, beyond
+from podmend.kinds.sandbox import claims
+from podmend.model.access import Change, Right
+from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, phase, terminating, uid
+from podmend.model.observation import Observation
+from podmend.model.plan import Hold, Patch
+from podmend.model.reference import POD, ResourceType
+from podmend.podspec.canonical import Reader, as_written
+from podmend.podspec.leaves import Leaves, Path, flatten, spell
+
+SANDBOX = ResourceType("agents.x-k8s.io", ("v1beta1", "v1alpha1"), "Sandbox", "sandboxes", custom=True)
+POD_NAME = "agents.x-k8s.io/pod-name"
+_LIFECYCLE = ("operatingMode", "replicas", "shutdownTime")
+_FIELDS = {
+    "spec": {"podTemplate", "volumeClaimTemplates", "service", "shutdownPolicy", *_LIFECYCLE},
+    "spec.podTemplate": {"metadata", "spec"},
+}
+_RESERVED = ("agents.x-k8s.io/", "extensions.agents.x-k8s.io/")
+
+
+def _volume_claims(resource: Obj) -> list[str]:
+    templates = dig(resource, "spec", "volumeClaimTemplates")
+    return [str(dig(each, "metadata", "name") or "") for each in templates] if isinstance(templates, list) else []
+
+
+def _name_hash(text: str) -> str:
+    """FNV-1a, as the operator labels its pods."""
+    value = 0x811C9DC5
+    for byte in text.encode():
+        value = (value ^ byte) * 0x01000193 & 0xFFFFFFFF
+    return f"{value:08x}"
+
+
+def _with_volume_claims(spec: Obj, resource: Obj) -> Obj:
+    if not (names := _volume_claims(resource)):
+        return spec
+    own = [{"name": each, "persistentVolumeClaim": {"claimName": f"{each}-{name(resource)}"}} for each in names]
+    replaced = set(names)
+    return spec | {"volumes": [each for each in spec.get("volumes", ()) if each.get("name") not in replaced] + own}
+
+
+class Sandbox(Restartable):
+    name = "sandbox"
+    type = SANDBOX
+    pod_label = "agents.x-k8s.io/sandbox-name-hash"
+    single_pod = True
+    writes = (Change(SANDBOX, removes=(POD_NAME,)), Change(POD))
+    reads = tuple(Right(each, ("get", "list"), optional=True) for each in (claims.CLAIM, claims.TEMPLATE))
+    relatives = (claims.CLAIM, claims.TEMPLATE, claims.POOL)
+    set_by_others = _LIFECYCLE
+    status_matters = False
+    newer_fields_reach_the_pod = False
+    failed_pod_stays = "the pod has failed, and a new one would run its work again"
+
+    def owner_of(self, pod: Obj) -> str | None:
+        return (claims.owner(pod, SANDBOX) or {}).get("name")
+
+    def pod_name(self, resource: Obj) -> str:
+        return annotations(resource).get(POD_NAME) or name(resource)
+
+    def pods(self, seen: Observation) -> Pods:
+        pod = next((pod for pod in seen.pods if owned_by(pod, seen.resource)), None)
+        # A pod that is being removed passes through a final phase, whatever its workload did.
+        ended = phase(pod) if pod and not terminating(pod) else ""
+        inactive = self.stopped(seen.resource, seen.now)
+        if not inactive and ended == "Succeeded":
+            inactive = "the Sandbox has finished, and a new pod would run it again"
+        elif not inactive and not pod and condition(seen.resource, "Ready").get("reason") == "SandboxExpired":
+            inactive = "the Sandbox has expired"
+        return Pods("pod", pod, uid(pod) if pod else "", inactive=inactive, failed=ended == "Failed" and not inactive)
+
+    def stopped(self, resource: Obj, now: datetime) -> str:
+        if dig(resource, "spec", "operatingMode") == "Suspended" or dig(resource, "spec", "replicas") == 0:
+            return "the Sandbox is suspended"
+        shutdown = parse_time(dig(resource, "spec", "shutdownTime"))
+        return "the Sandbox has expired" if shutdown and shutdown <= now else ""
+
+    def pooled(self, resource: Obj) -> bool:
+        return bool((claims.owner(resource, claims.POOL) or {}).get("controller"))
+
+    def template(self, resource: Obj) -> Template:
+        reader, written = Reader(keep_unknown=True), dig(resource, "spec", "podTemplate")
+        # The operator updates labels and annotations on the live pod, so they are no leaves.
+        leaves = flatten(
+            {"spec": _with_volume_claims(reader.pod(written, "spec.podTemplate").get("spec", {}), resource)}
+        )
+        pod = as_written(None if reader.fault else written)
+        metadata = {
+            group: {key: value for key, value in found.items() if not key.startswith(_RESERVED)}
+            for group, found in pod["metadata"].items()
+        }
+        metadata["labels"][self.pod_label] = _name_hash(name(resource))
+        newer = beyond(resource, _FIELDS)
+        unknown = [path for path in reader.unknown if path not in newer]
+        return Template(
+            {"metadata": metadata, "spec": _with_volume_claims(pod["spec"], resource)},
+            leaves,
+            reader.fault,
+            unknown,
+            newer,
+        )
+
+    def visible(self, pod: Obj, resource: Obj) -> Leaves:
+        return flatten(Reader(keep_unknown=True).pod({"spec": pod["spec"]}))
+
+    def namer(self, resource: Obj) -> Callable[[Path], str]:
+        claimed = {("spec", "volumes", f"[{each}]") for each in _volume_claims(resource)}
+        return lambda path: (
+            f"spec.volumeClaimTemplates{path[2]}" if path[:3] in claimed else spell("spec.podTemplate", path)
+        )
+
+    def danger(self, seen: Observation, pod: Obj) -> Hold | None:
+        return claims.danger(seen, pod)
+
+    def pins(self, seen: Observation, evicted: str) -> tuple[str, ...]:
+        """Before v0.4.0 the operator builds no pod while the annotation names a missing one."""
+        return (POD_NAME,) if seen.stored(POD_NAME) == evicted and not seen.pods else ()
+
+    def repair(self, seen: Observation, pod: Obj) -> tuple[Patch | None, str]:
+        return None, claims.moved_on(seen)
+
+    def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
+        yield "spec.podTemplate", dig(resource, "spec", "podTemplate", "metadata", "annotations")

@@ -1,0 +1,1 @@
+"""The three Spark kinds, and what Spark itself does under any operator."""

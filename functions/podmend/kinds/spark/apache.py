@@ -1,0 +1,49 @@
+"""The SparkApplication of Apache's operator. It rewrites its status from memory, so only readiness applies."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from podmend.kinds.kind import Pods
+from podmend.kinds.spark import apache_operator, facts
+from podmend.model.access import Change
+from podmend.model.finding import Finding, Inspector
+from podmend.model.objects import Obj, dig
+from podmend.model.observation import Observation
+from podmend.model.reference import ResourceType
+
+_FAILED = {
+    "Failed",
+    "SchedulingFailure",
+    "DriverEvicted",
+    "DriverStartTimedOut",
+    "DriverReadyTimedOut",
+    "ExecutorsStartTimedOut",
+}
+_OVER = {"Succeeded", "ResourceReleased", "TerminatedWithoutReleaseResources", *_FAILED}
+
+
+class ApacheApplication(facts.Spark):
+    name = "apache-sparkapplication"
+    type = ResourceType("spark.apache.org", ("v1",), "SparkApplication", "sparkapplications", custom=True)
+    short_names = ("sparkapp", "sparkapps")
+    pod_label = "spark.operator/spark-app-name"
+    writes = (Change(type),)
+    health_check = False
+
+    def required(self, resource: Obj) -> int:
+        """The operator's own threshold, where it is set. Its default of 0 means that it has none."""
+        least = dig(resource, "spec", "applicationTolerations", "instanceConfig", "minExecutors")
+        has_threshold = isinstance(least, int) and least > 0 and facts.has_executor_pods(resource)
+        return least if has_threshold else super().required(resource)
+
+    def pods(self, seen: Observation) -> Pods:
+        attempt = dig(seen.resource, "status", "currentAttemptSummary", "attemptInfo", "id") or 0
+        state = str(dig(seen.resource, "status", "currentState", "currentStateSummary"))
+        pods = self.driven(seen, () if state == "ScheduledToRestart" else seen.pods, str(attempt))
+        ended = f"the application's attempt has {'failed' if state in _FAILED else 'finished'}" * (state in _OVER)
+        return replace(
+            pods, inactive=ended or facts.wound_down(seen, pods), failed=state in _FAILED, retry=bool(attempt)
+        )
+
+    def inspect_operator(self, cluster: Inspector, namespace: str) -> Iterator[Finding]:
+        return apache_operator.audit(cluster, namespace)

@@ -1,0 +1,183 @@
+"""kubeflow's SparkApplication. Its operator submits it again after an edit, so podmend restarts no pod of it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from podmend.kinds.kind import Extras, Memory, Pods
+from podmend.kinds.spark import facts, orphans, prune, requeue, status, submission, traps
+from podmend.model.access import Change, Deletion, Right
+from podmend.model.finding import Finding, Inspector
+from podmend.model.objects import Obj, dig, labels, name, uid
+from podmend.model.observation import Job, Observation
+from podmend.model.plan import DeleteOrphan, Event, Patch, Step
+from podmend.model.policy import Mode, Policy
+from podmend.model.reference import EVENT, ResourceType
+from podmend.model.report import Effect, Reason
+
+_SCHEDULED = ResourceType(
+    status.APPLICATION.group, ("v1beta2",), "ScheduledSparkApplication", "scheduledsparkapplications", custom=True
+)
+_WEBHOOK_DEFAULTS = {
+    "mode": "cluster",
+    "restartPolicy": {"type": "Never", "onFailureRetryInterval": 5, "onSubmissionFailureRetryInterval": 5},
+    "driver": {"cores": 1, "memory": "1g"},
+    "executor": {"cores": 1, "memory": "1g", "instances": 1},
+    "dynamicAllocation": {"shuffleTrackingEnabled": True},
+}
+_MAPS = ("sparkConf", "hadoopConf", "labels", "annotations", "nodeSelector", "envVars")
+
+
+def _held(seen: Observation, mode: Mode | None) -> str:
+    mode = mode or seen.policy.mode
+    if seen.faults or mode != "enforce":
+        return seen.faults[0] if seen.faults else f"the mode is {mode}"
+    return "podmend is paused" if seen.budget().paused else ""
+
+
+def _pruning(seen: Observation, writable: bool) -> tuple[list[Step], str]:
+    if not (doomed := prune.prunable(seen.resource, set(map(name, seen.pods)), seen.policy.keep_executors)):
+        return [], ""
+    text = f"{len(doomed):,} entries of gone executors"
+    if why := _held(seen, seen.policy.prune) or ("" if writable else "the operator is busy with it"):
+        return [], f"{text} are not pruned: {why}"
+    body, event = {"status": {"executorState": dict.fromkeys(doomed)}}, Event("Pruned", f"removed {text}")
+    patch = Patch.of(status.APPLICATION, seen.resource, body, event, subresource="status", verb="prune", pausable=True)
+    return [patch], f"its status holds {text}"
+
+
+def _orphans(seen: Observation) -> tuple[list[Step], str]:
+    if not (found := orphans.orphans(seen)):
+        return [], ""
+    text = f"{len(found):,} executors have no driver"
+    if why := _held(seen, seen.policy.orphans):
+        return [], f"{text}, and are kept: {why}"
+    return [DeleteOrphan(name(pod), uid(pod)) for pod in found], text
+
+
+def _inactive(app: Obj) -> str:
+    if status.elsewhere(app):
+        return "its pods run in another cluster"
+    if status.state(app) in ("COMPLETED", "SUCCEEDING", "FAILED"):
+        return f"the application has {'failed' if status.state(app) == 'FAILED' else 'finished'}"
+    return "the application is suspended" if status.suspended(app) or status.state(app) == "SUSPENDING" else ""
+
+
+def _paths(old: Any, new: Any, path: str) -> Iterator[str]:
+    if old == new:
+        return
+    if not all(each is None or isinstance(each, dict) for each in (old, new)):
+        yield path
+        return
+    old, new = old or {}, new or {}
+    for key in sorted(old.keys() | new.keys()):
+        yield from _paths(old.get(key), new.get(key), f"{path}[{key}]" if path.endswith(_MAPS) else f"{path}.{key}")
+
+
+def _defaulted(given: Obj, live: Obj, defaults: Obj) -> Obj:
+    """What the operator's webhook filled in before, it will fill in again."""
+    filled = dict(given)
+    for key, default in defaults.items():
+        if isinstance(default, dict) and isinstance(live.get(key), dict) and isinstance(given.get(key, {}), dict):
+            filled[key] = _defaulted(given.get(key, {}), live[key], default)
+        elif live.get(key) == default:
+            filled.setdefault(key, default)
+    return filled
+
+
+class SparkApplication(facts.Spark):
+    name = "sparkapplication"
+    short_names = ("sparkapp", "sparkapps")
+    type = status.APPLICATION
+    pod_label = status.POD_LABEL
+    jobs = frozenset({Job.PRUNE, Job.READINESS})
+    writes = (
+        Change(requeue.WORKLOAD, spec=("active",), when="kueue"),
+        Change(status.APPLICATION, spec=("suspend",), shrinks="executorState"),
+        Deletion({"spark-role": "executor", status.POD_LABEL: ""}),
+    )
+    reads = (Right(requeue.WORKLOAD, ("list",), when="kueue"), Right(EVENT, ("list",), optional=True))
+    relatives = (_SCHEDULED,)
+    set_by_others = ("suspend",)
+
+    def required(self, resource: Obj) -> int:
+        return 0 if status.elsewhere(resource) else super().required(resource)
+
+    def tally(self, seen: Observation) -> int | None:
+        app = seen.resource
+        if status.state(app) != "RUNNING" or status.suspended(app) or status.submission(app) != seen.state.attempt:
+            return None
+        states = Counter(status.entries(app).values())
+        # Below the limit nothing is untracked. Above it, a status that lists all that Spark asks for misses none.
+        highest = max(map(facts.executor_number, status.entries(app)), default=0)
+        complete = highest < status.TRACKING_LIMIT or states["RUNNING"] + states["PENDING"] >= self.required(app)
+        return states["RUNNING"] if complete else None
+
+    def pods(self, seen: Observation) -> Pods:
+        app, current = seen.resource, status.submission(seen.resource)
+        ours = [pod for pod in seen.pods if labels(pod).get(status.SUBMISSION, current) == current]
+        # While the operator submits, its status still names the attempt that is being replaced.
+        pods = self.driven(seen, [] if status.submitting(app) else ours, current)
+        entries = status.entries(app)
+        completed = (
+            not pods.executors and entries.get(max(entries, key=facts.executor_number, default="")) == "COMPLETED"
+        )
+        return replace(
+            pods,
+            inactive=_inactive(app) or facts.wound_down(seen, pods, completed),
+            failed=status.state(app) == "FAILED",
+            awaited=f"the operator: the state is {status.state(app) or 'empty'}" * status.submitting(app),
+            retry=status.attempts(app) > 1,
+        )
+
+    def needs_pods(self, seen: Observation) -> bool:
+        return Job.PRUNE in seen.jobs and prune.may_be_due(seen.resource, seen.policy.keep_executors)
+
+    def recall(self, seen: Observation) -> Memory:
+        return submission.recall(seen)
+
+    def extras(self, seen: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
+        writable = memory.aside is None
+        pruning, pruned = _pruning(seen, writable) if Job.PRUNE in seen.jobs and seen.counted else ([], "")
+        if Job.READINESS not in seen.jobs:
+            return Extras(tuple(pruning), remarks=(pruned,))
+        deletions, orphaned = _orphans(seen)
+        requeued, stale = requeue.decide(seen, pods, timed_out), submission.staleness(seen.resource)
+        due = [requeued.step] if requeued.step and (writable or requeued.step.type == requeue.WORKLOAD) else []
+        return replace(
+            stale,
+            steps=(*pruning, *deletions, *due),
+            message=requeued.message,
+            remarks=(pruned, orphaned, *stale.remarks),
+            reason=Reason.REQUEUED if requeued.stopped_until else None,
+            continues=requeued.continues and writable,
+            look_again=requeued.stopped_until or submission.wait_ends(seen.resource),
+            state={"kueue": seen.state.kueue or requeued.kueue},
+        )
+
+    def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
+        fields = tuple(_paths(status.submitted_spec(old), status.submitted_spec(new), "spec"))
+        return ("resubmit", fields, "the operator submits it again") if fields else ("none", (), "")
+
+    def defaulted(self, spec: Obj, live: Obj) -> Obj:
+        return _defaulted(spec, live, _WEBHOOK_DEFAULTS)
+
+    def inspect(self, cluster: Inspector, resource: Obj, policy: Policy) -> Iterator[Finding]:
+        return traps.of_application(cluster, resource, policy)
+
+    def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
+        for role in ("driver", "executor"):
+            yield f"spec.{role}", dig(resource, "spec", role, "annotations")
+            yield f"spec.{role}.template", dig(resource, "spec", role, "template", "metadata", "annotations")
+
+    def busy(self, obj: Obj, now: datetime) -> str:
+        if obj["kind"] != self.type.kind:
+            return ""
+        suspending = requeue.stopped_by_podmend(obj) and status.state(obj) in ("RUNNING", "SUBMITTED", "SUSPENDING")
+        busy = suspending or submission.must_wait(obj, now)
+        return f"the operator is busy with it ({status.state(obj)})" if busy else ""
+
+    def resumption(self, obj: Obj) -> Obj | None:
+        return requeue.resumption(obj).body["spec"] if requeue.stopped_by_podmend(obj) else None

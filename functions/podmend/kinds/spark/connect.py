@@ -1,0 +1,250 @@
+"""kubeflow's SparkConnect: a server pod from `server.template`, with every other setting on its command line."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from podmend.kinds.kind import Pods
+from podmend.kinds.restartable import Difference, Restartable, Template, beyond
+from podmend.kinds.spark import executor_check, executor_template, facts, flags, service
+from podmend.model.access import Change, Right
+from podmend.model.errors import MissingRight
+from podmend.model.objects import Obj, dig, labels, name, owned_by, phase, terminating, uid
+from podmend.model.observation import AskObject, Observation
+from podmend.model.plan import Hold, Patch
+from podmend.model.reference import CONFIG_MAP, POD, SERVICE, ResourceType
+from podmend.model.report import Reason
+from podmend.podspec import quantity
+from podmend.podspec.canonical import Reader, as_written
+from podmend.podspec.leaves import Leaves, Path, changed, flatten, spell
+
+_CONF = "conf"
+_LABEL = executor_template.POD_LABEL
+_OWN_LABELS = (_LABEL, "sparkoperator.k8s.io/launched-by-spark-operator", "spark-role", "spark-version")
+_OVERWRITTEN = ("command", "args", "lifecycle")
+_FIELDS = {
+    "spec": {"dynamicAllocation", "executor", "hadoopConf", "image", "server", "sparkConf", "sparkVersion"},
+    "spec.server": {"cores", "memory", "service", "template"},
+    "spec.executor": {"cores", "instances", "memory", "template"},
+    "spec.dynamicAllocation": {field for _, field in flags.DYNAMIC.values()},
+}
+_VOLUME = "spark-conf"
+_ENV: list[Obj] = [
+    {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+    {"name": "SPARK_NO_DAEMONIZE", "value": "true"},
+]
+_MOUNT = {
+    "name": _VOLUME,
+    "mountPath": f"/tmp/spark/{executor_template.FILE}",
+    "subPath": executor_template.FILE,
+    "readOnly": True,
+}
+_PROBE = {"tcpSocket": {"port": 15002}, "timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1}
+_PROBES = {
+    "readinessProbe": _PROBE | {"failureThreshold": 3},
+    "startupProbe": _PROBE | {"failureThreshold": 30, "initialDelaySeconds": 5},
+}
+
+
+def _server(pod: Obj) -> Obj:
+    """Admission may have put a container before it, so the command line is the surest mark."""
+    containers = pod["spec"].get("containers", [])
+    started = (each for each in containers if "start-connect-server.sh" in str((each.get("command"), each.get("args"))))
+    return next(started, None) or facts.main_container(containers, facts.DRIVER_CONTAINER) or {}
+
+
+def _line(pod: Obj) -> str:
+    server = _server(pod)
+    return flags.line_of([str(word) for word in (*server.get("command", ()), *server.get("args", ()))])
+
+
+def _drop_last(holder: Obj, field: str, key: str) -> None:
+    items = holder.get(field, [])
+    if places := [index for index, item in enumerate(items) if item.get("name") == key]:
+        del items[places[-1]]
+
+
+def _flag_leaves(given: dict[str, str]) -> Leaves:
+    return {(_CONF, key): value for key, value in given.items()}
+
+
+def _with_image(template: object, image: object) -> object:
+    """Done before defaulting, since the pull policy follows the image."""
+    if template is None:
+        template = {}
+    spec = dig(template, "spec") or {}
+    containers = dig(spec, "containers") or [{"name": facts.DRIVER_CONTAINER}]
+    if not all(isinstance(each, dict) for each in (template, spec)) or not isinstance(containers, list):
+        return template
+    main = facts.main_container([each for each in containers if isinstance(each, dict)], facts.DRIVER_CONTAINER)
+    filled = [each | {"image": each.get("image") or image} if main and each is main else each for each in containers]
+    return {"metadata": dig(template, "metadata"), "spec": spec | {"containers": filled}}
+
+
+def _flags(resource: Obj) -> dict[str, str]:
+    return flags.wanted(
+        resource, flags.executor_container(resource).get("image") or dig(resource, "spec", "image") or ""
+    )
+
+
+def _as_sent(template: object, resource: Obj, given: dict[str, str]) -> Obj:
+    """The server pod, with all that the operator adds."""
+    pod = as_written(template)
+    own = (name(resource), "true", "connect-server", str(dig(resource, "spec", "sparkVersion")))
+    pod["metadata"]["labels"] |= dict(zip(_OWN_LABELS, own, strict=True))
+    server = facts.main_container(pod["spec"]["containers"], facts.DRIVER_CONTAINER) or {}
+    server.pop("lifecycle", None)
+    server |= _PROBES | server | {"command": ["bash", "-c"], "args": [flags.command_line(given)]}
+    server["env"] = [*server.get("env", ()), *_ENV]
+    server["volumeMounts"] = [*server.get("volumeMounts", ()), _MOUNT]
+    volume = {"name": _VOLUME, "configMap": {"name": f"{name(resource)}-conf"}}
+    pod["spec"]["volumes"] = [*pod["spec"].get("volumes", ()), volume]
+    return pod
+
+
+def _sized_by_the_operator(pod: Obj, resource: Obj) -> set[Path]:
+    """Newer operators give the server's container the CPUs that `spec.server` asks for."""
+    server, found = _server(Reader(keep_unknown=False).pod({"spec": pod["spec"]})), set[Path]()
+    for field, side in (("cores", "requests"), ("coreRequest", "requests"), ("coreLimit", "limits")):
+        with suppress(ValueError):
+            if quantity.spell(dig(resource, "spec", "server", field)) == dig(server, "resources", side, "cpu"):
+                found.add(("spec", "containers", f"[{server.get('name')}]", "resources", side, "[cpu]"))
+    return found
+
+
+class SparkConnect(facts.Spark, Restartable):
+    name = "sparkconnect"
+    short_names = ("sparkconn",)
+    type = ResourceType("sparkoperator.k8s.io", ("v1alpha1",), "SparkConnect", "sparkconnects", custom=True)
+    pod_label = _LABEL
+    writes = (
+        Change(type, conditions=True),
+        Change(POD),
+        Change(SERVICE, annotates=False, spec=("selector", service.VERSION), owner=type.kind),
+    )
+    reads = (Right(SERVICE, ("get", "list")), Right(CONFIG_MAP, ("get",)))
+    newer_fields_reach_the_pod = True
+
+    def pod_name(self, resource: Obj) -> str:
+        return f"{name(resource)}-server"
+
+    def tally(self, seen: Observation) -> int | None:
+        phases = dig(seen.resource, "status", "executors")
+        return int(phases.get("running", 0)) if phases and dig(seen.resource, "status", "state") == "Ready" else None
+
+    def pods(self, seen: Observation) -> Pods:
+        named = (pod for pod in seen.pods if name(pod) == self.pod_name(seen.resource))
+        server = next((pod for pod in named if owned_by(pod, seen.resource)), None)
+        pods = self.led_by(seen, "server", server, uid(server) if server else "", seen.pods)
+        return replace(pods, failed=bool(server and not terminating(server) and phase(server) == "Failed"))
+
+    def template(self, resource: Obj) -> Template:
+        reader, image = Reader(keep_unknown=False), dig(resource, "spec", "image")
+        written = _with_image(dig(resource, "spec", "server", "template"), image)
+        pod = reader.pod(written, "spec.server.template")
+        executor = reader.pod(dig(resource, "spec", "executor", "template"), "spec.executor.template")
+        newer = beyond(resource, _FIELDS)
+        if reader.fault:
+            return Template(as_written(None), flatten(pod), reader.fault, reader.unknown, newer)
+        worker = facts.main_container(dig(executor, "spec", "containers") or [], facts.EXECUTOR_CONTAINER) or {}
+        given = flags.wanted(resource, worker.get("image") or image or "")
+        server = facts.main_container(pod["spec"]["containers"], facts.DRIVER_CONTAINER) or {}
+        for field in _OVERWRITTEN:
+            server.pop(field, None)
+        for label in _OWN_LABELS:
+            pod.get("metadata", {}).get("labels", {}).pop(label, None)
+        leaves = flatten(pod) | _flag_leaves(given) | executor_template.leaves(executor)
+        imageless = "server" if not server.get("image") else "" if worker.get("image") or image else "executor"
+        fault = imageless and f"neither spec.image nor spec.{imageless}.template names an image"
+        return Template(_as_sent(written, resource, given), leaves, fault, reader.unknown, newer)
+
+    def dropped(self, resource: Obj) -> list[str]:
+        declared = Reader(keep_unknown=False).pod(dig(resource, "spec", "server", "template"))
+        server = facts.main_container(dig(declared, "spec", "containers") or [], facts.DRIVER_CONTAINER) or {}
+        container = f"spec.server.template.spec.containers[{server.get('name')}]"
+        overwritten = [f"{container}.{field}" for field in _OVERWRITTEN if field in server]
+        return super().dropped(resource) + overwritten
+
+    def visible(self, pod: Obj, resource: Obj) -> Leaves:
+        read = Reader(keep_unknown=False).pod({"metadata": pod["metadata"], "spec": pod["spec"]})
+        server, given = _server(read), flags.passed(_line(read), resource)
+        declared = dig(resource, "spec", "server", "template", "spec", "containers")
+        own = next((each for each in declared or () if dig(each, "name") == server.get("name")), None)
+        # Releases after v2.5.2 add these probes where the template has none.
+        added = [field for field, probe in _PROBES.items() if server.get(field) == probe and not dig(own, field)]
+        for field in (*_OVERWRITTEN, *added):
+            server.pop(field, None)
+        for variable in _ENV:
+            _drop_last(server, "env", variable["name"])
+        _drop_last(server, "volumeMounts", _VOLUME)
+        _drop_last(read["spec"], "volumes", _VOLUME)
+        for label in _OWN_LABELS:
+            read.get("metadata", {}).get("labels", {}).pop(label, None)
+        return flatten(read) | _flag_leaves(given)
+
+    def namer(self, resource: Obj) -> Callable[[Path], str]:
+        declared, source = dig(resource, "spec", "server", "template", "spec", "containers"), flags.sources(resource)
+        own_image = {f"[{dig(each, 'name')}]" for each in declared or () if dig(each, "image")}
+
+        def field_name(path: Path) -> str:
+            if path[0] == _CONF:
+                return source(path[1])
+            if not self.shows(path):
+                return spell("spec.executor.template", path[1:])
+            inherited = path[1:2] == ("containers",) and path[3:] == ("image",) and path[2] not in own_image
+            return "spec.image" if inherited else spell("spec.server.template", path)
+
+        return field_name
+
+    def shows(self, path: Path) -> bool:
+        return path[:1] != executor_template.ROOT
+
+    def reads_directly(self, path: Path) -> bool:
+        return path[0] == _CONF
+
+    def unreadable(self, pod: Obj) -> str:
+        return "" if _line(pod) else "the server's flags aren't on its command line, so its operator may be newer"
+
+    def sizes(self, leaves: Leaves) -> Leaves:
+        return {
+            path: size for path, value in leaves.items() if path[0] == _CONF and (size := flags.size(path[1], value))
+        }
+
+    def ineffective(self, paths: set[Path], resource: Obj) -> dict[Path, str]:
+        # The operator passes its own labels, and the resource's, after `sparkConf`.
+        own = {*_OWN_LABELS[:2], *labels(resource)}
+        overridden = {path for path in paths if path[0] == _CONF and flags.label_of(path[1]) in own}
+        return dict.fromkeys(overridden, "the operator overrides it") | dict.fromkeys(
+            executor_template.overwritten(paths, resource), "Spark overwrites it"
+        )
+
+    def excused(self, pod: Obj, resource: Obj) -> set[Path]:
+        dropped = flags.drops_memory(_line(pod)) and dig(resource, "spec", "executor", "memory")
+        # Go reads a null in a map as the empty value, and no schema has pruned it.
+        declared = dig(resource, "spec", "server", "template")
+        nulls = changed(*(flatten(Reader(False, keep_nulls=keep).pod(declared)) for keep in (False, True)))
+        return nulls | _sized_by_the_operator(pod, resource) | ({(_CONF, flags.MEMORY)} if dropped else set())
+
+    def may_add(self, path: Path) -> bool:
+        return path == ("spec", "serviceAccountName")
+
+    def unseen(self, seen: Observation, template: Template, pod: Obj) -> Difference:
+        return executor_template.judge(seen, template.leaves, pod)
+
+    def obstacle(self, seen: Observation, pod: Obj) -> Hold | None:
+        if dig(seen.resource, "spec", "executor", "template") is None and flags.needs_executor_template(_line(pod)):
+            text = "the operator release that built this pod may need spec.executor.template"
+            return Hold("Stuck", Reason.UNBUILDABLE, f"the operator can't build a replacement: {text}")
+        return executor_check.hold(seen, flags.executor_image(_flags(seen.resource)))
+
+    def repair(self, seen: Observation, pod: Obj) -> tuple[Patch | None, str]:
+        named = dig(seen.resource, "spec", "server", "service", "metadata", "name") or f"{seen.ref.name}-server"
+        # No verdict needs the Service, so it stands without the right to read it.
+        found = seen.try_asking(AskObject(SERVICE, named, among=_LABEL))
+        if found is None or isinstance(found, MissingRight):
+            return None, ""
+        return service.repair(seen.resource, found, pod), service.ignored_edits(seen.resource, found)
+
+    def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
+        for role in ("server", "executor"):
+            yield f"spec.{role}.template", dig(resource, "spec", role, "template", "metadata", "annotations")

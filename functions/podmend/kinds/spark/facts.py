@@ -1,0 +1,142 @@
+"""What Spark itself does, under any operator."""
+
+from collections.abc import Iterable, Sequence
+
+from podmend.kinds.kind import Kind, Pods
+from podmend.model.objects import (
+    Obj,
+    created,
+    dig,
+    exit_of,
+    is_ready,
+    labels,
+    name,
+    owned_by,
+    owners,
+    phase,
+    terminating,
+    uid,
+)
+from podmend.model.observation import Observation
+from podmend.model.stored import READINESS
+
+DRIVER_CONTAINER = "spark-kubernetes-driver"
+EXECUTOR_CONTAINER = "spark-kubernetes-executor"
+CONTAINERS = (DRIVER_CONTAINER, EXECUTOR_CONTAINER)
+
+
+def conf(resource: Obj) -> dict[str, str]:
+    found = dig(resource, "spec", "sparkConf")
+    return {key: str(value) for key, value in found.items() if value is not None} if isinstance(found, dict) else {}
+
+
+def is_true(text: object) -> bool:
+    return str(text).strip().lower() == "true"
+
+
+def _number(*candidates: object) -> int:
+    """The first candidate that is a count."""
+    return next(int(text) for text in (str(each).strip() for each in candidates) if text.isdecimal() and len(text) < 10)
+
+
+def has_executor_pods(resource: Obj) -> bool:
+    """A job can also run inside its driver, or on a Spark cluster outside Kubernetes."""
+    masters = (dig(resource, "spec", "sparkConf", key) for key in ("spark.kubernetes.driver.master", "spark.master"))
+    return all(str(master).strip().startswith(("k8s:", "http")) for master in masters if master)
+
+
+def _elastic(resource: Obj) -> bool:
+    flags = (
+        dig(resource, "spec", "sparkConf", f"spark.{part}dynamicAllocation.enabled") for part in ("", "streaming.")
+    )
+    return bool(dig(resource, "spec", "dynamicAllocation", "enabled")) or any(map(is_true, flags))
+
+
+def required_executors(resource: Obj) -> int:
+    """Dynamic allocation may shrink to its minimum. The operator's own fields override `sparkConf`."""
+    if not has_executor_pods(resource):
+        return 0
+    settings, dynamic = conf(resource), dig(resource, "spec", "dynamicAllocation") or {}
+    if dynamic.get("enabled") or is_true(settings.get("spark.dynamicAllocation.enabled")):
+        own = dynamic.get("minExecutors") if dynamic.get("enabled") else None
+        return _number(own, settings.get("spark.dynamicAllocation.minExecutors"), 0)
+    if is_true(settings.get("spark.streaming.dynamicAllocation.enabled")):
+        return _number(settings.get("spark.streaming.dynamicAllocation.minExecutors"), 1)
+    return _number(dig(resource, "spec", "executor", "instances"), settings.get("spark.executor.instances"), 2)
+
+
+def with_role(pods: Iterable[Obj], role: str) -> list[Obj]:
+    return [pod for pod in pods if labels(pod).get("spark-role") == role]
+
+
+def driver_reference(executor: Obj) -> Obj | None:
+    """None once the garbage collector has removed the reference to a deleted driver."""
+    return next((each for each in owners(executor) if each.get("kind") == "Pod"), None)
+
+
+def serves(executor: Obj, driver: Obj) -> bool:
+    if reference := driver_reference(executor):
+        return reference.get("uid") == uid(driver)
+    run = (labels(pod).get("spark-app-selector") for pod in (executor, driver))
+    return len(set(filter(None, run))) < 2
+
+
+def executors_of(driver: Obj | None, pods: Iterable[Obj]) -> list[Obj]:
+    return [pod for pod in with_role(pods, "executor") if driver and serves(pod, driver)]
+
+
+def executor_number(pod_name: str) -> int:
+    digits = pod_name.rpartition("-")[2]
+    return int(digits) if digits.isdecimal() and len(digits) < 19 else -1
+
+
+def main_container(containers: list[Obj], *names: str) -> Obj | None:
+    """The container of one of these names, else the first. A sidecar can come first in the list."""
+    return next((each for each in containers if each.get("name") in names), containers[0] if containers else None)
+
+
+def wound_down(seen: Observation, pods: Pods, last_executor_completed: bool = False) -> str:
+    """A job's executors end before its driver does, and the operator's status says so last."""
+    if (driver := pods.leader) is None:
+        return ""
+    ended = exit_of(driver, CONTAINERS)
+    # A driver that is being deleted gets a final phase too, without having finished.
+    if not terminating(driver) and (phase(driver) == "Succeeded" or dig(ended, "exitCode") == 0):
+        return "the driver has finished"
+    if not pods.required or not is_ready(driver) or ended:
+        return ""
+    if pods.executors:
+        over = all(phase(pod) == "Succeeded" for pod in pods.executors)
+    else:
+        was_ready = seen.state.attempt == pods.attempt and seen.state.was_ready
+        over = was_ready and (last_executor_completed or seen.stored(READINESS) == "Inactive")
+    return "the executors have finished" if over else ""
+
+
+class Spark(Kind):
+    """A kind whose pods are a Spark driver and its executors."""
+
+    def required(self, resource: Obj) -> int:
+        return required_executors(resource)
+
+    def executor_number(self, pod: Obj) -> int:
+        return max(executor_number(str(labels(pod).get("spark-exec-id"))), 0)
+
+    def led_by(self, seen: Observation, role: str, leader: Obj | None, attempt: str, pods: Sequence[Obj]) -> Pods:
+        executors = executors_of(leader, pods)
+        return Pods(
+            role,
+            leader,
+            attempt,
+            executors,
+            self.required(seen.resource),
+            main=CONTAINERS,
+            started=max((executor_number(name(pod)) for pod in executors), default=0),
+            elastic=_elastic(seen.resource),
+        )
+
+    def driven(self, seen: Observation, pods: Sequence[Obj], attempt: str) -> Pods:
+        """With the application's newest driver among these pods."""
+        drivers = [pod for pod in with_role(pods, "driver") if owned_by(pod, seen.resource)]
+        driver = max(drivers, key=lambda pod: (not terminating(pod), created(pod)), default=None)
+        return self.led_by(seen, "driver", driver, attempt, pods)

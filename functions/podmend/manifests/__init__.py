@@ -1,0 +1,1 @@
+"""Reading and rendering manifests, and what applying them would do."""

@@ -1,0 +1,141 @@
+"""What a decision returns: a verdict, the writes that follow from it, and when to look again."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+
+from podmend.model.objects import Obj, name
+from podmend.model.reference import ResourceType
+from podmend.model.report import Action, DriftState, Reason, Result
+from podmend.model.stored import History, Restart
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a stale pod is not restarted now."""
+
+    state: DriftState
+    reason: Reason
+    text: str
+    until: datetime | None = None
+    """When to look again, if time alone ends it."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """A Kubernetes Event on the resource. It is raised once the write that carries it has succeeded."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A merge patch that holds only if the object is still as it was read."""
+
+    type: ResourceType
+    name: str
+    uid: str
+    version: str
+    body: Obj
+    subresource: str = ""
+    verb: str = ""
+    """Names an action in the report. A stamp or verdict has none."""
+    pausable: bool = False
+    events: tuple[Event, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        type_: ResourceType,
+        obj: Obj,
+        body: Obj,
+        *events: Event,
+        subresource: str = "",
+        verb: str = "",
+        pausable: bool = False,
+    ) -> "Patch":
+        meta = obj["metadata"]
+        return cls(type_, name(obj), meta["uid"], meta["resourceVersion"], body, subresource, verb, pausable, events)
+
+    @property
+    def action(self) -> Action:
+        return Action(verb=self.verb, target=f"{self.type.kind}/{self.name}")
+
+
+def annotate(changes: dict[str, str | None]) -> Obj:
+    return {"metadata": {"annotations": changes}}
+
+
+@dataclass(frozen=True)
+class PutLease:
+    """Creates a Lease that only holds data or, if the body has a resourceVersion, replaces that version of it."""
+
+    body: Obj
+    events: tuple[Event, ...] = ()
+
+
+@dataclass(frozen=True)
+class Evict:
+    restart: Restart
+    history: History
+    """The past attempts, then this one. The write that takes the Lease stores both, in case the call dies."""
+    event: Event
+
+    @property
+    def action(self) -> Action:
+        return Action(verb="evict", target=f"Pod/{self.restart.name}")
+
+
+@dataclass(frozen=True)
+class DeleteOrphan:
+    name: str
+    uid: str
+
+    @property
+    def action(self) -> Action:
+        return Action(verb="delete", target=f"Pod/{self.name}")
+
+
+@dataclass(frozen=True)
+class FinishRestart:
+    """Corrects the Lease's history and the budget after a restart that has ended, or that never evicted its pod."""
+
+    history: History
+    free_slot: bool
+
+
+class BudgetChange(Enum):
+    JOIN = auto()
+    """Wait for a slot."""
+    LEAVE = auto()
+    """Stop waiting."""
+    FREE = auto()
+    """Give up the slot."""
+    RETAKE = auto()
+    """Take a slot for a failed replacement, even if the budget is full."""
+
+
+Step = Patch | Evict | DeleteOrphan | FinishRestart
+Record = Patch | PutLease
+
+
+@dataclass(frozen=True)
+class Plan:
+    result: Result
+    steps: tuple[Step, ...] = ()
+    """Done in order under the resource's Lease, after which the plan is made again."""
+    budget: tuple[BudgetChange, ...] = ()
+    records: tuple[Record, ...] = ()
+    """Stamps and verdicts. Like the budget's changes they need no Lease, and are written once no step remains."""
+    continues: bool = False
+    """A step follows once the records are written."""
+    pod: str = ""
+    """The UID of the running pod that the plan is about."""
+    look_again: datetime | None = None
+    """The earliest time at which the plan would change with nothing else happening."""
+
+    @property
+    def idle(self) -> bool:
+        return not (self.steps or self.budget or self.records)

@@ -1,0 +1,172 @@
+"""Carries out a plan's steps under the resource's Lease: take it, take a slot, read for the last time, act, release."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from podmend.cluster import apply, lease, metrics
+from podmend.cluster import budget as store
+from podmend.decide import budget
+from podmend.model.errors import Conflict, MissingRight, PodmendError, Refused, Unavailable
+from podmend.model.observation import AskBudget, AskLease, BudgetView, LeaseView, Observation
+from podmend.model.plan import DeleteOrphan, Event, Evict, FinishRestart, Patch, Plan, Step
+from podmend.model.reference import POD
+from podmend.model.stored import Budget, Claim, History
+from podmend.reconcile import observe
+from podmend.reconcile.run import Run
+from podmend.reconcile.visit import Visit
+
+
+def with_lease(visit: Visit, seen: Observation, plan: Plan) -> bool:
+    """False if another call holds the Lease, and will look again for this one."""
+    run, known = visit.run, seen.evidence.get(AskLease())
+    view = known if isinstance(known, LeaseView) else lease.read(run.api, seen.resource)
+    if _busy(run, view):
+        return False
+    eviction = next((step for step in plan.steps if isinstance(step, Evict)), None)
+    bounded = replace(run.within(lease.WORK_SECONDS), counting=True)
+    try:
+        held = lease.take(run.api, seen.resource, view, run.jobs if run.acting else frozenset(), eviction)
+    except Conflict:
+        return not _busy(run, lease.read(run.api, seen.resource))
+    work = _Work(visit, bounded, seen, view, eviction, view.history)
+    try:
+        with suppress(Conflict):
+            work.do()
+    finally:
+        work.undo_claim()
+        lease.release(run.api, held, work.history)
+        if work.orphans:
+            visit.announce(
+                seen.resource, [Event("OrphansRemoved", f"removed {work.orphans} executors whose driver is gone")]
+            )
+    return True
+
+
+def _busy(run: Run, view: LeaseView) -> bool:
+    if (theirs := lease.holder_jobs(view.lease, run.api.now)) is None:
+        return False
+    metrics.CONTENTION.inc()
+    if not run.jobs <= theirs:  # The holder's next look won't do this call's work.
+        raise Unavailable("a call with other jobs holds the resource's Lease")
+    return True
+
+
+@dataclass
+class _Work:
+    visit: Visit
+    run: Run
+    """It starts no call once the Lease may be near its end."""
+    first: Observation
+    lease: LeaseView
+    """As it was before this call took it."""
+    eviction: Evict | None
+    """What the Lease records. No other eviction may be made under it."""
+    history: History
+    """What the Lease holds after its release."""
+    unused_claim: Budget | None = None
+    """The budget before a claim that no eviction has followed yet."""
+    orphans: int = 0
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def do(self) -> None:
+        known = {question: answer for question, answer in self.first.evidence.items() if question.lasting}
+        known[AskLease()] = self.lease
+        if self.eviction:
+            known[AskBudget()] = self._claim(self.eviction)
+        looked = observe.look(self.visit, self.run, replace(self.first, evidence=known))
+        if looked is None or looked[0].uid != self.first.uid:
+            return
+        seen, plan = looked
+        refusals: list[PodmendError] = []
+        for index, step in enumerate(plan.steps):
+            try:
+                if isinstance(step, FinishRestart):
+                    self._finish(step)
+                # The decision has just read the pause flag for its first step.
+                elif self.run.acting and not (index and self._paused(step)):
+                    self._step(seen, step)
+            except (MissingRight, Refused) as error:
+                refusals.append(error)  # The other steps go ahead.
+        if refusals:
+            raise refusals[0]
+
+    def _step(self, seen: Observation, step: Evict | DeleteOrphan | Patch) -> None:
+        namespace = seen.ref.namespace
+        if isinstance(step, Evict):
+            self._evict(seen, step)
+        elif isinstance(step, DeleteOrphan):
+            with suppress(Conflict):
+                self.run.api.delete(POD, namespace, step.name, step.uid)
+                self.orphans += 1
+                self.visit.did(step.action)
+        else:
+            apply.write(self.run.api, namespace, step, self.versions)
+            self.visit.did(step.action)
+            self.visit.announce(seen.resource, step.events)
+
+    def _evict(self, seen: Observation, step: Evict) -> None:
+        restart = step.restart
+        if not self.eviction or (restart.pod, restart.revision) != (
+            self.eviction.restart.pod,
+            self.eviction.restart.revision,
+        ):
+            return  # The next round records it first.
+        claim, history = self.unused_claim, self.history
+        # If the answer is lost or is a server's error, the pod may be gone all the same.
+        self.unused_claim, self.history = None, step.history
+        try:
+            apply.evict(self.run.api, seen.ref.namespace, restart.name, restart.pod)
+        except (MissingRight, Refused, Conflict) as error:
+            self.unused_claim, self.history = claim, history
+            if self.visit.eviction_refused or isinstance(error, Conflict):
+                raise
+            self.visit.eviction_refused = True  # The next look finds out why, and says so.
+        else:
+            self.visit.evicted, self.visit.in_budget = step, False
+            self.visit.did(step.action)
+            self.visit.announce(seen.resource, [step.event])
+
+    def _claim(self, eviction: Evict) -> BudgetView:
+        """Takes a slot or, in the same write, a place among the waiters. The last read's decision sees which."""
+        seen = self.first
+        wanted = Claim(ref=str(seen.ref), uid=seen.uid, pod=eviction.restart.pod)
+
+        def change(current: BudgetView) -> Budget:
+            self.unused_claim = current.lists
+            return current.lists if current.paused else budget.claim(current.lists, wanted, seen.policy)
+
+        view = store.update(self.run.api, self.run.cluster.home, seen.ref.namespace, change, seen.budget())
+        return self.visit.changed_budget(view)
+
+    def undo_claim(self) -> None:
+        """Gives back a slot that was taken for an eviction that didn't happen. Failing that, a sweep does."""
+        if self.unused_claim is None:
+            return
+        seen, before = self.first, self.unused_claim.slot(self.first.uid)
+        # A slot that named this same pod was left by a call that died, and is no one's either.
+        kept = before if before and self.eviction and before.pod != self.eviction.restart.pod else None
+
+        def change(current: BudgetView) -> Budget:
+            return budget.retake(current.lists, kept, seen.policy) if kept else budget.release(current.lists, seen.uid)
+
+        with suppress(PodmendError):
+            api = self.run.api.within(lease.WORK_SECONDS)
+            self.visit.changed_budget(
+                store.update(api, self.run.cluster.home, seen.ref.namespace, change), freed=not kept
+            )
+
+    def _finish(self, step: FinishRestart) -> None:
+        if step.free_slot:
+            seen = self.first
+            view = store.update(
+                self.run.api,
+                self.run.cluster.home,
+                seen.ref.namespace,
+                lambda current: budget.release(current.lists, seen.uid),
+            )
+            self.visit.changed_budget(view, freed=True)
+        self.history = step.history
+
+    def _paused(self, step: Step) -> bool:
+        pausable = not isinstance(step, Patch) or step.pausable
+        return pausable and store.read(self.run.api, self.run.cluster.home, self.first.ref.namespace).paused

@@ -1,0 +1,84 @@
+"""One look at one resource: read it, then decide, fetching whatever evidence the decision asks for."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+from podmend.cluster import evidence
+from podmend.decide import readiness
+from podmend.decide.plan import decide
+from podmend.kinds.registry import KINDS
+from podmend.model.errors import MissingRight
+from podmend.model.objects import terminating
+from podmend.model.observation import AskBudget, Evidence, Job, Need, Observation
+from podmend.model.plan import Plan
+from podmend.model.reference import Ref
+from podmend.reconcile import record
+from podmend.reconcile.run import Run
+from podmend.reconcile.visit import Visit
+
+_BESIDE = ThreadPoolExecutor(16)
+
+
+def observe(run: Run, ref: Ref, executor: int = 0) -> Observation | None:
+    """None if the resource doesn't exist. `executor` is the number of the ready executor that the event was about."""
+    kind = KINDS[ref.kind]
+    if (resource := run.api.get(kind.type, ref.namespace, ref.name)) is None:
+        return None
+    seen = run.observation(ref, resource, run.api.now)
+    if kind.needs_pods(seen):
+        count = True
+    elif run.jobs & kind.jobs == {Job.PRUNE}:
+        count = False
+    else:
+        # The last executor's event may come before the operator has counted it.
+        count = run.counting or executor >= kind.required(resource) or not readiness.status_suffices(kind, seen)
+    return replace(seen, pods=evidence.pods(run.api, kind, seen, count), counted=count, now=run.api.now)
+
+
+def judge(run: Run, seen: Observation) -> tuple[Observation, Plan]:
+    """The plan, and the observation with all the answers that it took."""
+    while True:
+        try:
+            plan = decide(seen)
+        except Need as need:
+            answer = partial(evidence.answer, run.api, run.cluster.home, seen)
+            first, *others = need.questions
+            later = _BESIDE.map(answer, others)
+            seen = replace(
+                seen, evidence={**seen.evidence, first: answer(first), **dict(zip(others, later, strict=True))}
+            )
+            continue
+        if seen.planning:
+            lacking = ((key, answer) for key, answer in seen.evidence.items() if isinstance(answer, MissingRight))
+            skipped = (*(plan.result.skipped or ()), *(f"{key.check}: {answer}" for key, answer in lacking))
+            plan = replace(plan, result=plan.result.but(skipped=tuple(dict.fromkeys(skipped)) or None))
+        return seen, plan
+
+
+def look(visit: Visit, run: Run, earlier: Observation | None = None) -> tuple[Observation, Plan] | None:
+    """Observes and judges, and keeps the result for the report. None if the resource doesn't exist.
+
+    The answers of an `earlier` observation count for this one too.
+    """
+    seen = observe(run, visit.ref, visit.executor)
+    first = visit.result is None
+    if seen is None or (first and visit.in_budget) or terminating(seen.resource):
+        record.drop_dead_claims(visit, seen)
+    if seen is None:
+        visit.result, visit.lacking = None, []
+        return None
+    answers: Evidence = earlier.evidence if earlier else {AskBudget(): visit.budget} if visit.budget else {}
+    visit.budget, evicted = None, visit.evicted.restart if visit.evicted else None
+    seen = replace(
+        seen, in_budget=visit.in_budget, evicted=evicted, eviction_refused=visit.eviction_refused, evidence=answers
+    )
+    seen, plan = judge(run, replace(seen, memo=earlier.memo) if earlier else seen)
+    visit.result = plan.result
+    visit.lacking = [
+        answer
+        for key, answer in seen.evidence.items()
+        if isinstance(answer, MissingRight) and not (run.planning or key.optional)
+    ]
+    visit.outcome.note_deadline(visit.ref, plan, seen.now)
+    return seen, plan

@@ -1,0 +1,111 @@
+"""The writes that need no Lease: verdicts, stamps and the budget's lists. Each is conditional."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from podmend.cluster import apply, evidence
+from podmend.cluster import budget as store
+from podmend.decide import budget
+from podmend.kinds.registry import KINDS
+from podmend.model.errors import Conflict, MissingRight, PodmendError, Refused
+from podmend.model.objects import Obj, generation, terminating, uid
+from podmend.model.observation import AskBudget, BudgetView, Observation
+from podmend.model.plan import BudgetChange, Patch, Plan, Record
+from podmend.model.reference import POD
+from podmend.model.stored import Budget, Claim, Restart
+from podmend.reconcile.visit import Visit
+
+
+def is_stamp(record: Record) -> bool:
+    return isinstance(record, Patch) and record.type == POD
+
+
+def write(visit: Visit, seen: Observation, plan: Plan) -> bool:
+    """Returns whether that is all. If not, something follows, or has changed, that no later event may tell of."""
+    if plan.budget and not _change_budget(visit, seen, plan):
+        return False
+    versions = _write(visit, seen.resource, plan.records, confirmed=False)
+    if plan.continues or not plan.records:
+        return not plan.records
+    # Another call may have seen the pods change, and found nothing to correct because this verdict wasn't there yet.
+    kind = KINDS[seen.ref.kind]
+    read = {uid(pod): pod["metadata"]["resourceVersion"] for pod in seen.pods}
+    if kind.single_pod and (not plan.pod or plan.pod in versions):
+        return True  # A new pod always calls for a write, and a stamp has proved this one unchanged.
+    pods = evidence.pods(visit.run.api, kind, seen, seen.counted)
+    return {uid(pod): pod["metadata"]["resourceVersion"] for pod in pods} == {
+        key: versions.get(key, read[key]) for key in read
+    }
+
+
+def stamp_only(visit: Visit, seen: Observation, plan: Plan) -> None:
+    _write(visit, seen.resource, [each for each in plan.records if is_stamp(each)], confirmed=False)
+
+
+def from_the_list(visit: Visit) -> bool:
+    """Writes a sweep's plan with no fresh read. Its two writes prove the pod and the resource unchanged."""
+    if visit.listed:
+        resource, plan = visit.listed
+        with suppress(Conflict):
+            visit.result = plan.result
+            _write(visit, resource, plan.records[::-1], confirmed=True)
+            return True
+    return False
+
+
+def _write(visit: Visit, resource: Obj, records: Sequence[Record], *, confirmed: bool) -> dict[str, str]:
+    """Returns the new resourceVersions by UID. One refused write doesn't keep the others from being made."""
+    api, namespace, refusals = visit.run.api, visit.ref.namespace, list[PodmendError]()
+    versions: dict[str, str] = {}
+    for record in records:
+        # The pod was read after the resource, so it could have been built from a spec that this look never saw.
+        if is_stamp(record) and not confirmed and uid(resource) not in versions:
+            again = api.get(KINDS[visit.ref.kind].type, namespace, visit.ref.name)
+            if again is None or (uid(again), generation(again)) != (uid(resource), generation(resource)):
+                raise Conflict("the resource has changed")
+        try:
+            apply.write(api, namespace, record, versions)
+        except (MissingRight, Refused) as error:
+            refusals.append(error)
+        else:
+            visit.announce(resource, record.events)
+    if refusals:
+        raise refusals[0]
+    return versions
+
+
+def _change_budget(visit: Visit, seen: Observation, plan: Plan) -> bool:
+    """False if the resource turns out to need no place among the waiters."""
+    run, namespace = visit.run, seen.ref.namespace
+    own = Claim(ref=str(seen.ref), uid=seen.uid, pod=Restart.of(seen.resource).pod)
+
+    def change(current: BudgetView) -> Budget:
+        return budget.changed(current.lists, plan.budget, own, plan.pod, seen.policy)
+
+    known = seen.evidence.get(AskBudget())
+    view = store.update(run.api, run.cluster.home, namespace, change, known if isinstance(known, BudgetView) else None)
+    visit.changed_budget(view, freed=BudgetChange.FREE in plan.budget)
+    return BudgetChange.JOIN not in plan.budget or budget.must_wait(view.lists, own, seen.policy)
+
+
+def drop_dead_claims(visit: Visit, seen: Observation | None) -> None:
+    """Frees what the budget holds under this name for a resource that is gone. Its UID never returns."""
+    run, ref = visit.run, visit.ref
+    had_a_restart = seen and (seen.state.restart or seen.stored(Restart.key))
+    if not run.writes or run.policy.mode == "off" or not (visit.in_budget or visit.result or had_a_restart):
+        return
+    alive = seen.uid if seen and not terminating(seen.resource) else None
+
+    def dead(lists: Budget) -> set[str]:
+        return {claim.uid for claim in (*lists.slots, *lists.waiters) if claim.ref == str(ref) and claim.uid != alive}
+
+    visit.budget = visit.budget or store.read(run.api, run.cluster.home, ref.namespace)
+    if not (gone := dead(visit.budget.lists)):
+        return
+    # The budget was read after the resource, so a claim may be that of one made since.
+    again = run.api.get(KINDS[ref.kind].type, ref.namespace, ref.name)
+    gone -= {uid(again)} if again and not terminating(again) else set()
+    view = store.update(
+        run.api, run.cluster.home, ref.namespace, lambda current: budget.forget(current.lists, *gone), visit.budget
+    )
+    visit.budget = visit.changed_budget(view, freed=True)

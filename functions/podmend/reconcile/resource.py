@@ -1,0 +1,74 @@
+"""The one loop that every entry point runs for a resource. This is the whole story.
+
+An event, a sweep, a hook or a command names a resource, and nothing else that it says is believed. Then:
+
+1. **Observe.** Read the resource and its pods (`observe.py`).
+2. **Decide.** A pure function turns that into a plan (`decide/plan.py`). If it needs more, such as a dry run, it asks,
+   and is run again with the answer. For a stale pod it finds the cause, passes the gates and picks the remedy. For a
+   restart under way it advances the state machine.
+3. **Record.** Most plans are empty, or only store a verdict, stamp a pod or free a slot. Each such write holds only if
+   its object is as it was read, so it needs no lock.
+4. **Act.** A plan with steps, such as an eviction, is carried out under the resource's Lease (`act.py`), after one
+   last read. If another call holds the Lease, this one simply ends.
+5. **Look again.** Whoever held the Lease starts over after releasing it, and so does the work of those who found it
+   taken. A write that loses a race also starts over.
+
+Nothing waits here, and nothing is kept for the next call. If a call dies at any point, the next event or sweep reads
+what was stored and goes on from there. Whoever frees a slot of the budget then gives the waiters their turn
+(`waiters.py`), and the answer says when to look again if nothing else happens.
+"""
+
+import traceback
+from contextlib import suppress
+
+from podmend.model.errors import Conflict, MissingRight, PodmendError, Refused, Unavailable
+from podmend.model.plan import FinishRestart
+from podmend.reconcile import act, observe, record
+from podmend.reconcile.run import Outcome
+from podmend.reconcile.visit import Visit
+
+ROUNDS = 3
+"""How often one call takes the Lease."""
+_LOOKS = 10
+
+
+def reconcile(visit: Visit) -> Outcome:
+    """Never raises: one resource's trouble must not stop the others."""
+    try:
+        _converge(visit)
+    except PodmendError as error:
+        visit.outcome.errors.append(error)
+    except Exception as error:  # Its text could quote a spec.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        visit.outcome.errors.append(Unavailable(f"internal error: {type(error).__name__} in {place.name}"))
+    return visit.close()
+
+
+def _converge(visit: Visit) -> None:
+    run, rounds = visit.run, 0
+    if record.from_the_list(visit):
+        return
+    for _ in range(_LOOKS):
+        with suppress(Conflict):
+            if (looked := observe.look(visit, run)) is None:
+                return
+            seen, plan = looked
+            if not run.writes or plan.idle:
+                return
+            if not plan.steps:
+                if record.write(visit, seen, plan):
+                    return
+                continue
+            if not run.acting and not all(isinstance(step, FinishRestart) for step in plan.steps):
+                record.stamp_only(visit, seen, plan)
+                return
+            if (rounds := rounds + 1) > ROUNDS:
+                break
+            try:
+                if not act.with_lease(visit, seen, plan):
+                    return
+            except (MissingRight, Refused):
+                with suppress(PodmendError):  # The verdict needs neither the Lease nor the right to act.
+                    record.write(visit, seen, plan)
+                raise
+    raise Unavailable("work remains after this call's rounds")

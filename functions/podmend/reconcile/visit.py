@@ -1,0 +1,71 @@
+"""One call's dealings with one resource: what it knows beyond the cluster, and what it has done."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from podmend.cluster import apply, lease, metrics
+from podmend.decide.plan import result_for
+from podmend.model.errors import MissingRight, PodmendError, Refused
+from podmend.model.objects import Obj
+from podmend.model.observation import BudgetView
+from podmend.model.plan import Event, Evict, Plan
+from podmend.model.reference import Ref
+from podmend.model.report import Action, Result
+from podmend.reconcile.run import Outcome, Run
+
+
+@dataclass
+class Visit:
+    run: Run
+    ref: Ref
+    in_budget: bool = False
+    """The budget lists this name, or may do so for a resource that is gone."""
+    executor: int = 0
+    """The number of the ready executor that the event was about."""
+    listed: tuple[Obj, Plan] | None = None
+    """The resource, and the plan that a sweep made from its lists."""
+    budget: BudgetView | None = None
+    """The budget as this call has just read or written it. The next look uses it up."""
+    evicted: Evict | None = None
+    eviction_refused: bool = False
+    result: Result | None = None
+    lacking: list[MissingRight] = field(default_factory=list)
+    """The rights that the latest look did without."""
+    outcome: Outcome = field(default_factory=Outcome)
+    done: list[Action] = field(default_factory=list)
+
+    def did(self, action: Action) -> None:
+        if action.verb:
+            self.done.append(action.but(done=True))
+            metrics.ACTIONS.labels(self.ref.kind, action.verb).inc()
+
+    def changed_budget(self, view: BudgetView, *, freed: bool = False) -> BudgetView:
+        if freed or self.ref.namespace in self.outcome.freed:
+            self.outcome.freed[self.ref.namespace] = view
+        self.outcome.budget = view
+        return view
+
+    def announce(self, resource: Obj, events: Iterable[Event]) -> None:
+        """A failure is kept for the answer: what the Event tells of is done, and must be followed up."""
+        try:
+            apply.announce(self.run.api.within(lease.WORK_SECONDS), resource, events, self.run.revision)
+        except PodmendError as error:
+            if not (isinstance(error, Refused) and "NamespaceTerminating" in str(error.status)):
+                self.outcome.errors.append(error)
+
+    def close(self) -> Outcome:
+        """Reports the latest look, with all that was done on the way there."""
+        outcome = self.outcome
+        outcome.errors += self.lacking
+        if not (self.result or outcome.errors):
+            return outcome
+        result = self.result or result_for(self.ref)
+        if self.evicted and not (result.drift and result.drift.fields):
+            # The replacement came so fast that the last look no longer says why.
+            result = result.but(message=f"{self.evicted.event.message}; {result.message}")
+        made = {(action.verb, action.target) for action in self.done}
+        left = [action for action in result.actions if (action.verb, action.target) not in made]
+        error = "; ".join(dict.fromkeys(map(str, outcome.errors))) or None
+        outcome.results[self.ref] = result.but(actions=(*self.done, *left), error=error)
+        self.run.log(outcome.results[self.ref])
+        return outcome

@@ -1,0 +1,134 @@
+"""The restart's state machine, as a table of state, signs and result."""
+
+from datetime import timedelta
+
+import pytest
+
+from podmend.decide import policy as policies
+from podmend.decide.restart import Signs, advance, deadline, holds_slot, needs_mending
+from podmend.model.stored import Failure, Phase, Restart
+from tests.support.observations import NOW
+
+POLICY = policies.resolve((("min-ready", "1m", ""),))[0]
+
+
+def at(minutes):
+    return NOW + timedelta(minutes=minutes)
+
+
+REPLACING = Restart(phase=Phase.REPLACING, pod="old", at=NOW, grace=60)
+STARTING = REPLACING.but(phase=Phase.VERIFYING, replacement="new", waiting_since=NOW)
+READY = STARTING.but(first_ready=NOW, ready_since=NOW)
+DONE = READY.but(phase=Phase.DONE)
+LATE = STARTING.but(phase=Phase.FAILED, failure=Failure.LATE)
+CRASHED = READY.but(phase=Phase.FAILED, failure=Failure.CRASHED, crashes=1, ready_since=None)
+NO_POD = REPLACING.but(phase=Phase.FAILED, failure=Failure.NO_POD)
+RELEASED = CRASHED.but(phase=Phase.RELEASED)
+UP, DOWN = {"pod": "new", "ready": True}, {"pod": "new"}
+
+TABLE = {
+    "the old pod may take its grace period and a minute": (REPLACING, 1.9, {"old_pod_stays": True}, {}),
+    "an old pod that stays is a failure": (
+        REPLACING,
+        2,
+        {"old_pod_stays": True},
+        {"phase": Phase.FAILED, "failure": Failure.OLD_POD_STAYS},
+    ),
+    "the new pod may take two minutes": (REPLACING, 2.9, {}, {}),
+    "no new pod is a failure": (REPLACING, 3, {}, {"phase": Phase.FAILED, "failure": Failure.NO_POD}),
+    "a list from before the eviction moves nothing": (REPLACING, 9, {"pod": "old", "ready": True}, {}),
+    "a new pod is verified": (
+        REPLACING,
+        1,
+        DOWN,
+        {"phase": Phase.VERIFYING, "replacement": "new", "waiting_since": at(1)},
+    ),
+    "a pod that comes late is verified too": (
+        NO_POD,
+        9,
+        DOWN,
+        {"phase": Phase.VERIFYING, "replacement": "new", "waiting_since": at(9)},
+    ),
+    "a match is remembered for the breaker": (STARTING, 1, DOWN | {"current": True}, {"matched": True}),
+    "readiness starts the clock": (STARTING, 1, UP, {"first_ready": at(1), "ready_since": at(1)}),
+    "ready, but not for long enough": (READY, 0.9, UP, {}),
+    "ready for min-ready": (READY, 1, UP, {"phase": Phase.DONE}),
+    "unreadiness stops the clock": (READY, 1, DOWN, {"ready_since": None}),
+    "so does one between two looks": (READY, 1, UP | {"ready_at": at(0.5)}, {"ready_since": at(0.5)}),
+    "not ready in time": (STARTING, 30, DOWN, {"phase": Phase.FAILED, "failure": Failure.LATE}),
+    "a scheduling gate is no failure": (STARTING, 99, DOWN | {"excused": True}, {"waiting_since": None}),
+    "a deleted replacement's successor gets no more time": (
+        STARTING,
+        30,
+        {"pod": "next"},
+        {"phase": Phase.FAILED, "failure": Failure.LATE, "replacement": "next"},
+    ),
+    "a crash fails it though it is ready again": (
+        READY,
+        2,
+        UP | {"crashes": 1},
+        {"phase": Phase.FAILED, "failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
+    ),
+    "a crash on probation, however late it is seen": (
+        DONE,
+        15,
+        UP | {"crashes": 1, "crashed_at": at(9)},
+        {"phase": Phase.FAILED, "failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
+    ),
+    "a crash after probation is none of the restart's": (DONE, 11, UP | {"crashes": 1}, {"phase": Phase.ENDED}),
+    "unreadiness after Done is no failure": (DONE, 5, DOWN, {}),
+    "probation ends with its pod": (DONE, 5, {}, {"phase": Phase.ENDED}),
+    "one that was only late needs min-ready": (
+        LATE,
+        40,
+        UP,
+        {"phase": Phase.VERIFYING, "first_ready": at(40), "ready_since": at(40)},
+    ),
+    "one that crashed stays failed for ten ready minutes": (
+        CRASHED.but(ready_since=at(1)),
+        10.9,
+        UP | {"crashes": 1},
+        {},
+    ),
+    "and has then recovered": (CRASHED.but(ready_since=at(1)), 11, UP | {"crashes": 1}, {"phase": Phase.ENDED}),
+    "unless it crashes again": (
+        CRASHED.but(ready_since=at(1)),
+        11,
+        UP | {"crashes": 2},
+        {"crashes": 2, "ready_since": None},
+    ),
+    "a released one never takes a slot again": (RELEASED, 5, DOWN | {"crashes": 2}, {"crashes": 2}),
+    "and ends once it works": (RELEASED.but(ready_since=NOW), 10, UP | {"crashes": 1}, {"phase": Phase.ENDED}),
+}
+
+
+@pytest.mark.parametrize("case", TABLE)
+def test_advance(case):
+    state, minutes, signs, changes = TABLE[case]
+    assert advance(state, Signs(at(minutes), **signs), POLICY) == state.but(**changes)
+
+
+@pytest.mark.parametrize("state", [REPLACING, STARTING, DONE, CRASHED, NO_POD, RELEASED, Restart()])
+def test_a_suspension_or_a_pod_that_has_succeeded_ends_any_restart(state):
+    assert advance(state, Signs(NOW, "new", over=True), POLICY).phase is Phase.ENDED
+
+
+@pytest.mark.parametrize(
+    ("state", "slot", "mending", "minutes"),
+    [
+        (REPLACING, True, False, 3),
+        (STARTING, True, True, 30),
+        (READY, True, False, 1),
+        (DONE, False, False, 10),
+        (CRASHED, True, True, None),
+        (CRASHED.but(was_broken=True), False, True, None),
+        (RELEASED, False, True, None),
+        (Restart(), False, False, None),
+    ],
+)
+def test_what_follows_from_a_state(state, slot, mending, minutes):
+    assert (holds_slot(state), needs_mending(state), deadline(state, POLICY)) == (
+        slot,
+        mending,
+        minutes and at(minutes),
+    )
