@@ -20,7 +20,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: postsync
-          image: podmend:0.1.0
+          image: podmend:0.2.0
           args: [hook, postsync, --app, data, --timeout, 30m]
           env:
             - {name: PODMEND_HOME, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}

@@ -20,7 +20,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: presync
-          image: podmend:0.1.0
+          image: podmend:0.2.0
           args: [hook, presync, --app, data]
           env:
             - {name: PODMEND_HOME, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}

@@ -17,7 +17,7 @@ def application(instances=1, **spec):
 
 
 def warnings(world):
-    return [event["message"] for event in world.events("Warning")]
+    return [event["message"] for event in sorted(world.events("Warning"), key=lambda each: each["firstTimestamp"])]
 
 
 @pytest.mark.parametrize("state", ["", "SUBMISSION_FAILED", "PENDING_RERUN", "FAILING", "INVALIDATING"])

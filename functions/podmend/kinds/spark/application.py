@@ -152,7 +152,7 @@ class SparkApplication(facts.Spark):
             message=requeued.message,
             remarks=(pruned, orphaned, *stale.remarks),
             reason=Reason.REQUEUED if requeued.stopped_until else None,
-            continues=requeued.continues and writable,
+            continues=requeued.continues,
             look_again=requeued.stopped_until or submission.wait_ends(seen.resource),
             state={"kueue": seen.state.kueue or requeued.kueue},
         )
