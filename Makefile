@@ -19,7 +19,7 @@ lint: .venv/.dev
 
 # Every fault at every call, then the cluster suite on the oldest Kubernetes that conda-forge has.
 soak: .venv/.dev
-	SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP --show-capture=stdout tests/cluster/test_faults.py tests/cluster/test_races.py
+	SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP --show-capture=stdout tests/cluster/test_faults.py tests/cluster/test_races.py tests/cluster/test_limits.py
 	PODMEND_KUBERNETES_VERSION=1.29 $(BIN)/pytest -n 2 --dist loadfile tests/cluster
 
 bench: .venv/.bench

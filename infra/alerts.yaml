@@ -9,6 +9,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: podmend may not {{ $labels.verb }} {{ $labels.resource }}. Run podmend doctor -A --as podmend/podmend.
+      - alert: PodmendWritesRefused
+        expr: sum by (kind, namespace) (increase(podmend_refused_writes_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server refuses podmend's writes in {{ $labels.namespace }}. Run podmend doctor -n {{ $labels.namespace }}.
       - alert: PodmendNotSweeping
         expr: time() - max(max_over_time(podmend_last_sweep_timestamp_seconds[15m])) > 900 or absent_over_time(podmend_last_sweep_timestamp_seconds[15m])
         for: 5m

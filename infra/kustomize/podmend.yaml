@@ -287,6 +287,9 @@ metadata:
   name: podmend
   namespace: "podmend"
   labels: {app.kubernetes.io/name: podmend}
+  annotations:
+    # Otherwise the retries of one event hold up its source's watch, and every event behind it.
+    messaging.knative.dev/async-handler: "true"
 ---
 # Source: podmend/templates/knative-events.yaml
 apiVersion: sources.knative.dev/v1

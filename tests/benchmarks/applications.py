@@ -4,7 +4,7 @@ import json
 
 from podmend.local import application_operator, function, kubelet, samples, spark_driver
 from podmend.local.types import SPARK_APP
-from podmend.model.errors import Unavailable
+from podmend.model.errors import Refused
 from podmend.model.objects import annotations, name, uid
 from podmend.model.reference import POD
 from tests.benchmarks import measure
@@ -58,7 +58,7 @@ def streaming(plane):
                 record(plane, app, ended | dict.fromkeys(map(name, alive), "RUNNING"))
                 assert namespace == "without" or podmend.changed(app).status == 204
                 sizes.append(len(json.dumps(plane.api.get(SPARK_APP, namespace, name(app)), separators=(",", ":"))))
-        except Unavailable as error:
+        except Refused as error:
             yield f"{namespace} podmend, after {len(sizes) * 1000:,} executors: {error}"
         else:
             yield f"{namespace} podmend, at most {max(sizes) / 1024:.0f} KiB after each pass (target 64)"

@@ -9,7 +9,7 @@ import pytest
 from podmend.events.parse import Change
 from podmend.local import kubelet, samples, spark_driver, stand_ins
 from podmend.local.types import WORKLOAD
-from podmend.model.errors import Unavailable
+from podmend.model.errors import Refused
 from podmend.model.objects import name, owner_reference
 from podmend.model.reference import LEASE, POD
 from tests.support import kueue
@@ -129,7 +129,7 @@ def test_orphans_that_cannot_be_deleted_do_not_keep_it_suspended(world):
     world.settle()
     world.later(minutes=2)
     world.proxy.fault = lambda call: 403 if call.method == "DELETE" else None
-    assert world.send(Change(world.ref(app))).errors
+    assert "refused to delete pods" in world.event(app).error
     assert "suspend" not in world.get(app)["spec"]
 
 
@@ -215,11 +215,11 @@ def test_an_application_too_large_for_any_write_is_rescued_by_one_event(world):
     with_gone(world, app, 36_500)
     first, batch = 36_510, 256
     while batch:
-        with suppress(Unavailable):
+        with suppress(Refused):
             world.patch(app, {"status": {"executorState": samples.gone_executors("app", first, batch)}}, "status")
             first += batch
         batch //= 2
-    with pytest.raises(Unavailable, match="too large"):
+    with pytest.raises(Refused, match="too large"):
         world.annotate(app, note="x" * 100)
     assert "[size]" in world.cli("doctor", "-n", world.ns, admin=True).stdout
     assert world.event(app).readiness.state == "Ready"

@@ -122,6 +122,8 @@ def test_one_trigger_with_retries_takes_each_type_of_event():
     assert {
         event["headers"]["Ce-Type"] for path in SHARED.glob("recordings/*.jsonl") for event in lines(path)
     } <= KNOWN_TYPES
+    (broker,) = of_kind(chart(), "Broker")
+    assert broker["metadata"]["annotations"] == {"messaging.knative.dev/async-handler": "true"}
     assert all(trigger["delivery"]["retry"] and trigger["delivery"]["deadLetterSink"] for trigger in triggers)
 
 

@@ -1,5 +1,6 @@
 """CloudEvents in, over HTTP, to `functions-framework --source functions/main.py`."""
 
+import base64
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -108,6 +109,9 @@ def test_a_structured_event_about_a_pod_reaches_its_owner(world, podmend):
     body = json.dumps(event | {"data": world.pod("box")}).encode()
     assert podmend.post(body, {"Content-Type": "application/cloudevents+json"}).status == 204
     assert world.verdict(box)["drift"] == "UpToDate"
+    encoded = base64.b64encode(json.dumps(world.edit(box, "example/agent:2.0")).encode()).decode()
+    assert podmend.post(json.dumps(event | {"data_base64": encoded}).encode(), {}).status == 204
+    assert world.leaving("box")
 
 
 @pytest.mark.parametrize(

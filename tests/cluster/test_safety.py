@@ -201,7 +201,7 @@ def test_a_stamp_that_is_refused_keeps_neither_the_slot_nor_the_verdict(world):
     world.event(world.edit(box, NEW))
     world.settle()
     world.proxy.fault = lambda call: 403 if call.method == "PATCH" and "/pods/" in call.path else None
-    assert world.send(Change(world.ref(box))).errors
+    assert "refused to patch pods" in world.event(box).error
     assert (world.budget().slots, world.verdict(box)["drift"]) == ((), "UpToDate")
 
 

@@ -1,10 +1,11 @@
-"""A mutating policy in the place of a webhook."""
+"""Admission policies in the place of webhooks."""
 
 from contextlib import contextmanager
 
 import pytest
 
 from podmend.local.processes import until
+from podmend.model.errors import Refused
 from podmend.model.objects import uid
 from podmend.model.reference import POD
 from tests.support import install
@@ -50,3 +51,31 @@ def admission(world, path, value):
     for each in made:
         world.api.delete(install.type_of(each), "", world.ns, uid(each))
     until(lambda: admitted() == before, "the policy's end")
+
+
+@contextmanager
+def denial(world, resource):
+    """Refuses podmend's writes to this one resource."""
+    type_, name = install.type_of(resource), resource["metadata"]["name"]
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": world.ns}}
+    rule = {"apiGroups": [type_.group], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": [type_.plural]}
+    passes = f"request.userInfo.username == 'admin' || request.namespace != '{world.ns}' || request.name != '{name}'"
+    specs = {
+        "ValidatingAdmissionPolicy": {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [{"expression": passes}],
+        },
+        "ValidatingAdmissionPolicyBinding": {"policyName": world.ns, "validationActions": ["Deny"]},
+    }
+    made = [install.create(world.api, head | {"kind": kind, "spec": spec}) for kind, spec in specs.items()]
+
+    def refused():
+        try:
+            return not world.cluster().api.patch(type_, world.ns, name, {}, dry_run=True)
+        except Refused:
+            return True
+
+    until(refused, "the policy")
+    yield
+    for each in made:
+        world.api.delete(install.type_of(each), "", world.ns, uid(each))

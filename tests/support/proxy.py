@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -36,7 +37,7 @@ class Proxy:
 
     def __init__(self, plane):
         self.calls, self.shift, self.fault, self.watches = [], timedelta(0), lambda call: None, set()
-        self.retry_after = 0
+        self.retry_after, self.delay = 0, lambda call: 0
         self._upstream = urllib3.HTTPSConnectionPool(
             "127.0.0.1", plane.port, ca_certs=str(plane.certificate), maxsize=32, retries=False
         )
@@ -67,6 +68,7 @@ class Proxy:
         call = Call(request.command, request.path, request.rfile.read(int(request.headers.get("Content-Length", 0))))
         self.calls.append(call)
         fault = self.fault(call)
+        time.sleep(self.delay(call))
         if fault in ("kill", "hang"):
             if fault == "hang":
                 request.rfile.read(1)  # Until the client gives up.

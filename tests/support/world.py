@@ -183,10 +183,16 @@ class World:
         self._started.append(started.pid)
         return started
 
-    def relay(self, url, *flags):
+    def start(self, *words):
+        """A command in the background. Its output goes to the log `COMMAND-NAMESPACE`."""
         environ = function.clean_environment(self.kubeconfig, variables(self.settings))
-        command = [tools.BIN / "podmend", "relay", "--sink", url, *flags]
-        self._started.append(self.plane.processes.start(f"relay-{self.ns}", command, environ))
+        self._started.append(
+            self.plane.processes.start(f"{words[0]}-{self.ns}", [tools.BIN / "podmend", *words], environ)
+        )
+        return self._started[-1]
+
+    def relay(self, url, *flags):
+        self.start("relay", "--sink", url, *flags)
 
     def account(self, rules):
         """From now on podmend has only these rights, in this namespace."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from podmend.cluster import budget
+from podmend.cluster.shutdown import STOPPING
 from podmend.doctor import rights
 from podmend.manifests.preview import preview
 from podmend.manifests.reading import Manifest
-from podmend.model.errors import Unavailable
+from podmend.model.errors import PodmendError
 from podmend.model.observation import Job
-from podmend.model.reference import Ref
 from podmend.model.report import Reason, Result
 from podmend.reconcile import waiters
 from podmend.reconcile.resource import reconcile
@@ -20,7 +20,7 @@ from podmend.reconcile.scope import Scope
 from podmend.reconcile.sweep import Sweep
 from podmend.reconcile.visit import Visit
 
-_REFUSALS = (Reason.REFUSED, Reason.UNBUILDABLE, Reason.QUOTA)
+_REFUSALS = (Reason.REFUSED, Reason.UNBUILDABLE, Reason.QUOTA, Reason.MALFORMED)
 _PAUSE = 1.0
 _OPERATORS_TURN = 10.0
 """Where podmend can't tell which spec an application runs, how long its operator gets to react to the sync."""
@@ -76,10 +76,10 @@ def _standing(result: Result, just_synced: bool) -> _Standing:
 
 
 def postsync(
-    run: Callable[[], Run], scope: Scope, timeout: float, fail_on_held: bool, tell: Callable[[Result], None]
+    run: Callable[[], Run], scope: Scope, timeout: float, fail_on_held: bool, tell: Callable[[str], None]
 ) -> Verdict:
     """Reconciles until every resource is up to date and ready, judged from its pods each time."""
-    started, outcome, told = time.monotonic(), Outcome(), dict[Ref, str]()
+    started, outcome, told = time.monotonic(), Outcome(), set[str]()
     while True:
         latest = _pass(run, scope)
         outcome = Outcome({ref: outcome.results[ref] for ref in latest.results.keys() & outcome.results.keys()})
@@ -87,13 +87,18 @@ def postsync(
         elapsed = time.monotonic() - started
         just_synced = elapsed < min(_OPERATORS_TURN, timeout / 2)
         standings = {ref: _standing(result, just_synced) for ref, result in outcome.results.items()}
-        for ref, result in outcome.results.items():
-            if told.get(ref) != result.message:
-                told[ref] = result.message
-                tell(result)
+        for line in (*map(_cause, outcome.results.values()), *map(str, latest.errors)):
+            if line not in told:
+                told.add(line)
+                tell(line)
         failing = {_Standing.FAILED, _Standing.HELD} if fail_on_held else {_Standing.FAILED}
         waiting = bool(outcome.errors) or _Standing.PENDING in standings.values()
-        if waiting and elapsed < timeout and not outcome.forbidden and _Standing.FAILED not in standings.values():
+        if (
+            waiting
+            and elapsed < timeout
+            and not (outcome.forbidden or STOPPING.is_set())
+            and _Standing.FAILED not in standings.values()
+        ):
             time.sleep(min(_PAUSE + elapsed / 30, 5, timeout - elapsed))
             continue
         causes = [
@@ -104,6 +109,7 @@ def postsync(
 
 
 def _pass(start: Callable[[], Run], scope: Scope) -> Outcome:
+    outcome = Outcome()
     try:
         run = start()
         outcome = Sweep(run, scope).go()
@@ -111,11 +117,11 @@ def _pass(start: Callable[[], Run], scope: Scope) -> Outcome:
         short = {
             ref.namespace for ref, each in outcome.results.items() if each.drift and each.drift.reason is Reason.BUDGET
         }
-        books = replace(run.within(EVENT_SECONDS), acting=False, jobs=frozenset({Job.DRIFT}))
-        for view in budget.read_all(books.api, run.cluster.home, tuple(short)) if short else ():
+        others = replace(run, acting=False, jobs=frozenset({Job.DRIFT}))
+        for view in budget.read_all(run.api.within(EVENT_SECONDS), run.cluster.home, tuple(short)) if short else ():
             for ref in filter(None, map(waiters.ref_of, view.lists.slots)):
                 if ref not in outcome.results and run.policy.covers(ref.kind, ref.namespace):
-                    reconcile(Visit(books, ref, in_budget=True))
-    except Unavailable as error:
-        return Outcome(errors=[error])
+                    outcome.errors += reconcile(Visit(others.within(EVENT_SECONDS), ref, in_budget=True)).errors
+    except PodmendError as error:
+        outcome.errors.append(error)
     return outcome

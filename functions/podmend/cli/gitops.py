@@ -15,7 +15,7 @@ from podmend.manifests.sources import Loader
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.policy import parse_duration
 from podmend.model.reference import checked_app, checked_namespace
-from podmend.model.report import Report, Result
+from podmend.model.report import Report
 from podmend.reconcile.run import Run
 
 App = Annotated[str, typer.Option("--app", help="The Argo CD application: NAME, or NAMESPACE_NAME.")]
@@ -109,9 +109,6 @@ def postsync(
         raise BadInput("--timeout must be a duration such as 90s or 1h30m") from error
     cluster = _open(kubeconfig, context).cluster
 
-    def tell(result: Result) -> None:
-        show.note(f"{result.kind} {result.namespace}/{result.name}: {result.message}")
-
     _conclude(
-        hooks.postsync(lambda: Run.start(cluster, 60, "postsync"), scope, seconds, fail_on_held, tell), app, output
+        hooks.postsync(lambda: Run.start(cluster, 60, "postsync"), scope, seconds, fail_on_held, show.note), app, output
     )

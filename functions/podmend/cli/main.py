@@ -2,6 +2,7 @@
 
 import io
 import logging
+import signal
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
@@ -11,6 +12,7 @@ import typer
 
 from podmend.cli import demo, gitops, mend, operate, services, show
 from podmend.cli.options import examples
+from podmend.cluster import shutdown
 from podmend.model.errors import PodmendError
 from podmend.reconcile.run import LOG
 
@@ -84,6 +86,7 @@ def _command_first(words: list[str]) -> list[str]:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: shutdown.begin(status=143))
     try:
         app(_command_first(sys.argv[1:]), prog_name="podmend")
     except PodmendError as error:

@@ -13,6 +13,7 @@ from podmend.doctor import rights
 from podmend.doctor.checks import Doctor
 from podmend.model.errors import Gone
 from podmend.model.report import Report
+from podmend.model.text import printable
 from podmend.reconcile.cleanup import Cleanup
 from podmend.reconcile.release import release_slots, unready_slots
 from podmend.reconcile.scope import Scope
@@ -88,7 +89,7 @@ def doctor(
         print("\n".join(examiner.notes), end="\n\n")
         for finding in findings:
             fix = [f"    {line}" for line in f"Fix: {finding.fix}".splitlines()] if finding.fix else []
-            print("\n".join(map(show.printable, (f"[{finding.check}] {finding.message}", *fix))))
+            print("\n".join(map(printable, (f"[{finding.check}] {finding.message}", *fix))))
         print(f"\nFindings: {len(findings)}." if findings else "No findings.")
     raise typer.Exit(1 if findings else 0)
 

@@ -39,6 +39,7 @@ def serve(
     environ = os.environ | {
         key: value for key, value in (("KUBECONFIG", kubeconfig), ("PODMEND_CONTEXT", context)) if value
     }
+    environ.pop("DEBUG", None)  # functions-framework would start Flask's debugger, which runs any code that it is sent.
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:

@@ -15,6 +15,7 @@ from rich.text import Text
 from podmend.kinds.registry import kind_of
 from podmend.model.objects import Obj
 from podmend.model.report import Report, Result
+from podmend.model.text import printable
 
 _COLOURS = {
     **dict.fromkeys(("UpToDate", "Ready", "none"), "green"),
@@ -23,10 +24,6 @@ _COLOURS = {
 }
 _MARKDOWN_LIMIT = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
 def note(text: str) -> None:

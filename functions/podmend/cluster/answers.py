@@ -48,8 +48,13 @@ def failure(code: int, body: bytes, verb: str, resource: str, namespace: str) ->
         return Unavailable("the API server doesn't accept these credentials (401)")
     if code == 400 and verb == "list" and re.search("unable to parse requirement|selector", message):
         return BadInput("the label selector is malformed")
+    if any(
+        dig(cause, "field") == "metadata.annotations" and dig(cause, "reason") == "FieldValueTooLong"
+        for cause in causes
+    ):
+        return Refused(f"can't {call}: the object's annotations are full", status)
     if code in (400, 403, 413, 422):
         return Refused(f"the API server refused to {call} ({code})", status)
     if "request is too large" in message:
-        return Unavailable(f"can't {call}: the object is too large for etcd")
+        return Refused(f"can't {call}: the object is too large for etcd", status)
     return Unavailable(f"the API server answered {code} to {call}")

@@ -1,7 +1,6 @@
 """A thin JSON client. Every call has a deadline, and a write is never repeated."""
 
 import copy
-import json
 import math
 import time
 from collections.abc import Iterator, Mapping
@@ -17,13 +16,16 @@ import urllib3
 from podmend.cluster import metrics
 from podmend.cluster.answers import failure
 from podmend.cluster.connect import Connection
+from podmend.cluster.decode import decode
+from podmend.cluster.shutdown import STOPPING
 from podmend.cluster.throttle import Throttle
-from podmend.model.errors import Gone, MissingRight, NotInstalled, Unavailable, Unreachable
+from podmend.model.errors import Gone, MissingRight, NotInstalled, NotSent, Unavailable, Unreachable
 from podmend.model.objects import Obj
 from podmend.model.reference import ResourceType
 from podmend.model.stored import MANAGER
 
 PAGE = 500
+_PAGE_BYTES = 4 * 1024 * 1024
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _JSON = "application/json"
@@ -58,6 +60,10 @@ def _root(type_: ResourceType, version: str) -> str:
     return f"/apis/{type_.group}/{version}" if type_.group else f"/api/{version}"
 
 
+class TooLong(Exception):
+    pass
+
+
 @dataclass
 class _Learned:
     date: str = ""
@@ -69,13 +75,19 @@ class Api:
         self.connection, self.manager = connection, manager
         self.deadline = math.inf
         self._throttle, self._timeout = throttle, timeout
-        self._learned = _Learned()
+        self._learned, self._finishing = _Learned(), False
 
     def within(self, seconds: float) -> Self:
         """The same client, which starts no call later than `seconds` from now."""
         bounded = copy.copy(self)
         bounded.deadline = time.monotonic() + seconds
         return bounded
+
+    def finishing(self) -> Self:
+        """For the calls that must follow an act, such as releasing its Lease. They start even after SIGTERM."""
+        other = self.within(self._timeout)
+        other._finishing = True
+        return other
 
     def acting_as(self, manager: str) -> Self:
         other = copy.copy(self)
@@ -104,10 +116,16 @@ class Api:
     def listing(
         self, type_: ResourceType, namespace: str, selector: str = "", *, fields: str = "", accept: str = _JSON
     ) -> Iterator[Obj]:
-        """One consistent listing, a page at a time."""
-        query: dict[str, object] = {"labelSelector": selector, "fieldSelector": fields, "limit": PAGE}
+        """One consistent listing, a page at a time. Where objects are large, pages hold fewer."""
+        query: dict[str, object] = {"labelSelector": selector, "fieldSelector": fields}
+        limit = PAGE
         while True:
-            page = self.call(Call("list", type_, namespace, query=query, headers={"Accept": accept}))
+            call = Call("list", type_, namespace, query=query | {"limit": limit}, headers={"Accept": accept})
+            try:
+                page = self.call(call, _PAGE_BYTES if limit > 1 else None)
+            except TooLong:
+                limit = max(limit // 4, 1)
+                continue
             query["continue"] = page["metadata"].get("continue")
             yield page | {"items": page["items"] or []}
             if not query["continue"]:
@@ -159,17 +177,18 @@ class Api:
                 found.append(version)
         return found
 
-    def call(self, call: Call) -> Obj:
+    def call(self, call: Call, at_most: int | None = None) -> Obj:
+        """Raises TooLong if the answer has more than `at_most` bytes."""
         try:
-            answer: Obj = json.loads(self.open(call).data)
+            answer: Obj = decode(self.open(call, at_most=at_most).data)
         except ValueError as error:
             raise Unavailable(f"{self.connection.host} didn't answer with JSON") from error
         return answer
 
-    def open(self, call: Call, stream_for: float = 0) -> urllib3.BaseHTTPResponse:
+    def open(self, call: Call, stream_for: float = 0, at_most: int | None = None) -> urllib3.BaseHTTPResponse:
         for version in dict.fromkeys((self.version(call.type), *call.type.versions)):
             method, path = _METHODS.get(call.verb, "GET"), call.path(version)
-            answer = self.send(method, path, call.body, call.headers, stream_for)
+            answer = self.send(method, path, call.body, call.headers, stream_for, at_most)
             if answer.status < 300:
                 self._learned.versions[call.type] = version
                 return answer
@@ -188,14 +207,21 @@ class Api:
         raise error
 
     def send(
-        self, method: str, path: str, body: object = None, headers: Mapping[str, str] = {}, stream_for: float = 0
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        headers: Mapping[str, str] = {},
+        stream_for: float = 0,
+        at_most: int | None = None,
     ) -> urllib3.BaseHTTPResponse:
-        data = None if body is None else json.dumps(body).encode()
-        sent = {"Accept": _JSON, "Content-Type": _JSON, "User-Agent": self.manager, **headers}
+        sent = {"Accept": _JSON, "Content-Type": _JSON, **headers}
         # A read may follow a 429 once the server's pause is over. A write needs a fresh decision.
         for _ in range(3 if method == "GET" else 1):
             with self._throttle.turn(min(self.deadline, time.monotonic() + self._timeout)):
-                answer = self._exchange(method, path, data, sent, stream_for)
+                if STOPPING.is_set() and not self._finishing:
+                    raise NotSent("podmend is shutting down")
+                answer = self._exchange(method, path, body, sent, stream_for, at_most)
             if answer.status != 429 or b"isruption" in answer.data:
                 break
             pause = answer.headers.get("Retry-After", "")
@@ -204,19 +230,19 @@ class Api:
         return answer
 
     def _exchange(
-        self, method: str, path: str, data: bytes | None, headers: dict[str, str], stream_for: float
+        self, method: str, path: str, body: object, headers: dict[str, str], stream_for: float, at_most: int | None
     ) -> urllib3.BaseHTTPResponse:
         try:
-            return self.connection.pool.urlopen(
-                method,
-                self.connection.host + path,
-                body=data,
-                headers=self.connection.signed(headers),
-                timeout=urllib3.Timeout(connect=self._timeout, read=stream_for or self._timeout),
-                preload_content=not stream_for,
-                redirect=False,
-            )
+            answer = self.connection.request(method, path, body, headers, (self._timeout, stream_for or self._timeout))
+            if stream_for:
+                return answer
+            data = answer.read(at_most and at_most + 1)
         except (urllib3.exceptions.HTTPError, OSError) as error:
             metrics.API_ERRORS.labels(method.lower(), "unreachable").inc()
             cause = str(error.__cause__ or error).rpartition("] ")[2]
             raise Unreachable(f"can't reach the API server at {self.connection.host}: {cause}") from error
+        if at_most and len(data) > at_most:
+            answer.close()
+            answer.release_conn()
+            raise TooLong
+        return urllib3.HTTPResponse(data, answer.headers, answer.status)

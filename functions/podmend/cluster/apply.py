@@ -2,12 +2,16 @@
 
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 
 from podmend.cluster.api import Api, Call
+from podmend.model.errors import Conflict
 from podmend.model.objects import Obj, format_time, name, owner_reference, uid
 from podmend.model.plan import Event, Patch, PutLease
 from podmend.model.reference import EVENT, LEASE, POD
 from podmend.model.stored import MANAGER
+from podmend.model.text import printable
+from podmend.podspec.leaves import digest
 
 _LONGEST_MESSAGE = 1000
 
@@ -37,16 +41,18 @@ def evict(api: Api, namespace: str, pod: str, uid: str, *, dry_run: bool = False
 def announce(api: Api, resource: Obj, events: Iterable[Event], revision: str = "") -> None:
     namespace, now = resource["metadata"]["namespace"], format_time(api.now)
     for event in events:
+        suffix = digest(event.message, uid(resource)) if event.once else secrets.token_hex(8)
         body = {
-            "metadata": {"name": f"{name(resource)[:200].rstrip('.-')}.{secrets.token_hex(8)}"},
+            "metadata": {"name": f"{name(resource)[:200].rstrip('.-')}.{suffix}"},
             "involvedObject": owner_reference(resource) | {"namespace": namespace},
             "type": "Warning" if event.warning else "Normal",
             "reason": event.reason,
-            "message": event.message[:_LONGEST_MESSAGE] + (f" (revision {revision})" if revision else ""),
+            "message": printable(event.message[:_LONGEST_MESSAGE]) + (f" (revision {revision})" if revision else ""),
             "source": {"component": MANAGER},
             "reportingComponent": MANAGER,
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
         }
-        api.create(EVENT, namespace, body)
+        with suppress(Conflict):
+            api.create(EVENT, namespace, body)

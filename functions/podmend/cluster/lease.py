@@ -13,7 +13,8 @@ from podmend.model.reference import LEASE
 from podmend.model.stored import MANAGED, History, Restart
 
 SECONDS = 30
-WORK_SECONDS = 10
+WORK_SECONDS = 20
+"""No call starts under the Lease after this, so that even one that times out ends before the Lease does."""
 _NO_JOB = "books"
 
 
@@ -67,14 +68,14 @@ def take(api: Api, resource: Obj, seen: LeaseView, jobs: frozenset[Job], evictio
     except Unreachable:
         # If only the answer was lost, the retry would find the Lease busy and take the work for done.
         with suppress(PodmendError):
-            if (lease := read(api, resource).lease) and dig(lease, "spec", "holderIdentity") == token:
+            if (lease := read(api.finishing(), resource).lease) and dig(lease, "spec", "holderIdentity") == token:
                 release(api, lease, seen.history)
         raise
 
 
 def release(api: Api, lease: Obj, history: History) -> None:
     with suppress(Conflict):  # It expired and has a new holder, or went with its resource.
-        api.within(WORK_SECONDS).replace(LEASE, _with(lease, history, {}))
+        api.finishing().replace(LEASE, _with(lease, history, {}))
 
 
 def lead(api: Api, namespace: str, name: str, identity: str, *, resign: bool = False) -> bool:

@@ -19,5 +19,8 @@ API_ERRORS = Counter("podmend_api_errors", "Failed calls to the API server.", ["
 MISSING_RIGHTS = Counter(
     "podmend_missing_rights", "Calls that RBAC refused.", ["verb", "resource", "namespace"], registry=REGISTRY
 )
+REFUSALS = Counter(
+    "podmend_refused_writes", "Writes that validation or admission refused.", ["kind", "namespace"], registry=REGISTRY
+)
 DEAD_LETTERS = Counter("podmend_dead_letters", "Events that the Broker gave up on.", registry=REGISTRY)
 LAST_SWEEP = Gauge("podmend_last_sweep_timestamp_seconds", "When a sweep last reached its end.", registry=REGISTRY)

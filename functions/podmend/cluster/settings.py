@@ -1,9 +1,10 @@
 """A process's connection and settings: variables, read once, over the ConfigMap, cached for 30 s."""
 
 import time
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+from collections.abc import Mapping
+from typing import Annotated
 
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from urllib3.util import parse_url
 
 from podmend.cluster.api import Api
@@ -16,27 +17,7 @@ from podmend.model.objects import dig
 from podmend.model.policy import Policy, parse_duration
 from podmend.model.reference import CONFIG_MAP, checked_namespace
 
-T = TypeVar("T")
 _CACHE_SECONDS = 30
-
-
-def _variable(environ: Mapping[str, str], name: str, default: str, read: Callable[[str], T], expected: str) -> T:
-    try:
-        return read(environ.get(name, "").strip() or default)
-    except (ValueError, BadInput) as error:
-        raise BadInput(f"{name} must be {expected}") from error
-
-
-def _positive(text: str) -> int:
-    if not 0 < int(text) <= 10**6:
-        raise ValueError(text)
-    return int(text)
-
-
-def _seconds(text: str) -> float:
-    if not (seconds := parse_duration(text).total_seconds()):
-        raise ValueError(text)
-    return seconds
 
 
 def checked_url(text: str) -> str:
@@ -49,19 +30,47 @@ def checked_url(text: str) -> str:
     return text
 
 
+def _seconds(text: str) -> float:
+    return parse_duration(text).total_seconds()
+
+
+_Count = Annotated[int, Field(gt=0, le=10**6, description="a whole number above 0")]
+_Seconds = Annotated[float, Field(gt=0, description="a duration such as 10s"), BeforeValidator(_seconds)]
+
+
+class Variables(BaseModel):
+    """The variables of the process, apart from policy. A field's description says what a valid value looks like."""
+
+    model_config = ConfigDict(frozen=True, alias_generator=lambda name: f"PODMEND_{name.upper()}")
+
+    home: Annotated[str, AfterValidator(checked_namespace), Field(description="a namespace")] = "podmend"
+    context: str | None = None
+    sink: Annotated[str, AfterValidator(checked_url), Field(alias="K_SINK", description="an http or https URL")] = ""
+    qps: _Count = 500
+    concurrency: _Count = 8
+    api_timeout: _Seconds = 10
+    sweep_timeout: _Seconds = 45
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str]) -> "Variables":
+        """An empty variable counts as unset."""
+        try:
+            return cls.model_validate({name: text.strip() for name, text in environ.items() if text.strip()})
+        except ValidationError as error:
+            name = error.errors()[0]["loc"][0]
+            (expected,) = (field.description for field in cls.model_fields.values() if field.alias == name)
+            raise BadInput(f"{name} must be {expected}") from error
+
+
 class Cluster:
     """Raises BadInput for a bad variable or kubeconfig, and makes no call."""
 
     def __init__(self, environ: Mapping[str, str], kubeconfig: str | None = None, context: str | None = None) -> None:
-        count, duration = "a whole number above 0", "a duration such as 10s"
-        self.variables = policies.from_variables(environ)
-        self.home = _variable(environ, "PODMEND_HOME", "podmend", checked_namespace, "a namespace")
-        self.sink = _variable(environ, "K_SINK", "", lambda text: text and checked_url(text), "an http or https URL")
-        self.sweep_seconds = _variable(environ, "PODMEND_SWEEP_TIMEOUT", "45s", _seconds, duration)
-        self.concurrency = _variable(environ, "PODMEND_CONCURRENCY", "8", _positive, count)
-        throttle = Throttle(_variable(environ, "PODMEND_QPS", "500", _positive, count), self.concurrency)
-        timeout = _variable(environ, "PODMEND_API_TIMEOUT", "10s", _seconds, duration)
-        self.api = Api(connect(environ, kubeconfig, context, self.concurrency), throttle, timeout)
+        self.variables, given = policies.from_variables(environ), Variables.read(environ)
+        self.home, self.sink = given.home, given.sink
+        self.sweep_seconds, self.concurrency = given.sweep_timeout, given.concurrency
+        connection = connect(environ, kubeconfig, context, given.concurrency)
+        self.api = Api(connection, Throttle(given.qps, given.concurrency), given.api_timeout)
         self.keys: frozenset[str] | None = None
         """Those of the ConfigMap at its last read. None if there is none."""
         self._cached: tuple[float, tuple[Setting, ...]] = (float("-inf"), ())

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from podmend.model.errors import Unavailable
+from podmend.model.errors import NotSent
 
 
 class Throttle:
@@ -29,7 +29,7 @@ class Throttle:
             start = max(self._next, now - 1 + self._interval, self._quiet_until)
             if max(start, now) >= deadline:
                 spent = "this call's time is spent" if now >= deadline else "the API server can't take more requests"
-                raise Unavailable(spent)
+                raise NotSent(spent)
             self._next = start + self._interval
         return max(start, now)
 
@@ -39,7 +39,7 @@ class Throttle:
         if (wait := self.reserve(now, deadline) - now) > 0:
             time.sleep(wait)
         if not self._slots.acquire(timeout=max(deadline - time.monotonic(), 0)):
-            raise Unavailable("too many requests to the API server are under way")
+            raise NotSent("too many requests to the API server are under way")
         try:
             yield
         finally:

@@ -1,11 +1,11 @@
 """Follows the metadata of a type's objects, through lost connections, expired versions and restarts."""
 
-import json
 from collections.abc import Iterator
 
 import urllib3
 
 from podmend.cluster.api import METADATA, METADATA_LIST, Api, Call
+from podmend.cluster.decode import decode
 from podmend.model.errors import Unreachable
 from podmend.model.objects import Obj
 from podmend.model.reference import ResourceType
@@ -40,7 +40,7 @@ def changes(api: Api, type_: ResourceType, namespace: str, selector: str) -> Ite
 def _stream(api: Api, call: Call) -> Iterator[Obj]:
     answer = api.open(call, stream_for=_SECONDS + 30)
     try:
-        yield from map(json.loads, answer)
+        yield from map(decode, answer)
     except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
         raise Unreachable(f"the watch of {call.resource} broke off") from error
     finally:

@@ -37,4 +37,4 @@ def _overlap(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
     def within(inner: str, outer: str) -> bool:
         return inner.startswith(outer) and inner[len(outer) :][:1] in ("", ".", "[")
 
-    return any(within(one[:300], other) or within(other, one) for one in ours for other in theirs)
+    return any(within(one, other) or within(other, one) for one in ours for other in theirs)

@@ -12,9 +12,9 @@ from podmend.model.observation import AskDryRun, AskObject, DryRun, Observation
 from podmend.model.plan import Patch
 from podmend.model.reference import POD
 from podmend.model.stored import TEMPLATE_HASH, Stamp, Supplement
-from podmend.model.text import some
+from podmend.model.text import MOST_FIELDS, some
 from podmend.podspec.compare import Pair
-from podmend.podspec.leaves import ORDER, Leaves, Path, changed, parents, template_hash
+from podmend.podspec.leaves import ORDER, Leaves, Path, changed, keyed_by_value, parents, template_hash
 from podmend.podspec.ownership import Ownership
 from podmend.podspec.refusals import explain
 
@@ -106,6 +106,7 @@ class Comparison:
         if newer.fields:
             doubt = newer.doubt if judgement.current else newer.doubt and difference.doubt
             difference = Difference(tuple(sorted({*difference.fields, *newer.fields})), doubt, difference.lasting)
+        difference = replace(difference, fields=difference.fields[:MOST_FIELDS])
         return replace(
             judgement,
             revision=revisions[bool(newer.fields)],
@@ -184,7 +185,7 @@ class Comparison:
             path
             for path in edited
             # A gate that is gone from the pod says nothing of the template.
-            if not self.kind.shows(path) or ("schedulingGates" in path and path in now) or blind
+            if not self.kind.shows(path) or ("schedulingGates" in path and path in now) or blind or keyed_by_value(path)
         }
         stale = self.pair.suspects(edited - hidden)
         if stale and (admitted := self._admitted(self.replacement)[1]):

@@ -76,7 +76,7 @@ def decide(kind: Restartable, seen: Observation, pods: Pods, health: Health) -> 
         plan,
         restart=restart,
         steps=(*plan.steps, finish) if finish else plan.steps,
-        budget=(*progress.slot_change(before, restart), *_queue(seen, plan.waits)),
+        budget=(*progress.slot_change(before, restart), *queue(seen, plan.waits)),
         failure=Event("Stuck", _failure(restart)[1], warning=True) if newly_failed else None,
         actions=(_release(kind, seen),) if released else plan.actions,
         look_again=min(filter(None, deadlines), default=None),
@@ -188,7 +188,7 @@ def _overdue(pod: Obj, seen: Observation, eviction: Restart | None) -> bool:
     return seen.now > due + min(_OVERDUE, seen.policy.ready_timeout)
 
 
-def _queue(seen: Observation, waits: bool) -> tuple[BudgetChange, ...]:
+def queue(seen: Observation, waits: bool) -> tuple[BudgetChange, ...]:
     """Joins or leaves the budget's waiters."""
     if waits:
         lists = seen.budget().lists

@@ -13,8 +13,8 @@ from podmend.model.objects import Obj, terminating, uid, with_annotations
 from podmend.model.observation import Job, Observation
 from podmend.model.plan import FinishRestart, Plan, Record
 from podmend.model.reference import Ref
-from podmend.model.report import Result
-from podmend.model.stored import Restart, State
+from podmend.model.report import Drift, Reason, Result
+from podmend.model.stored import READINESS, Restart, State
 from podmend.model.text import joined
 
 
@@ -30,6 +30,8 @@ def decide(seen: Observation) -> Plan:
     kind, resource = KINDS[seen.ref.kind], seen.resource
     if terminating(resource):
         return Plan(result_for(seen.ref, resource).but(message="it is being deleted"))
+    if why := kind.malformed(resource):
+        return _unreadable(kind, seen, f"podmend can't read it: {why}")
     memory = kind.recall(seen)
     if memory.newer or memory.own:
         seen = replace(seen, resource=with_annotations(resource, {**memory.newer, **memory.own}))
@@ -69,6 +71,21 @@ def decide(seen: Observation) -> Plan:
         uid(pods.live) if pods.live else "",
         min((each for each in deadlines if each and each > seen.now), default=None),
     )
+
+
+def _unreadable(kind: Kind, seen: Observation, message: str) -> Plan:
+    """Nothing else is done for it, so it stops waiting for the budget."""
+    drift = DriftPlan(Drift(state="Stuck", reason=Reason.MALFORMED), joined(message), Restart.of(seen.resource))
+    state = seen.state.but(drift=drift.message, readiness="", restart="")
+    notes = verdict.notes(seen, state, drift, None) | {READINESS: None}
+    writes = seen.policy.mode != "off" and kind.always_writable
+    record = (
+        verdict.record(kind, seen.resource, Memory(), notes, list(verdict.events(seen, state, drift, None)))
+        if writes
+        else None
+    )
+    result = result_for(seen.ref, seen.resource).but(drift=drift.drift, message=drift.message)
+    return Plan(result, budget=drifts.queue(seen, waits=False), records=(record,) if record else ())
 
 
 def _records(

@@ -43,8 +43,13 @@ def from_config_map(data: Mapping[str, str]) -> tuple[Setting, ...]:
     )
 
 
+def _short(text: str) -> str:
+    """No valid value is long, and `resolve` keeps what it has seen."""
+    return text if len(text) <= 500 else "?"
+
+
 def from_annotations(found: Mapping[str, str]) -> tuple[Setting, ...]:
-    return tuple((name, found[key], f"the annotation {key}") for name, key in _ANNOTATED if key in found)
+    return tuple((name, _short(found[key]), f"the annotation {key}") for name, key in _ANNOTATED if key in found)
 
 
 def _invalid(values: dict[str, str]) -> list[str]:

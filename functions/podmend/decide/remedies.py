@@ -19,7 +19,7 @@ def eviction(candidate: Candidate, broken: bool) -> Evict:
         pod=uid(pod),
         name=name(pod),
         revision=cause.revision,
-        fields=tuple(field[:300] for field in cause.difference.fields[:20]),
+        fields=cause.difference.fields[:20],
         exact=cause.exact
         or (earlier.exact and earlier.phase is not Phase.ENDED and earlier.revision == cause.revision),
         at=seen.now,

@@ -10,7 +10,8 @@ from podmend.model.objects import Obj, annotations, generation, uid
 from podmend.model.plan import Patch, annotate
 from podmend.model.reference import POD
 from podmend.model.stored import ON_PODS, TEMPLATE_FIELDS, TEMPLATE_HASH, KnownDifference, Stamp, Supplement
-from podmend.podspec.leaves import SCHEME, Leaves, Path, digest, template_hash
+from podmend.model.text import MOST_FIELDS
+from podmend.podspec.leaves import SCHEME, Leaves, Path, digest, masked, template_hash
 
 _MAX_FIELDS = 96 * 1024
 """All of a pod's annotations must fit in 256 KiB."""
@@ -22,7 +23,7 @@ def spec_digest(resource: Obj) -> str:
 
 
 def digests(leaves: Leaves, salt: str) -> dict[Path, str]:
-    return {path: digest((path, value), salt, 4) for path, value in leaves.items()}
+    return {masked(path): digest((path, value), salt, 4) for path, value in leaves.items()}
 
 
 def _seal(stamp: Stamp, hash_: str, fields: str) -> str:
@@ -41,7 +42,9 @@ def stamp_of(pod: Obj, resource: Obj) -> Stamp | None:
 def stamped_digests(pod: Obj) -> dict[Path, str] | None:
     try:
         packed = base64.b64decode(annotations(pod)[TEMPLATE_FIELDS])
-        return {tuple(row[:-1]): row[-1] for row in json.loads(zlib.decompressobj().decompress(packed, 1 << 23))}
+        return {
+            masked(tuple(row[:-1])): row[-1] for row in json.loads(zlib.decompressobj().decompress(packed, 1 << 23))
+        }
     except (KeyError, ValueError, TypeError, IndexError, zlib.error):
         return None
 
@@ -59,7 +62,7 @@ def supplement_of(pod: Obj, resource: Obj) -> Supplement | None:
 def supplement(pod: Obj, resource: Obj, template: Template, sizes: Leaves) -> Supplement:
     def short(values: Mapping[str, object]) -> dict[str, str]:
         """Past a hundred fields, or with very long names, one digest stands for them all."""
-        fits = len(values) <= _MAX_SUPPLEMENT and all(len(key) <= 200 for key in values)
+        fits = len(values) <= _MAX_SUPPLEMENT and all(len(key) <= 200 and key.isprintable() for key in values)
         return {key: digest(value, uid(resource), 4) for key, value in (values if fits else {"spec": values}).items()}
 
     by_name = {"/".join(path): value for path, value in sizes.items()}
@@ -103,13 +106,11 @@ def known_difference(pod: Obj, resource: Obj, hash_: str) -> Difference | None:
 
 
 def remember(pod: Obj, resource: Obj, hash_: str, difference: Difference) -> Patch | None:
-    if known_difference(pod, resource, hash_) == Difference(fields := _few(difference.fields), difference.doubt):
+    if known_difference(pod, resource, hash_) == Difference(
+        fields := difference.fields[:MOST_FIELDS], difference.doubt
+    ):
         return None
     known = KnownDifference(
         pod=uid(pod), generation=generation(resource), hash=hash_, fields=fields, doubt=difference.doubt
     )
     return Patch.of(POD, pod, annotate({KnownDifference.key: known.but(seal=_sealed(known, resource)).dump()}))
-
-
-def _few(fields: tuple[str, ...]) -> tuple[str, ...]:
-    return fields[:200]

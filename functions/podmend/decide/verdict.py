@@ -26,7 +26,10 @@ def state(seen: Observation, drift: DriftPlan | None, health: Health | None, ext
     fault = seen.faults[0] if seen.faults else ""
     if drift:
         replacing = drift.restart.phase is Phase.REPLACING
-        changes |= {"drift": drift.message, "restart": "waiting" if drift.waits else "flying" if replacing else ""}
+        changes |= {
+            "drift": joined(drift.message),
+            "restart": "waiting" if drift.waits else "flying" if replacing else "",
+        }
         if drift.drift and drift.drift.reason is Reason.POLICY:
             fault = ""  # The hold has named it.
         elif not health:
@@ -96,7 +99,7 @@ def _condition(seen: Observation, type_: str, holds: bool | None, reason: str, m
         "type": type_,
         "status": status,
         "reason": reason,
-        "message": message,
+        "message": joined(message),
         "observedGeneration": seen.generation,
         "lastTransitionTime": changed_at or format_time(seen.now),
     }
@@ -117,5 +120,5 @@ def conditions(kind: Kind, seen: Observation, drift: DriftPlan | None, health: H
     stored = dig(seen.resource, "status", "conditions") or []
     if all(each in stored for each in ours):
         return None
-    merged = {each["type"]: each for each in (*stored, *ours)}
+    merged = {each.get("type"): each for each in (*stored, *ours)}
     return Patch.of(kind.type, seen.resource, {"status": {"conditions": [*merged.values()]}}, subresource="status")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from podmend.cluster import budget, lease
@@ -11,18 +11,20 @@ from podmend.decide import disruption
 from podmend.decide import policy as policies
 from podmend.doctor import rights, spelling
 from podmend.kinds.kind import Kind
-from podmend.kinds.registry import KINDS
+from podmend.kinds.registry import KINDS, kind_of
 from podmend.kinds.restartable import Restartable
 from podmend.model.access import Right
 from podmend.model.errors import MissingRight
 from podmend.model.finding import Finding
 from podmend.model.objects import Obj, annotations, dig, name, owners
 from podmend.model.observation import BudgetView
-from podmend.model.reference import CONFIG_MAP, DISRUPTION_BUDGET, LEASE, POD, ResourceType
-from podmend.model.stored import MESSAGE, Phase, Restart
+from podmend.model.reference import CONFIG_MAP, DISRUPTION_BUDGET, EVENT, LEASE, POD, Ref, ResourceType, is_name
+from podmend.model.stored import MANAGER, MESSAGE, Phase, Restart
+from podmend.reconcile.observe import judge, observe
 from podmend.reconcile.release import unready_slots
 from podmend.reconcile.run import Run
 from podmend.reconcile.scope import Scope
+from podmend.reconcile.visit import REFUSED
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Doctor:
 
     def findings(self) -> list[Finding]:
         checks: list[Callable[[], Iterator[Finding]]] = [
-            *(self._crds, self._rights, self._config_map, self._resources, self._relatives),
+            *(self._crds, self._rights, self._config_map, self._resources, self._relatives, self._refused_writes),
             *(self._leases, self._budgets, self._disruption_budgets, self._operators),
         ]
         found: list[Finding] = []
@@ -96,6 +98,9 @@ class Doctor:
             for fault in policies.resolve(policies.from_annotations(annotations(resource)))[1]:
                 yield Finding(check="policy", message=f"{where}: {fault}")
             yield from spelling.of_annotations(where, annotations(resource))
+            if why := kind.malformed(resource):
+                yield Finding(check="malformed", message=f"{where}: {why}", fix="correct it; podmend leaves it alone")
+                continue
             for path, notes in kind.pod_templates(resource):
                 yield from spelling.of_unread(
                     f"{where}, {path}", notes, "move it to the resource's own annotations", "busy"
@@ -115,6 +120,24 @@ class Doctor:
                     where = f"{type_.kind} {obj['metadata']['namespace']}/{name(obj)}"
                     fix = f"no {kind.type.kind} inherits it: annotate each one, or set it in the ConfigMap podmend"
                     yield from spelling.of_unread(where, annotations(obj), fix)
+
+    def _refused_writes(self) -> Iterator[Finding]:
+        """By podmend's Events of the last hour or so, for resources that still have something to be written."""
+        fields, run = f"source={MANAGER},reason={REFUSED}", replace(self.run, planning=True)
+        for event in (each for namespace in self._namespaces for each in run.api.find(EVENT, namespace, fields=fields)):
+            about = event["involvedObject"]
+            kind = kind_of(about.get("apiVersion"), about.get("kind"))
+            seen = (
+                kind
+                and is_name(about.get("name"))
+                and observe(run, Ref(kind.name, event["metadata"]["namespace"], about["name"]))
+            )
+            if seen and seen.uid == about.get("uid") and not judge(run, seen)[1].idle:
+                yield Finding(
+                    check="refused",
+                    message=f"{about['kind']} {seen.ref.namespace}/{seen.ref.name}: {event.get('message')}",
+                    fix="make room in its annotations, or let admission pass podmend's writes",
+                )
 
     def _leases(self) -> Iterator[Finding]:
         for held in (each for namespace in self._namespaces for each in self.run.api.find(LEASE, namespace)):

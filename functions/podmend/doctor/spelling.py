@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator
 
+from podmend.cluster.settings import Variables
 from podmend.decide import policy as policies
 from podmend.model.finding import Finding
 from podmend.model.policy import PREFIX
@@ -10,7 +11,11 @@ from podmend.model.stored import WRITTEN
 
 _ANNOTATIONS = sorted(policies.NAMES - policies.NOT_FOR_ANNOTATIONS)
 _KEYS = sorted(policies.NAMES - policies.ANNOTATION_ONLY)
-_VARIABLES = [*_KEYS, "home", "context", "qps", "concurrency", "api-timeout", "sweep-timeout", "kubernetes-version"]
+_VARIABLES = [
+    *_KEYS,
+    *(name.replace("_", "-") for name in Variables.model_fields if name != "sink"),
+    "kubernetes-version",
+]
 
 
 def _nearest(key: str, known: list[str], prefix: str = "") -> str:

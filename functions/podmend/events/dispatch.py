@@ -1,20 +1,37 @@
 """Does what an event asks for."""
 
+import threading
 from dataclasses import replace
 
 from podmend.cluster.settings import Cluster
-from podmend.events.parse import Change, Event, PodChange
+from podmend.events.parse import Change, Event, Ping, PodChange
 from podmend.kinds.registry import KINDS, ref_of_pod
+from podmend.model.errors import Unavailable
 from podmend.model.observation import Job
 from podmend.model.reference import POD
 from podmend.reconcile import waiters
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
+# Each holds resources in memory, and a sweep holds whole pages.
+_RESOURCES, _SWEEPS = threading.Semaphore(8), threading.Semaphore(2)
+_PATIENCE = 30
+
 
 def dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
-    subject = event.subject
-    if subject is None:
+    if event.subject is None:
         return Outcome()
+    fans_out = isinstance(event.subject, Ping) and cluster.sink
+    places = _RESOURCES if fans_out or isinstance(event.subject, Change | PodChange) else _SWEEPS
+    if not places.acquire(timeout=_PATIENCE):
+        raise Unavailable("too many events are under way")
+    try:
+        return _dispatch(cluster, jobs, event)
+    finally:
+        places.release()
+
+
+def _dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
+    subject = event.subject
     run = replace(Run.start(cluster, EVENT_SECONDS, event.id), jobs=jobs, counting=False)
     if isinstance(subject, PodChange):
         in_scope = not run.policy.namespaces or subject.namespace in run.policy.namespaces

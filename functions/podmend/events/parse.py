@@ -1,12 +1,14 @@
 """From a CloudEvent to what it points at. An event is only a hint: nothing else in it is believed."""
 
+import base64
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
 from cloudevents.exceptions import GenericException
-from cloudevents.http import from_http
+from cloudevents.http import CloudEvent, from_http
 from pydantic import Field
 
 from podmend.kinds.registry import KINDS, kind_of, ref_of_pod
@@ -22,6 +24,9 @@ OBJECT_TYPES = frozenset(
     f"dev.knative.apiserver.{mode}.{verb}" for mode in ("ref", "resource") for verb in ("add", "update", "delete")
 )
 KNOWN_TYPES = OBJECT_TYPES | {PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED}
+_REVISION = r"(sha256:)?[A-Za-z0-9][A-Za-z0-9_.+-]{0,99}"
+_REVISIONS = re.compile(f"{_REVISION}(,{_REVISION})*")
+"""Commits, versions or digests. Anyone can send an event, so no other text of it may reach an Event."""
 
 
 class NamespaceSweep(Frozen):
@@ -34,7 +39,13 @@ class Commit(Frozen):
     """The data of `dev.podmend.sync.succeeded`."""
 
     app: Annotated[str, Field(description="The Argo CD application: NAME, or NAMESPACE_NAME.")]
-    revision: Annotated[str, Field(max_length=500, description="Cited in the Events that follow.")] = ""
+    revision: Annotated[
+        str,
+        Field(
+            max_length=500,
+            description="Commits or versions, with commas between, for Events to cite.",
+        ),
+    ] = ""
 
 
 @dataclass(frozen=True)
@@ -73,9 +84,7 @@ def parse(headers: Mapping[str, str], body: bytes) -> Event:
     """Raises BadInput, which says what is wrong and quotes no payload."""
     structured = "ce-specversion" not in {key.lower() for key in headers}
     try:
-        if structured and not isinstance(json.loads(body), dict):
-            raise ValueError
-        event = from_http(dict(headers), body)
+        event = _structured(json.loads(body)) if structured else from_http(dict(headers), body)
     except GenericException as error:
         missing = str(error).startswith("Missing required")
         raise BadInput(str(error)[:200] if missing else _not_an_event(structured)) from error
@@ -87,6 +96,20 @@ def parse(headers: Mapping[str, str], body: bytes) -> Event:
     if type_ in KNOWN_TYPES - {PING} and not isinstance(event.data, dict):
         raise BadInput(f"the data of {type_} must be a JSON object")
     return Event(id_[:200], type_, _subject(type_, event.data))
+
+
+def _structured(whole: Obj) -> CloudEvent:
+    """The library would parse a body three times over, so it gets only the attributes that it must check."""
+    required = {key: whole[key] for key in whole.keys() & {"specversion", "id", "type", "source"}}
+    event = from_http(
+        {}, json.dumps({key: text[:200] if isinstance(text, str) else 0 for key, text in required.items()})
+    )
+    event.data = (
+        json.loads(base64.b64decode(whole["data_base64"]))
+        if event["type"] in KNOWN_TYPES and "data_base64" in whole
+        else whole.get("data")
+    )
+    return event
 
 
 def _not_an_event(structured: bool) -> str:
@@ -104,7 +127,7 @@ def _subject(type_: str, data: Obj) -> Subject:
         revision = data.get("revision") or ""
         if not isinstance(revision, str) or len(revision) > 500 or not revision.isprintable():
             raise BadInput("the data's revision must be one line of at most 500 characters")
-        return Commit(app=checked_app(data.get("app")), revision=revision)
+        return Commit(app=checked_app(data.get("app")), revision=revision if _REVISIONS.fullmatch(revision) else "")
     return _change(type_, data) if type_ in OBJECT_TYPES else None
 
 

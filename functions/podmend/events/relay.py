@@ -6,7 +6,9 @@ Unlike those, it leaves out changes that can't matter, and sends a resource's ev
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 
 from podmend.cluster import watch
 from podmend.cluster.api import Api
@@ -35,17 +37,26 @@ class Relay:
         self._backlog = Backlog()
 
     def run(self, lists: list[tuple[Kind, str]]) -> None:
-        """Never returns."""
+        """Never returns. It raises if one of its threads dies, so that the process ends and is started again."""
         jobs: list[Callable[[], None]] = [self._send] * _SENDERS
         for kind, namespace in lists:
             jobs.append(partial(self._follow, kind, kind.type, namespace, ""))
             jobs.append(partial(self._follow, kind, POD, namespace, kind.pod_label))
         if self._leadership:
             jobs.append(partial(self._leadership.keep, self._ping))
+        died: SimpleQueue[Exception] = SimpleQueue()
+
+        def work(job: Callable[[], None]) -> None:
+            try:
+                job()
+            except Exception as error:
+                died.put(error)
+
         for job in jobs:
-            threading.Thread(target=job, daemon=True).start()
+            threading.Thread(target=work, args=[job], daemon=True).start()
         while True:
-            time.sleep(self._sweep_seconds or 3600)
+            with suppress(Empty):
+                raise died.get(timeout=self._sweep_seconds or None)
             self._ping()
 
     def _ping(self) -> None:

@@ -1,10 +1,10 @@
 """Sends CloudEvents."""
 
-import json
-import uuid
 from collections.abc import Mapping
 
 import urllib3
+from cloudevents.conversion import to_binary
+from cloudevents.http import CloudEvent
 
 from podmend.model.objects import Obj
 
@@ -15,16 +15,12 @@ def send(
     url: str, type_: str, data: Obj, source: str = "podmend", timeout: float = 120
 ) -> tuple[int, Mapping[str, str]]:
     """The answer's status and headers. The status is 0 if none came."""
-    headers = {
-        "ce-specversion": "1.0",
-        "ce-id": str(uuid.uuid4()),
-        "ce-type": type_,
-        "ce-source": source,
-        "Content-Type": "application/json",
-    }
+    headers, body = to_binary(
+        CloudEvent({"type": type_, "source": source, "datacontenttype": "application/json"}, data)
+    )
     try:
         limit = urllib3.Timeout(connect=5, read=timeout)
-        answer = _POOL.request("POST", url, body=json.dumps(data), headers=headers, timeout=limit, redirect=False)
+        answer = _POOL.request("POST", url, body=body, headers=headers, timeout=limit, redirect=False)
     except urllib3.exceptions.HTTPError:
         return 0, {}
     return answer.status, answer.headers

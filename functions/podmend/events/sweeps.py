@@ -10,6 +10,7 @@ from podmend.events import sink
 from podmend.events.parse import SWEEP_NAMESPACE, Commit, NamespaceSweep, Ping
 from podmend.model.errors import PodmendError, Unavailable
 from podmend.model.observation import Job
+from podmend.model.text import some
 from podmend.reconcile import waiters
 from podmend.reconcile.run import Outcome, Run, log
 from podmend.reconcile.scope import Scope
@@ -47,13 +48,18 @@ def _fan_out(run: Run) -> Outcome:
         outcome.errors.append(error)
 
     def send(namespace: str) -> bool:
-        return 200 <= sink.send(run.cluster.sink, SWEEP_NAMESPACE, {"namespace": namespace}, timeout=60)[0] < 300
+        data = {"namespace": namespace}
+        return any(200 <= sink.send(run.cluster.sink, SWEEP_NAMESPACE, data, timeout=60)[0] < 300 for _ in range(2))
 
     with ThreadPoolExecutor(run.cluster.concurrency) as pool:
-        if lost := sum(not sent for sent in pool.map(send, sorted(namespaces))):
-            outcome.errors.append(Unavailable(f"K_SINK didn't take {lost} of {len(namespaces)} namespace sweeps"))
+        sent = dict(zip(sorted(namespaces), pool.map(send, sorted(namespaces)), strict=True))
+    if lost := [namespace for namespace, taken in sent.items() if not taken]:
+        outcome.errors.append(Unavailable(f"K_SINK didn't take the sweeps of {some(lost)}"))
     for failure in outcome.errors:
         log(run.event, error=str(failure))
     if not namespaces and not outcome.errors:
         metrics.LAST_SWEEP.set_to_current_time()
+    if any(sent.values()):
+        # A 503 would bring this ping back, and repeat the sweeps that were taken. The next ping covers the rest.
+        outcome.errors = [error for error in outcome.errors if not isinstance(error, Unavailable)]
     return outcome

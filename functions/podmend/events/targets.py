@@ -6,29 +6,31 @@ import sys
 from collections.abc import Callable
 
 import functions_framework
-from flask import Request, Response
+from flask import Request, Response, current_app, has_app_context
 
 __all__ = ["evaluate_readiness", "on_commit", "prune_executor_state", "reconcile", "recreate_drifted"]
 
 
 def _start() -> Callable[[Request, str], Response]:
     """A function that scales to zero pays for this on its first event."""
-    # Calls that wait on a stalled API server must leave a thread for /healthz.
-    os.environ.setdefault("THREADS", "32")
     # pydantic would search every installed package for plugins, and the collector would scan each new module.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.disable()
     try:
-        from podmend.cluster.settings import Cluster
-        from podmend.events.web import answer
+        from podmend.cluster.settings import Cluster, Variables
+        from podmend.events import server
+        from podmend.events.web import answer, keep_body_unread
         from podmend.model.errors import BadInput
         from podmend.reconcile.run import log_to_stderr
     finally:
         gc.freeze()
         gc.enable()
     log_to_stderr()
+    server.correct()
+    if has_app_context():
+        current_app.before_request(keep_body_unread)
     try:
-        cluster = Cluster(os.environ, context=os.environ.get("PODMEND_CONTEXT"))
+        cluster = Cluster(os.environ, context=Variables.read(os.environ).context)
     except BadInput as error:
         print(f"podmend: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,30 +1,37 @@
 """HTTP in, HTTP out. Knative's Broker retries anything but an empty 2xx, so success has no body unless asked."""
 
-import io
+import base64
 import json
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
+import flask
 from flask import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from podmend.cluster import metrics
 from podmend.cluster.settings import Cluster
 from podmend.events import wake
+from podmend.events.body import TooLarge, read_event
 from podmend.events.dispatch import dispatch
-from podmend.events.parse import KNOWN_TYPES, Commit, parse
+from podmend.events.parse import KNOWN_TYPES, Commit
 from podmend.model.errors import BadInput, PodmendError, Unavailable
 from podmend.model.observation import ALL_JOBS, Job
+from podmend.model.text import printable
 from podmend.reconcile.run import Outcome, log
 
-MAX_BODY = 8 * 1024 * 1024
 _JOBS = {
     "recreate_drifted": frozenset({Job.DRIFT}),
     "prune_executor_state": frozenset({Job.PRUNE}),
     "evaluate_readiness": frozenset({Job.READINESS}),
 }
+
+
+def keep_body_unread() -> None:
+    """After each request, even one that it answers itself, the framework reads the whole body into memory."""
+    flask.request.get_data = lambda *_, **__: b""  # type: ignore[method-assign,assignment]
 
 
 def answer(cluster: Cluster, request: Request, target: str) -> Response:
@@ -34,9 +41,8 @@ def answer(cluster: Cluster, request: Request, target: str) -> Response:
         return Response(generate_latest(metrics.REGISTRY), content_type=CONTENT_TYPE_LATEST)
     if request.method == "POST" and request.path == "/dead-letter":
         # The Broker has given up on this event. The next sweep does its work.
-        request.stream = io.BytesIO()
         metrics.DEAD_LETTERS.inc()
-        log(request.headers.get("ce-id", "")[:200], error="the Broker gave up on this event")
+        log(request.headers.get("ce-id", "")[:200], error=f"the Broker gave up on this event: {_last_answer(request)}")
         return Response(status=204)
     started = time.monotonic()
     type_, response = _handle(cluster, request, target)
@@ -45,16 +51,21 @@ def answer(cluster: Cluster, request: Request, target: str) -> Response:
     return response
 
 
+def _last_answer(request: Request) -> str:
+    """Knative passes on the status of its last try, and that answer's body in base64."""
+    code, data = (request.headers.get(f"ce-knativeerror{part}", "") for part in ("code", "data"))
+    with suppress(ValueError):
+        data = base64.b64decode(data, validate=True).decode()
+    return printable(f"{code[:10]} {data[:500]}".strip() or "it gave no cause")
+
+
 def _handle(cluster: Cluster, request: Request, target: str) -> tuple[str, Response]:
-    stream = request.stream
-    # The framework reads what is left of the body after each request, however large it is.
-    request.stream = io.BytesIO()
     try:
-        if (body := _read(stream, request.content_length)) is None:
-            return "invalid", _too_large(stream)
         if request.method != "POST":
             raise BadInput("send a CloudEvent with POST, or GET /healthz or /metrics")
-        event = parse(dict(request.headers), body)
+        event = read_event(dict(request.headers), request.stream, request.content_length)
+    except TooLarge as error:
+        return "invalid", _too_large(str(error), request.stream)
     except BadInput as error:
         log(request.headers.get("ce-id", "")[:200], error=str(error))
         return "invalid", _json({"errors": [str(error)]}, 400)
@@ -81,27 +92,15 @@ def _response(outcome: Outcome, wants_report: bool) -> Response:
     return Response(status=204)
 
 
-def _read(stream: IO[bytes], length: int | None) -> bytes | None:
-    if (length or 0) > MAX_BODY:
-        return None
-    body = bytearray()
-    try:
-        while len(body) <= MAX_BODY and (chunk := stream.read(1 << 16)):
-            body += chunk
-    except Exception as error:  # Each WSGI server has its own errors for this.
-        raise BadInput("the request's body broke off") from error
-    return bytes(body) if len(body) <= MAX_BODY else None
-
-
-def _too_large(stream: IO[bytes]) -> Response:
-    text = json.dumps({"errors": ["the body is larger than 8 MiB"]}).encode()
+def _too_large(why: str, stream: IO[bytes]) -> Response:
+    text = json.dumps({"errors": [why]}).encode()
 
     def answer_then_drain() -> Iterator[bytes]:
         yield text
         # A client that is still sending would lose the answer to a reset.
         with suppress(Exception):
-            for _ in range(64):
-                if not stream.read(1 << 20):
+            for _ in range(2048):
+                if not stream.read(1 << 15):
                     break
 
     return Response(answer_then_drain(), 413, {"Content-Length": str(len(text))}, mimetype="application/json")

@@ -17,6 +17,7 @@ from podmend.model.plan import Step
 from podmend.model.policy import Policy
 from podmend.model.reference import ResourceType
 from podmend.model.report import Drift, Effect, Reason
+from podmend.model.shape import CONDITIONS, MAX_DEPTH, Shape, misfits, too_deep
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class Kind(ABC):
     """Every pod of this kind carries it."""
     single_pod: ClassVar[bool] = False
     """Its one pod is found by `pod_name`. Otherwise `pod_label` holds the resource's name."""
+    shape: ClassVar[Shape]
+    """The types of the fields that it reads, outside pod templates. A resource that doesn't fit is left alone."""
     jobs: ClassVar[frozenset[Job]] = frozenset({Job.READINESS})
     writes: ClassVar[tuple[Change | Deletion, ...]]
     """All that podmend may write for it, besides Events, Leases and the evictions of a `Restartable`."""
@@ -103,11 +106,21 @@ class Kind(ABC):
     """Fields of the spec that controllers and people set on the live resource, and that a manifest seldom names."""
     status_matters: ClassVar[bool] = True
     """False if no decision follows from a change of the resource's status."""
+    always_writable: ClassVar[bool] = True
+    """False if only `recall` can tell whether a write would get in its operator's way."""
     health_check: ClassVar[bool] = True
     """Argo CD's health script for podmend covers it."""
 
     @abstractmethod
     def pods(self, seen: Observation) -> Pods: ...
+
+    def malformed(self, resource: Obj) -> str:
+        """Why podmend can't read this resource."""
+        for part in ("spec", "status"):
+            if isinstance(resource.get(part), dict) and too_deep(resource[part]):
+                return f"{part} is nested deeper than {MAX_DEPTH} levels"
+        shapes = ({"spec": {}, "status": {"conditions": CONDITIONS}}, self.shape)
+        return next((f"{path} has the wrong type" for shape in shapes for path in misfits(resource, shape)), "")
 
     def owner_of(self, pod: Obj) -> str | None:
         """The name of the resource that a pod claims to belong to. Only a hint."""

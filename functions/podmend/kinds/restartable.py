@@ -12,6 +12,7 @@ from podmend.model.observation import Job, Observation
 from podmend.model.plan import Hold, Patch
 from podmend.model.policy import PREFIX
 from podmend.model.report import Effect
+from podmend.model.text import field_path, joined
 from podmend.podspec.leaves import Leaves, Path, changed, outermost
 
 
@@ -48,7 +49,7 @@ def beyond(resource: Obj, known: Mapping[str, Collection[str]]) -> dict[str, Any
     """The fields that aren't among those known at each of these paths."""
     levels = ((path, dig(resource, *path.split("."))) for path in known)
     return {
-        f"{path}.{key}": value
+        field_path(f"{path}.{key}"): value
         for path, level in levels
         if isinstance(level, dict)
         for key, value in level.items()
@@ -77,7 +78,7 @@ class Restartable(Kind):
         """Gives each leaf's path in the resource."""
 
     def field_names(self, resource: Obj, paths: set[Path], old: Leaves, new: Leaves) -> tuple[str, ...]:
-        return tuple(sorted(set(map(self.namer(resource), outermost(paths, old, new)))))
+        return tuple(sorted(set(map(field_path, map(self.namer(resource), outermost(paths, old, new))))))
 
     # For the comparison.
 
@@ -151,7 +152,7 @@ class Restartable(Kind):
         edited = changed(*leaves)
         idle = self.ineffective(edited, new)
         # No schema has vetted a manifest, so a field that podmend doesn't know is far likelier a typo than a new one.
-        unknown = {*before.unknown, *after.unknown}
+        unknown = set(map(field_path, (*before.unknown, *after.unknown)))
         fields = tuple(each for each in self.field_names(new, edited - idle.keys(), *leaves) if each not in unknown)
         if not fields:
             return "none", (), "; ".join(f"no pod changes: {why}" for why in sorted(set(idle.values())))
@@ -164,4 +165,5 @@ class Restartable(Kind):
         template = self.template(manifest)
         found = [f"{path} is unknown to podmend, and is dropped unless the CRD is newer" for path in template.newer]
         found += [f"{path} is dropped and never reaches a pod" for path in self.dropped(manifest)]
-        return [*found, f"the operator can't build a pod: {template.fault}"] if template.fault else found
+        found += [f"the operator can't build a pod: {template.fault}"] * bool(template.fault)
+        return list(map(joined, found))

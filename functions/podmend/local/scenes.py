@@ -11,7 +11,7 @@ from podmend.local.control_plane import ControlPlane
 from podmend.local.function import Function
 from podmend.local.processes import until
 from podmend.local.types import SANDBOX, SPARK_APP, SPARK_CONNECT, VOLUME_CLAIM
-from podmend.model.errors import PodmendError, Unavailable
+from podmend.model.errors import PodmendError, Refused
 from podmend.model.objects import Obj, annotations, condition, dig, is_ready, name, uid
 from podmend.model.reference import EVENT, POD, SERVICE_ACCOUNT, ResourceType
 
@@ -116,7 +116,7 @@ class Stage:
             status = {"executorState": samples.gone_executors(name(app), first, count)}
             try:
                 self.api.patch(SPARK_APP, NAMESPACE, name(app), {"status": status}, "status")
-            except Unavailable as error:
+            except Refused as error:
                 expect("too large" in str(error), f"etcd's size limit, not: {error}")
                 return False
             return True

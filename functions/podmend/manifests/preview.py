@@ -13,7 +13,7 @@ from podmend.model.observation import Observation
 from podmend.model.plan import Patch
 from podmend.model.policy import PREFIX
 from podmend.model.reference import POD, Ref
-from podmend.model.report import Reason, Result
+from podmend.model.report import Drift, Reason, Result
 from podmend.reconcile import observe
 from podmend.reconcile.run import Outcome, Run
 
@@ -51,6 +51,8 @@ def _applied(kind: Kind, live: Obj, manifest: Obj) -> Obj:
 def _judged(run: Run, ref: Ref, manifest: Manifest) -> Result:
     if (seen := observe.observe(run, ref)) is None:
         return diff.named(manifest, change="created", message="it doesn't exist yet")
+    if why := manifest.kind.malformed(manifest.resource) or manifest.kind.malformed(seen.resource):
+        return diff.named(manifest, drift=Drift(state="Stuck", reason=Reason.MALFORMED), message=why)
     applied = _applied(manifest.kind, seen.resource, manifest.resource)
     change, fields, message = diff.effect(manifest.kind, seen.resource, applied)
     if fields and isinstance(manifest.kind, Restartable):

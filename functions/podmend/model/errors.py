@@ -7,7 +7,7 @@ class PodmendError(Exception):
     pass
 
 
-class BadInput(PodmendError):
+class BadInput(PodmendError, ValueError):
     """A flag, variable, file or event can't be used."""
 
 
@@ -17,6 +17,10 @@ class Unavailable(PodmendError):
 
 class Unreachable(Unavailable):
     """No answer came, so a write may or may not have been applied."""
+
+
+class NotSent(Unavailable):
+    """The call was never made."""
 
 
 class Conflict(Unavailable):

@@ -28,6 +28,8 @@ class Event:
     reason: str
     message: str
     warning: bool = False
+    once: bool = False
+    """No write records that it was raised, so its name keeps it from being raised again until it expires."""
 
 
 @dataclass(frozen=True)

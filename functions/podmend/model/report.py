@@ -27,6 +27,7 @@ class Reason(StrEnum):
     FLAPPING = "flapping"
     FOREIGN = "foreign"
     INACTIVE = "inactive"
+    MALFORMED = "malformed"
     MAX_RESTARTS = "max-restarts"
     MODE = "mode"
     NO_REPLACEMENT = "no-replacement"

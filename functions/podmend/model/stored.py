@@ -11,9 +11,9 @@ import hashlib
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from podmend.model.objects import Obj, annotations, uid
 
@@ -26,6 +26,11 @@ MESSAGE = "podmend.dev/message"
 OBSERVED_GENERATION = "podmend.dev/observed-generation"
 TEMPLATE_HASH = "podmend.dev/template-hash"
 TEMPLATE_FIELDS = "podmend.dev/template-fields"
+
+# Anyone who may edit a resource can forge its annotations, and no sum of these may overflow.
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+Moment = Annotated[AwareDatetime, Field(ge=_LONG_AGO, lt=datetime(3000, 1, 1, tzinfo=UTC))]
+Count = Annotated[int, Field(ge=0, le=10**7)]
 
 
 class Frozen(BaseModel):
@@ -110,7 +115,7 @@ class State(Bound):
     """It waits for the budget, or its pod was evicted and the next hasn't come."""
     attempt: str = ""
     was_ready: bool = False
-    since: AwareDatetime | None = None
+    since: Moment | None = None
     """When the running deadline's clock started."""
     kueue: bool = False
     """Tells an event that the application's Workload needs a look."""
@@ -124,7 +129,7 @@ class Trouble(Bound):
     warned: tuple[str, ...] = ()
     executor: int = 0
     """The highest number that an executor has had."""
-    deaths_until: AwareDatetime | None = None
+    deaths_until: Moment | None = None
     """Each death pushes this on, so it runs ahead of the clock while executors die fast."""
 
 
@@ -148,7 +153,7 @@ class Submission(Bound):
     """A resourceVersion from before those edits."""
     standing: str = ""
     """While the application may not be written: a digest of its generation and state."""
-    since: AwareDatetime | None = None
+    since: Moment | None = None
     """When that digest last changed."""
 
 
@@ -176,8 +181,8 @@ class Requeue(Bound):
     key = "podmend.dev/requeue"
     spec: str = ""
     """The count holds for this digest of the spec: an edited application starts afresh."""
-    count: int = 0
-    until: AwareDatetime | None = None
+    count: Count = 0
+    until: Moment | None = None
     """Set exactly while podmend has the application stopped: the end of the backoff."""
     restore: bool | None = None
     """What `spec.suspend` was before."""
@@ -190,8 +195,8 @@ class Attempt(Frozen):
     name: str
     hash: str
     fields: tuple[str, ...] = ()
-    at: AwareDatetime
-    grace: int = 0
+    at: Moment
+    grace: Count = 0
     outcome: Literal["open", "matched", "closed"] = "open"
 
 
@@ -230,8 +235,8 @@ class Restart(Bound):
     fields: tuple[str, ...] = ()
     exact: bool = False
     """The fields come from a stamp, so they are what was edited and nothing else."""
-    at: AwareDatetime = datetime.min.replace(tzinfo=UTC)
-    grace: int = 0
+    at: Moment = _LONG_AGO
+    grace: Count = 0
     before: tuple[str, ...] = ()
     """The revisions to which a revert goes back."""
     was_broken: bool = False
@@ -240,9 +245,9 @@ class Restart(Bound):
     """The UID of the pod that is being verified."""
     matched: bool = False
     """That pod had the revision."""
-    waiting_since: AwareDatetime | None = None
-    first_ready: AwareDatetime | None = None
-    ready_since: AwareDatetime | None = None
+    waiting_since: Moment | None = None
+    first_ready: Moment | None = None
+    ready_since: Moment | None = None
     crashes: int = 0
     failure: Failure | None = None
     """The latest. It stays after a recovery, so that one restart raises one Warning."""

@@ -95,7 +95,9 @@ class Reader:
 
 
 def _segment(known: Field, item: object, index: int) -> str:
-    return known.entry(DEFAULTS[known.type] | item) if known.keys and isinstance(item, dict) else f"[{index}]"
+    """By its key only if that is a name: a mistyped one could hold anything."""
+    named = isinstance(item, dict) and known.keys == ("name",) and isinstance(item.get("name", ""), str)
+    return known.entry(item) if named and isinstance(item, dict) else f"[{index}]"
 
 
 def pruned(value: Any) -> Any:
@@ -116,9 +118,10 @@ def _without_nulls(value: Any) -> Any:
 def as_written(template: object) -> Obj:
     """A copy of a template in which `Reader` found no fault, as an operator passes it on: no default, no respelling."""
     spec = _without_nulls(dig(template, "spec") or {})
-    for holder in (spec, *filter(None, spec.get("containers", ()))):
-        for key in holder.keys() & {"containers", "initContainers", "volumes", "volumeMounts"}:
-            holder[key] = [each or {} for each in holder[key]]
+    for key in spec.keys() & {"containers", "initContainers", "volumes"}:
+        spec[key] = [each or {} for each in spec[key]]
+    for container in (each for each in spec.get("containers", ()) if "volumeMounts" in each):
+        container["volumeMounts"] = [each or {} for each in container["volumeMounts"]]
     groups = {key: _without_nulls(dig(template, "metadata", key) or {}) for key in ("labels", "annotations")}
     return {"metadata": groups, "spec": spec}
 

@@ -34,8 +34,8 @@ def _grew(small: Any, large: Any) -> bool:
 def _agrees(path: Path, wanted: Any, live: Any) -> bool:
     if path[-1] != ORDER:
         return bool(wanted == live)
-    wanted, live = wanted or [], live or []
-    return [key for key in wanted if key in live] == [key for key in live if key in wanted]
+    common = set(wanted or ()).intersection(live or ())
+    return [key for key in wanted or () if key in common] == [key for key in live or () if key in common]
 
 
 @dataclass(frozen=True)

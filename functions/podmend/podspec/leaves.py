@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -34,10 +35,11 @@ def _struct(type_: str, value: Obj, at: Path, out: Leaves) -> None:
             out.update({(*path, f"[{key}]"): each for key, each in item.items()})
         elif known and known.keys:
             order: dict[str, None] = {}
+            repeats = Counter[str]()
             for each in item:
-                key = known.entry(each)
-                repeats = (f"{key}{AGAIN}{number}" for number in range(2, len(item) + 1))
-                key = next(other for other in repeats if other not in order) if key in order else key
+                entry = known.entry(each)
+                repeats[entry] += 1
+                key = f"{entry}{AGAIN}{repeats[entry]}" if repeats[entry] > 1 else entry
                 order[key] = None
                 # A variable is named as a whole. Other entries get a leaf that says they exist, and one for each field.
                 out[*path, key] = each if known.type == "EnvVar" else True
@@ -81,5 +83,18 @@ def outermost(paths: Iterable[Path], old: Mapping[Path, Any], new: Mapping[Path,
     )
 
 
+def keyed_by_value(path: Path) -> bool:
+    """A host alias has no name. Its key is its address, which is a value like any other."""
+    return "hostAliases" in path[:-1] and path[path.index("hostAliases") + 1] != ORDER
+
+
+def masked(path: Path) -> Path:
+    """For storing. Masking a path again changes nothing."""
+    at = path.index("hostAliases") + 1 if keyed_by_value(path) else 0
+    return (*path[:at], f"[#{digest(path[at], '', 4)}]", *path[at + 1 :]) if at and path[at][:2] != "[#" else path
+
+
 def spell(root: str, path: Path) -> str:
+    if keyed_by_value(path):
+        path = path[: path.index("hostAliases") + 1]
     return root + "".join(part if part.startswith("[") else f".{part}" for part in path if part != ORDER)

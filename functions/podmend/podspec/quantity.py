@@ -3,12 +3,14 @@
 import re
 from decimal import ROUND_UP, Context, Decimal
 
-_FORM = re.compile(r"([+-]?(?:[0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40}))([eE][+-]?[0-9]{1,2}|[KMGTPE]i|[numkMGTPE])?")
+_FORM = re.compile(
+    r"([+-]?(?:[0-9]{1,170}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))([eE][+-]?[0-9]{1,2}|[KMGTPE]i|[numkMGTPE])?"
+)
 _FACTORS = {
     **{suffix: Decimal(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
     **{f"{suffix}i": Decimal(1024) ** power for power, suffix in enumerate("KMGTPE", 1)},
 }
-_EXACT = Context(prec=200, rounding=ROUND_UP)
+_EXACT = Context(prec=400, rounding=ROUND_UP)
 
 
 def parse(value: object) -> Decimal:

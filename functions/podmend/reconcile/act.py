@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from podmend.cluster import apply, lease, metrics
 from podmend.cluster import budget as store
 from podmend.decide import budget
-from podmend.model.errors import Conflict, MissingRight, PodmendError, Refused, Unavailable
+from podmend.model.errors import Conflict, MissingRight, NotSent, PodmendError, Refused, Unavailable
 from podmend.model.observation import AskBudget, AskLease, BudgetView, LeaseView, Observation
 from podmend.model.plan import DeleteOrphan, Event, Evict, FinishRestart, Patch, Plan, Step
 from podmend.model.reference import POD
@@ -34,11 +34,11 @@ def with_lease(visit: Visit, seen: Observation, plan: Plan) -> bool:
             work.do()
     finally:
         work.undo_claim()
-        lease.release(run.api, held, work.history)
-        if work.orphans:
-            visit.announce(
-                seen.resource, [Event("OrphansRemoved", f"removed {work.orphans} executors whose driver is gone")]
-            )
+        try:
+            lease.release(run.api, held, work.history)
+        finally:
+            removed = Event("OrphansRemoved", f"removed {work.orphans} executors whose driver is gone")
+            visit.announce(seen.resource, [*work.events, *[removed] * bool(work.orphans)])
     return True
 
 
@@ -66,6 +66,8 @@ class _Work:
     unused_claim: Budget | None = None
     """The budget before a claim that no eviction has followed yet."""
     orphans: int = 0
+    events: list[Event] = field(default_factory=list)
+    """They are raised once the Lease is released."""
     versions: dict[str, str] = field(default_factory=dict)
 
     def do(self) -> None:
@@ -102,7 +104,7 @@ class _Work:
         else:
             apply.write(self.run.api, namespace, step, self.versions)
             self.visit.did(step.action)
-            self.visit.announce(seen.resource, step.events)
+            self.events += step.events
 
     def _evict(self, seen: Observation, step: Evict) -> None:
         restart = step.restart
@@ -116,15 +118,15 @@ class _Work:
         self.unused_claim, self.history = None, step.history
         try:
             apply.evict(self.run.api, seen.ref.namespace, restart.name, restart.pod)
-        except (MissingRight, Refused, Conflict) as error:
+        except (MissingRight, Refused, Conflict, NotSent) as error:
             self.unused_claim, self.history = claim, history
-            if self.visit.eviction_refused or isinstance(error, Conflict):
+            if self.visit.eviction_refused or isinstance(error, Conflict | NotSent):
                 raise
             self.visit.eviction_refused = True  # The next look finds out why, and says so.
         else:
             self.visit.evicted, self.visit.in_budget = step, False
             self.visit.did(step.action)
-            self.visit.announce(seen.resource, [step.event])
+            self.events.append(step.event)
 
     def _claim(self, eviction: Evict) -> BudgetView:
         """Takes a slot or, in the same write, a place among the waiters. The last read's decision sees which."""

@@ -97,7 +97,7 @@ class Cleanup:
         if any(entry.get("manager") == MANAGER for entry in managers(obj, "metadata", "annotations", _APPROVE)):
             keys.add(_APPROVE)
         conditions = dig(obj, "status", "conditions") or []
-        if (others := [each for each in conditions if not each["type"].startswith(PREFIX)]) != conditions:
+        if (others := [each for each in conditions if not str(dig(each, "type")).startswith(PREFIX)]) != conditions:
             yield Patch.of(type_, obj, {"status": {"conditions": others}}, subresource="status", verb="clean")
         body = annotate(dict.fromkeys((*keys, *self._pins(kind, type_, obj))))
         if spec := kind.resumption(obj):

@@ -26,6 +26,8 @@ def observe(run: Run, ref: Ref, executor: int = 0) -> Observation | None:
     if (resource := run.api.get(kind.type, ref.namespace, ref.name)) is None:
         return None
     seen = run.observation(ref, resource, run.api.now)
+    if kind.malformed(resource):
+        return seen
     if kind.needs_pods(seen):
         count = True
     elif run.jobs & kind.jobs == {Job.PRUNE}:
@@ -73,6 +75,7 @@ def look(visit: Visit, run: Run, earlier: Observation | None = None) -> tuple[Ob
     seen = replace(
         seen, in_budget=visit.in_budget, evicted=evicted, eviction_refused=visit.eviction_refused, evidence=answers
     )
+    visit.resource = seen.resource
     seen, plan = judge(run, replace(seen, memo=earlier.memo) if earlier else seen)
     visit.result = plan.result
     visit.lacking = [

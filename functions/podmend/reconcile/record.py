@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from podmend.cluster import apply, evidence
 from podmend.cluster import budget as store
@@ -12,6 +13,7 @@ from podmend.model.objects import Obj, generation, terminating, uid
 from podmend.model.observation import AskBudget, BudgetView, Observation
 from podmend.model.plan import BudgetChange, Patch, Plan, Record
 from podmend.model.reference import POD
+from podmend.model.report import Reason
 from podmend.model.stored import Budget, Claim, Restart
 from podmend.reconcile.visit import Visit
 
@@ -24,7 +26,13 @@ def write(visit: Visit, seen: Observation, plan: Plan) -> bool:
     """Returns whether that is all. If not, something follows, or has changed, that no later event may tell of."""
     if plan.budget and not _change_budget(visit, seen, plan):
         return False
-    versions = _write(visit, seen.resource, plan.records, confirmed=False)
+    try:
+        versions = _write(visit, seen.resource, plan.records, confirmed=False)
+    except Refused:
+        if plan.result.drift and plan.result.drift.reason is Reason.VERIFYING:
+            # Its clock for min-ready may not have been stored, and others mustn't wait for that for ever.
+            _change_budget(visit, seen, replace(plan, budget=(BudgetChange.FREE,)))
+        raise
     if plan.continues or not plan.records:
         return not plan.records
     # Another call may have seen the pods change, and found nothing to correct because this verdict wasn't there yet.
@@ -47,7 +55,7 @@ def from_the_list(visit: Visit) -> bool:
     if visit.listed:
         resource, plan = visit.listed
         with suppress(Conflict):
-            visit.result = plan.result
+            visit.resource, visit.result = resource, plan.result
             _write(visit, resource, plan.records[::-1], confirmed=True)
             return True
     return False

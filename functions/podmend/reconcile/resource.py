@@ -36,6 +36,8 @@ def reconcile(visit: Visit) -> Outcome:
     """Never raises: one resource's trouble must not stop the others."""
     try:
         _converge(visit)
+    except Refused as error:
+        visit.refused(error)
     except PodmendError as error:
         visit.outcome.errors.append(error)
     except Exception as error:  # Its text could quote a spec.

@@ -21,8 +21,8 @@ from podmend.model.reference import Ref
 from podmend.model.report import Report, Result
 
 LOG = logging.getLogger("podmend")
-EVENT_SECONDS = 25
-"""The time that one resource gets."""
+EVENT_SECONDS = 60
+"""The time that one resource gets. A restart takes up to twenty calls, and a strained API server 3 s for each."""
 
 
 @dataclass(frozen=True)

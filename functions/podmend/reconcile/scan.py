@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from podmend.cluster import evidence
+from podmend.decide.gates import BUSY
 from podmend.decide.plan import decide
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
@@ -13,9 +14,8 @@ from podmend.model.errors import MissingRight, PodmendError
 from podmend.model.objects import Obj, dig, name, owner_reference, terminating
 from podmend.model.observation import AskBudget, AskList, AskObject, BudgetView, Need, Observation, Question
 from podmend.model.plan import BudgetChange, Plan
-from podmend.model.policy import PREFIX
 from podmend.model.reference import POD, Ref, ResourceType
-from podmend.model.stored import Claim
+from podmend.model.stored import ON_PODS, Claim
 from podmend.reconcile import record
 from podmend.reconcile.run import Outcome, Run
 from podmend.reconcile.scope import Scope
@@ -131,7 +131,7 @@ def _slim(pod: Obj) -> Obj:
     meta, status = pod["metadata"], pod.get("status") or {}
     kept = {key: meta[key] for key in _METADATA if key in meta}
     notes = meta.get("annotations") or {}
-    kept["annotations"] = {key: text for key, text in notes.items() if key.startswith(PREFIX)}
+    kept["annotations"] = {key: text for key, text in notes.items() if key in ON_PODS or key == BUSY}
     conditions = [each for each in status.get("conditions", ()) if each["type"] in ("Ready", "PodScheduled")]
     slim = {"phase": status.get("phase"), "reason": status.get("reason"), "conditions": conditions}
     for group in ("containerStatuses", "initContainerStatuses"):

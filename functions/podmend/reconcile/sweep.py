@@ -1,5 +1,6 @@
 """A pass over many resources. It covers deadlines, crashes and lost events, and repairs the budget's lists."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from functools import partial, reduce
 from podmend.cluster import budget as store
 from podmend.cluster import metrics
 from podmend.cluster.shared_lease import SharedLease
+from podmend.cluster.shutdown import STOPPING
 from podmend.decide import budget
 from podmend.model.errors import Conflict, PodmendError, Unavailable
 from podmend.model.objects import Obj
@@ -23,7 +25,6 @@ from podmend.reconcile.scan import Scan
 from podmend.reconcile.scope import Scope
 from podmend.reconcile.visit import Visit
 
-_LISTING_SECONDS = 600
 _WORKERS = 4
 
 
@@ -31,15 +32,21 @@ _WORKERS = 4
 class Sweep:
     run: Run
     scope: Scope = field(default_factory=Scope)
-    seconds: float = float("inf")
+    seconds: float = math.inf
+    """For the resources that need a closer look."""
     progress: Callable[[int, int], None] = lambda done, total: None
 
     def go(self) -> Outcome:
-        deadline, run, outcome = time.monotonic() + self.seconds, self.run.within(_LISTING_SECONDS), Outcome()
+        run, outcome = self.run.within(math.inf), Outcome()
         budgets = self._budgets(run, outcome)
         scan = Scan(run, budgets, self._claims(budgets or {}))
         scan.read(self.scope, lambda: self.progress(len(scan.outcome.results), 0))
         outcome.merge([scan.outcome])
+        # The clock starts only now, so that a sweep makes headway however long its listing takes.
+        deadline, read_all = (
+            time.monotonic() + self.seconds,
+            not scan.outcome.errors and (budgets is not None or Job.DRIFT not in run.jobs),
+        )
         self._join(scan, outcome)
         for error in outcome.errors:
             log(run.event, error=str(error))
@@ -59,7 +66,7 @@ class Sweep:
             self._keep(*cursor, Cursor(after=str(refs[reached - 1]) if unfinished else ""), outcome)
         if unfinished:
             outcome.errors.append(Unavailable(f"time ran out with {len(refs) - reached} resources left to look at"))
-        elif self.scope.whole:
+        elif self.scope.whole and read_all and not any(isinstance(error, Unavailable) for error in outcome.errors):
             metrics.LAST_SWEEP.set_to_current_time()
         log(run.event, message="swept", resources=len(outcome.results), looked=reached, left=len(refs) - reached)
         return outcome
@@ -75,7 +82,7 @@ class Sweep:
                 views = [self._without_damage(run, view) for view in views]
                 outcome.freed = {view.namespace: view for view in views if budget.next_waiter(view.lists, run.policy)}
                 if outcome.freed:
-                    waiters.serve(self.run.within(min(self.seconds, _LISTING_SECONDS)), outcome)
+                    waiters.serve(self.run.within(self.seconds), outcome)
                     views = read()
         except PodmendError as error:
             outcome.errors += [error] * run.writes  # A plan says for each resource what it had to skip.
@@ -114,7 +121,7 @@ class Sweep:
         settled = len(outcome.results.keys() - {visit.ref for visit in queue})
 
         def one(index: int) -> Outcome | None:
-            if index and time.monotonic() > deadline:
+            if STOPPING.is_set() or (index and time.monotonic() > deadline):
                 return None
             return reconcile(replace(queue[index], run=replace(self.run.within(EVENT_SECONDS), counting=True)))
 
@@ -134,7 +141,7 @@ class Sweep:
         return reached
 
     def _cursor(self, scan: Scan, outcome: Outcome) -> tuple[SharedLease, Obj | None] | None:
-        if self.seconds == float("inf") or not self.run.writes or not self.scope.whole:
+        if self.seconds == math.inf or not self.run.writes or not self.scope.whole:
             return None
         # Sweeps of single namespaces, and of single jobs, each keep their own place.
         jobs = () if len(self.run.jobs) == len(Job) else sorted(self.run.jobs)

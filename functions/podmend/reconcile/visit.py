@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from podmend.cluster import apply, lease, metrics
+from podmend.cluster import apply, metrics
 from podmend.decide.plan import result_for
 from podmend.model.errors import MissingRight, PodmendError, Refused
 from podmend.model.objects import Obj
@@ -12,6 +12,8 @@ from podmend.model.plan import Event, Evict, Plan
 from podmend.model.reference import Ref
 from podmend.model.report import Action, Result
 from podmend.reconcile.run import Outcome, Run
+
+REFUSED = "WriteRefused"
 
 
 @dataclass
@@ -28,9 +30,12 @@ class Visit:
     """The budget as this call has just read or written it. The next look uses it up."""
     evicted: Evict | None = None
     eviction_refused: bool = False
+    resource: Obj | None = None
+    """As the latest look found it."""
     result: Result | None = None
     lacking: list[MissingRight] = field(default_factory=list)
     """The rights that the latest look did without."""
+    refusals: list[str] = field(default_factory=list)
     outcome: Outcome = field(default_factory=Outcome)
     done: list[Action] = field(default_factory=list)
 
@@ -48,16 +53,28 @@ class Visit:
     def announce(self, resource: Obj, events: Iterable[Event]) -> None:
         """A failure is kept for the answer: what the Event tells of is done, and must be followed up."""
         try:
-            apply.announce(self.run.api.within(lease.WORK_SECONDS), resource, events, self.run.revision)
+            apply.announce(self.run.api.finishing(), resource, events, self.run.revision)
+        except Refused as error:
+            if "NamespaceTerminating" not in str(error.status):
+                self._note(error)
         except PodmendError as error:
-            if not (isinstance(error, Refused) and "NamespaceTerminating" in str(error.status)):
-                self.outcome.errors.append(error)
+            self.outcome.errors.append(error)
+
+    def refused(self, error: Refused) -> None:
+        """No retry would help, so this is no failure of the call. It is this resource's trouble alone."""
+        self._note(error)
+        if self.resource and self.run.writes:
+            self.announce(self.resource, [Event(REFUSED, str(error), warning=True, once=True)])
+
+    def _note(self, error: Refused) -> None:
+        metrics.REFUSALS.labels(self.ref.kind, self.ref.namespace).inc()
+        self.refusals.append(str(error))
 
     def close(self) -> Outcome:
         """Reports the latest look, with all that was done on the way there."""
         outcome = self.outcome
         outcome.errors += self.lacking
-        if not (self.result or outcome.errors):
+        if not (self.result or outcome.errors or self.refusals):
             return outcome
         result = self.result or result_for(self.ref)
         if self.evicted and not (result.drift and result.drift.fields):
@@ -65,7 +82,7 @@ class Visit:
             result = result.but(message=f"{self.evicted.event.message}; {result.message}")
         made = {(action.verb, action.target) for action in self.done}
         left = [action for action in result.actions if (action.verb, action.target) not in made]
-        error = "; ".join(dict.fromkeys(map(str, outcome.errors))) or None
+        error = "; ".join(dict.fromkeys(map(str, (*outcome.errors, *self.refusals)))) or None
         outcome.results[self.ref] = result.but(actions=(*self.done, *left), error=error)
         self.run.log(outcome.results[self.ref])
         return outcome

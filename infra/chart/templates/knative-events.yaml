@@ -6,6 +6,9 @@ kind: Broker
 metadata:
   name: podmend
   {{- include "podmend.metadata" . | nindent 2 }}
+  annotations:
+    # Otherwise the retries of one event hold up its source's watch, and every event behind it.
+    messaging.knative.dev/async-handler: "true"
 ---
 apiVersion: sources.knative.dev/v1
 kind: PingSource

@@ -11,6 +11,7 @@ from podmend.model.objects import Obj, annotations, condition, dig, name, owned_
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold, Patch
 from podmend.model.reference import POD, ResourceType
+from podmend.model.shape import Shape
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, flatten, spell
 
@@ -21,6 +22,7 @@ _FIELDS = {
     "spec": {"podTemplate", "volumeClaimTemplates", "service", "shutdownPolicy", *_LIFECYCLE},
     "spec.podTemplate": {"metadata", "spec"},
 }
+_SHAPE: Shape = {"spec": {"volumeClaimTemplates": [{"metadata": {"name": str}}]}}
 _RESERVED = ("agents.x-k8s.io/", "extensions.agents.x-k8s.io/")
 
 
@@ -50,6 +52,7 @@ class Sandbox(Restartable):
     type = SANDBOX
     pod_label = "agents.x-k8s.io/sandbox-name-hash"
     single_pod = True
+    shape = _SHAPE
     writes = (Change(SANDBOX, removes=(POD_NAME,)), Change(POD))
     reads = tuple(Right(each, ("get", "list"), optional=True) for each in (claims.CLAIM, claims.TEMPLATE))
     relatives = (claims.CLAIM, claims.TEMPLATE, claims.POOL)

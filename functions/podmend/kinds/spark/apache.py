@@ -10,6 +10,7 @@ from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig
 from podmend.model.observation import Observation
 from podmend.model.reference import ResourceType
+from podmend.model.shape import Shape
 
 _FAILED = {
     "Failed",
@@ -19,6 +20,7 @@ _FAILED = {
     "DriverReadyTimedOut",
     "ExecutorsStartTimedOut",
 }
+_SHAPE: Shape = {"spec": facts.SPEC, "status": {"currentAttemptSummary": {"attemptInfo": {"id": int}}}}
 _OVER = {"Succeeded", "ResourceReleased", "TerminatedWithoutReleaseResources", *_FAILED}
 
 
@@ -27,6 +29,7 @@ class ApacheApplication(facts.Spark):
     type = ResourceType("spark.apache.org", ("v1",), "SparkApplication", "sparkapplications", custom=True)
     short_names = ("sparkapp", "sparkapps")
     pod_label = "spark.operator/spark-app-name"
+    shape = _SHAPE
     writes = (Change(type),)
     health_check = False
 

@@ -16,6 +16,8 @@ from podmend.model.plan import DeleteOrphan, Event, Patch, Step
 from podmend.model.policy import Mode, Policy
 from podmend.model.reference import EVENT, ResourceType
 from podmend.model.report import Effect, Reason
+from podmend.model.shape import Shape
+from podmend.model.text import field_path
 
 _SCHEDULED = ResourceType(
     status.APPLICATION.group, ("v1beta2",), "ScheduledSparkApplication", "scheduledsparkapplications", custom=True
@@ -26,6 +28,16 @@ _WEBHOOK_DEFAULTS = {
     "driver": {"cores": 1, "memory": "1g"},
     "executor": {"cores": 1, "memory": "1g", "instances": 1},
     "dynamicAllocation": {"shuffleTrackingEnabled": True},
+}
+_SHAPE: Shape = {
+    "spec": facts.SPEC | {"driver": {}, "suspend": bool},
+    "status": {
+        "applicationState": {"state": str},
+        "executorState": {"*": str},
+        "submissionID": str,
+        "submissionAttempts": int,
+        "driverInfo": {"podName": str},
+    },
 }
 _MAPS = ("sparkConf", "hadoopConf", "labels", "annotations", "nodeSelector", "envVars")
 
@@ -92,6 +104,7 @@ class SparkApplication(facts.Spark):
     short_names = ("sparkapp", "sparkapps")
     type = status.APPLICATION
     pod_label = status.POD_LABEL
+    shape = _SHAPE
     jobs = frozenset({Job.PRUNE, Job.READINESS})
     writes = (
         Change(requeue.WORKLOAD, spec=("active",), when="kueue"),
@@ -100,6 +113,7 @@ class SparkApplication(facts.Spark):
     )
     reads = (Right(requeue.WORKLOAD, ("list",), when="kueue"), Right(EVENT, ("list",), optional=True))
     relatives = (_SCHEDULED,)
+    always_writable = False
     set_by_others = ("suspend",)
 
     def required(self, resource: Obj) -> int:
@@ -158,7 +172,7 @@ class SparkApplication(facts.Spark):
         )
 
     def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
-        fields = tuple(_paths(status.submitted_spec(old), status.submitted_spec(new), "spec"))
+        fields = tuple(map(field_path, _paths(status.submitted_spec(old), status.submitted_spec(new), "spec")))
         return ("resubmit", fields, "the operator submits it again") if fields else ("none", (), "")
 
     def defaulted(self, spec: Obj, live: Obj) -> Obj:

@@ -14,6 +14,7 @@ from podmend.model.observation import AskObject, Observation
 from podmend.model.plan import Hold, Patch
 from podmend.model.reference import CONFIG_MAP, POD, SERVICE, ResourceType
 from podmend.model.report import Reason
+from podmend.model.shape import Shape
 from podmend.podspec import quantity
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, changed, flatten, spell
@@ -27,6 +28,11 @@ _FIELDS = {
     "spec.server": {"cores", "memory", "service", "template"},
     "spec.executor": {"cores", "instances", "memory", "template"},
     "spec.dynamicAllocation": {field for _, field in flags.DYNAMIC.values()},
+}
+_SERVICE: Shape = {"metadata": {"name": str}, "spec": {}}
+_SHAPE: Shape = {
+    "spec": facts.SPEC | {"image": str, "sparkVersion": str, "server": {"service": _SERVICE}},
+    "status": {"executors": {"running": int}},
 }
 _VOLUME = "spark-conf"
 _ENV: list[Obj] = [
@@ -117,6 +123,7 @@ class SparkConnect(facts.Spark, Restartable):
     short_names = ("sparkconn",)
     type = ResourceType("sparkoperator.k8s.io", ("v1alpha1",), "SparkConnect", "sparkconnects", custom=True)
     pod_label = _LABEL
+    shape = _SHAPE
     writes = (
         Change(type, conditions=True),
         Change(POD),

@@ -1,10 +1,13 @@
 """Whether an unstamped Spark Connect server has the current executor template, which its own pod doesn't show."""
 
+from collections.abc import Iterable
+
 from podmend.kinds.restartable import Difference
 from podmend.kinds.spark import executor_check, facts, flags
 from podmend.model.objects import Obj, created, dig, labels, last_written, owned_by
 from podmend.model.observation import AskDryRun, AskList, AskObject, DryRun, Observation
 from podmend.model.reference import CONFIG_MAP, POD
+from podmend.model.text import field_path
 from podmend.podspec.canonical import Reader
 from podmend.podspec.compare import Pair
 from podmend.podspec.leaves import Leaves, Path, changed, flatten, outermost, spell
@@ -39,7 +42,9 @@ def overwritten(paths: set[Path], resource: Obj) -> set[Path]:
 
 
 def _named(paths: set[Path], old: Leaves, new: Leaves) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(spell("spec.executor.template", path[1:]) for path in outermost(paths, old, new)))
+    return tuple(
+        dict.fromkeys(field_path(spell("spec.executor.template", path[1:])) for path in outermost(paths, old, new))
+    )
 
 
 def _written(config_map: Obj) -> Leaves | None:
@@ -78,7 +83,10 @@ def _on_executors(seen: Observation, wanted: Leaves, server: Obj, doubt: str) ->
     main = flags.executor_container(seen.resource)
     if not main.get("name") or f"[{main['name']}]" not in {p[3] for p in pair.live if len(p) > 3}:
         return unsure
-    suspects = {path for path in pair.suspects() if not _sparks_own(path, pair, f"[{main['name']}]", seen.resource)}
+    flagged = _last_parts(facts.conf(seen.resource))
+    suspects = {
+        path for path in pair.suspects() if not _sparks_own(path, pair, f"[{main['name']}]", seen.resource, flagged)
+    }
     if not suspects:
         return unsure
     written = dig(seen.resource, "spec", "executor", "template")
@@ -93,17 +101,22 @@ def _on_executors(seen: Observation, wanted: Leaves, server: Obj, doubt: str) ->
     return Difference(_named(suspects, pair.live, wanted)) if suspects else unsure
 
 
-def _sparks_own(path: Path, pair: Pair, main: str, resource: Obj) -> bool:
+def _last_parts(conf: Iterable[str]) -> set[str]:
+    """What each flag could name after its prefix: a label, a variable or the like."""
+    return {flag.split(".", cut)[-1] for flag in conf for cut in range(1, 7)}
+
+
+def _sparks_own(path: Path, pair: Pair, main: str, resource: Obj, flagged: set[str]) -> bool:
     in_main = path[2:4] == ("containers", main)
     field = path[4] if in_main and len(path) > 4 else path[2]
     if field in (_OVERWRITTEN_IN_MAIN if in_main else _OVERWRITTEN) or path[2:] == ("containers", "#order"):
         return True
     if field == "serviceAccountName":
-        return path not in pair.wanted or any(key.endswith(".serviceAccountName") for key in facts.conf(resource))
+        return path not in pair.wanted or field in flagged
     if field not in _EXTENDED:
         return False
     key = path[path.index(field) + 1][1:-1]
-    set_by_conf = any(flag.endswith(f".{key}") for flag in facts.conf(resource))
+    set_by_conf = key in flagged
     set_by_operator = field == "labels" and (
         key in (resource["metadata"].get("labels") or ()) or key.startswith("spark")
     )

@@ -18,11 +18,13 @@ from podmend.model.objects import (
     uid,
 )
 from podmend.model.observation import Observation
+from podmend.model.shape import Shape
 from podmend.model.stored import READINESS
 
 DRIVER_CONTAINER = "spark-kubernetes-driver"
 EXECUTOR_CONTAINER = "spark-kubernetes-executor"
 CONTAINERS = (DRIVER_CONTAINER, EXECUTOR_CONTAINER)
+SPEC: dict[str, Shape] = {"sparkConf": {}, "dynamicAllocation": {}, "executor": {"instances": int}}
 
 
 def conf(resource: Obj) -> dict[str, str]:

@@ -118,9 +118,10 @@ def line_of(words: Sequence[str]) -> str:
 
 def passed(line: str, resource: Obj) -> dict[str, str]:
     """The same flags, from a command line."""
-    for key, value in (asked := wanted(resource, "")).items():
-        if " --conf " in value:  # Up to v2.5.2 values aren't quoted, so this one would read as two flags.
-            line = line.replace(f" --conf {key}={value}", _quoted(key, value))
+    asked = wanted(resource, "")
+    # Up to v2.5.2 values aren't quoted, so these would read as two flags. Each costs a pass over the line.
+    for key in [key for key, value in asked.items() if " --conf " in value][:100]:
+        line = line.replace(f" --conf {key}={asked[key]}", _quoted(key, asked[key]))
     flags, operators_own, has_template = {}, False, False
     for quoted, bare in _FLAG.findall(line):
         key, equals, value = (bare or quoted.replace("""'"'"'""", "'")).partition("=")
@@ -145,7 +146,8 @@ def needs_executor_template(line: str) -> bool:
 def sources(resource: Obj) -> Callable[[str], str]:
     """Gives the field that sets a flag or, for a removed one, most likely did."""
     hadoop, overridden = _hadoop(resource), _typed(resource)
-    own = facts.conf(resource).keys() - overridden.keys()
+    written = facts.conf(resource).keys()
+    own = written - overridden.keys()
 
     def source(flag: str) -> str:
         if key := hadoop.get(flag):
@@ -159,7 +161,8 @@ def sources(resource: Obj) -> Callable[[str], str]:
                 return in_template if main.get("image") else "spec.image"
             if flag.startswith("spark.hadoop."):
                 return f"spec.hadoopConf[{flag.removeprefix('spark.hadoop.')}]"
-        return f"spec.sparkConf[{flag}]"
+        # An operator that doesn't quote can make part of a removed value look like a flag.
+        return f"spec.sparkConf[{flag}]" if flag in written or flag.startswith("spark.") else "spec.sparkConf"
 
     return source
 

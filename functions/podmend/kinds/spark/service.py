@@ -13,7 +13,11 @@ VERSION = "spark-version"
 def repair(resource: Obj, service: Obj, server: Obj) -> Patch | None:
     """A new `sparkVersion` relabels the live pod and leaves the selector behind."""
     selected, version = dig(service, "spec", "selector", VERSION), labels(server).get(VERSION)
-    if not owned_by(service, resource) or selected in (None, version) or version != resource["spec"]["sparkVersion"]:
+    if (
+        not owned_by(service, resource)
+        or selected in (None, version)
+        or version != dig(resource, "spec", "sparkVersion")
+    ):
         return None
     event = Event("ServiceRepaired", f"the selector of Service {name(service)} now follows spec.sparkVersion")
     body = {"spec": {"selector": {VERSION: version}}}

@@ -26,7 +26,7 @@ def entries(app: Obj) -> dict[str, str]:
 
 
 def submission(app: Obj) -> str:
-    return dig(app, "status", "submissionID") or ""
+    return str(dig(app, "status", "submissionID") or "")[:63]
 
 
 def attempts(app: Obj) -> int:

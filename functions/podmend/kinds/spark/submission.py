@@ -33,7 +33,8 @@ def _digests(app: Obj) -> dict[str, str]:
     spec = status.submitted_spec(app)
     roles = {role: spec.pop(role) for role in ("driver", "executor") if isinstance(spec.get(role), dict)}
     spec |= {f"{role}.{key}": value for role, fields in roles.items() for key, value in fields.items()}
-    return {field: digest(value, uid(app), 4) for field, value in spec.items()}
+    fits = len(spec) <= 200 and all(len(field) <= 60 and field.isprintable() for field in spec)
+    return {field: digest(value, uid(app), 4) for field, value in (spec if fits else {"*": spec}).items()}
 
 
 def _first_sight(app: Obj) -> Submission:
