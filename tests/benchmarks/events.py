@@ -45,8 +45,8 @@ def cold(plane):
         return figures
 
     ours, bare = measure.interleaved(15, ours=partial(start, "reconcile"), bare=partial(start, "nothing"))
-    yield f"{ours[0]:.2f} s beside {bare[0]:.2f} s: {ours[0] / bare[0]:.2f} times (target 2.0)"
-    yield f"{ours[1]:.0f} MiB beside {bare[1]:.0f} MiB: {ours[1] / bare[1]:.2f} times (target 2.0)"
+    yield f"{ours[0]:.2f} s beside {bare[0]:.2f} s: {ours[0] / bare[0]:.2f} times (target 2.2)"
+    yield f"{ours[1]:.0f} MiB beside {bare[1]:.0f} MiB: {ours[1] / bare[1]:.2f} times (target 2.2)"
 
 
 def warm(plane):

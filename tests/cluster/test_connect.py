@@ -107,3 +107,19 @@ def test_a_ca_with_no_key_identifiers_or_only_an_intermediate_is_trusted(plane, 
         api = Cluster({}, kubeconfig_with(plane, tmp_path / "config", **cluster)).api
         with pytest.raises(Unavailable, match="answered 501" if accepted else "certificate verify failed"):
             api.find(POD, "podmend")
+
+
+@pytest.mark.parametrize("code", [200, 429, 503])
+def test_an_answer_with_no_body_is_an_error_that_a_retry_may_mend(plane, tmp_path, code):
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(code)
+            self.send_header("Retry-After", "0")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        path = kubeconfig_with(plane, tmp_path / "config", server=f"http://127.0.0.1:{proxy.server_port}")
+        with pytest.raises(Unavailable):
+            Cluster({"KUBECONFIG": path}).api.get(POD, "podmend", "a")
+        proxy.shutdown()

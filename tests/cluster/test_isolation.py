@@ -87,6 +87,18 @@ def test_a_resource_that_admission_keeps_podmend_from_writing_answers_204_and_ke
     assert [each["reason"] for each in world.events("Warning")] == ["WriteRefused"]
 
 
+def test_a_replacement_that_cannot_be_stamped_still_waits_for_min_ready(world):
+    world.settings |= {"max_restarts": 1, "min_ready": "1m"}
+    odd, box = world.running(samples.sandbox("odd")), world.running()
+    for each in (odd, box):
+        world.serve().changed(world.edit(each, NEW))
+    world.settle()
+    world.patch(world.pod("odd"), {"metadata": {"annotations": {"a": "x" * 262_100}}})
+    for _ in range(2):
+        assert "annotations are full" in world.sweep()["odd"].error
+    assert (world.image("odd"), world.evictions) == (NEW, 1)
+
+
 def all_that_is_stored(world, resource):
     pods = [{key: text for key, text in annotations(pod).items() if key.startswith("podmend")} for pod in world.pods()]
     fields = [zlib.decompress(base64.b64decode(each["podmend.dev/template-fields"])).decode() for each in pods if each]

@@ -24,6 +24,7 @@ def change(app, spec=None, **status):
 EDIT, AGAIN = {"spec": {"image": "b"}}, {"spec": {"image": "c"}}
 RESUBMITTED, RETRIED = {"submissionID": "s2"}, {"submissionID": "s2", "submissionAttempts": 2}
 SUSPENDED = {"spec": {"suspend": True}, "state": "SUSPENDED"}
+RESUMED = {"spec": {"suspend": False}, "state": "SUSPENDED"}
 # The changes between each two looks. Then: whether it may be written, and whether it runs its spec.
 TABLE = {
     "an edit": ([[EDIT]], False, False),
@@ -37,6 +38,8 @@ TABLE = {
     "an edit of the time to live": ([[{"spec": {"timeToLiveSeconds": 1}}]], True, True),
     "an edit while it is suspended": ([[SUSPENDED], [EDIT | {"state": "SUSPENDED"}]], True, True),
     "Kueue admits it with an edit": ([[SUSPENDED], [{"spec": {"suspend": False, "image": "b"}} | RETRIED]], True, True),
+    "an edit after a retry that was on its way": ([[{"state": "PENDING_RERUN"}], [RESUBMITTED, EDIT]], False, None),
+    "an edit after a resumption": ([[SUSPENDED], [RESUMED], [RESUBMITTED, EDIT]], False, None),
     "the operator is submitting": ([[{"state": "FAILING"}]], False, True),
 }
 

@@ -62,8 +62,32 @@ def test_a_crash_takes_the_slot_again_and_raises_one_warning():
     box, pod = replaced()
     assert summary(planned(box, crashed(pod))) == ("Stuck", "failed", (BudgetChange.RETAKE,), ["Stuck!"])
     scene = settled(box, crashed(pod))
-    assert summary(planned(*scene, now=after(hours=1))) == ("Stuck", "failed", (), [])
+    assert summary(planned(*scene, now=after(hours=1), answers={AskBudget: HOLDING})) == ("Stuck", "failed", (), [])
+    assert planned(*scene).budget == (BudgetChange.RETAKE,)  # Something has freed it since.
     assert summary(planned(*scene, releasing=Release.FAILED))[:3] == ("UpToDate", None, (BudgetChange.FREE,))
+
+
+def test_release_frees_the_slot_of_a_resource_that_became_unreadable():
+    box, _ = evicted()
+    box["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": 1}}]
+    assert summary(planned(box))[1:3] == ("malformed", ())
+    plan = planned(box, releasing=Release.FAILED)
+    assert (plan.budget, [action.verb for action in plan.result.actions]) == ((BudgetChange.FREE,), ["release"])
+    assert Restart.of(settled(box, releasing=Release.FAILED)[0]).phase is Phase.RELEASED
+
+
+def test_a_replacement_that_still_has_what_a_second_edit_removed_is_stale():
+    box, pod = sandbox()
+    first = edited(box, hostNetwork=True)
+    (first,) = settled(first, evicted=planned(first, pod).steps[0].restart)
+    second = edited(first)
+    del second["spec"]["podTemplate"]["spec"]["hostNetwork"]
+    lagging = built(first, "new")
+    spec = {"f:hostNetwork": {}, "f:containers": {'k:{"name":"agent"}': {".": {}, "f:name": {}, "f:image": {}}}}
+    owned = {"f:metadata": {"f:ownerReferences": {'k:{"uid":"uid-box"}': {}}}, "f:spec": spec}
+    lagging["metadata"]["managedFields"] = [{"manager": "operator", "operation": "Update", "fieldsV1": owned}]
+    drift = planned(*settled(second), lagging).result.drift
+    assert (drift.state, drift.fields) == ("Drifted", ("spec.podTemplate.spec.hostNetwork",))
 
 
 @pytest.mark.parametrize(("which", "released"), [(Release.FAILED, False), (Release.UNREADY, True)])

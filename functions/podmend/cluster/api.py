@@ -172,7 +172,7 @@ class Api:
         for version in type_.versions:
             answer = self.send("GET", _root(type_, version))
             if answer.status not in (200, 404):
-                raise failure(answer.status, answer.data, "discover", type_.qualified, "")
+                raise failure(answer.status, _body(answer), "discover", type_.qualified, "")
             if answer.status == 200 and any(each["name"] == type_.plural for each in answer.json()["resources"]):
                 found.append(version)
         return found
@@ -180,7 +180,7 @@ class Api:
     def call(self, call: Call, at_most: int | None = None) -> Obj:
         """Raises TooLong if the answer has more than `at_most` bytes."""
         try:
-            answer: Obj = decode(self.open(call, at_most=at_most).data)
+            answer: Obj = decode(_body(self.open(call, at_most=at_most)))
         except ValueError as error:
             raise Unavailable(f"{self.connection.host} didn't answer with JSON") from error
         return answer
@@ -192,7 +192,7 @@ class Api:
             if answer.status < 300:
                 self._learned.versions[call.type] = version
                 return answer
-            error = failure(answer.status, answer.data, call.verb, call.resource, call.namespace)
+            error = failure(answer.status, _body(answer), call.verb, call.resource, call.namespace)
             if not isinstance(error, NotInstalled):
                 break
         if isinstance(error, MissingRight):
@@ -222,7 +222,7 @@ class Api:
                 if STOPPING.is_set() and not self._finishing:
                     raise NotSent("podmend is shutting down")
                 answer = self._exchange(method, path, body, sent, stream_for, at_most)
-            if answer.status != 429 or b"isruption" in answer.data:
+            if answer.status != 429 or b"isruption" in _body(answer):
                 break
             pause = answer.headers.get("Retry-After", "")
             self._throttle.back_off(min(int(pause), 60) if pause.isdecimal() else 1)
@@ -246,3 +246,7 @@ class Api:
             answer.release_conn()
             raise TooLong
         return urllib3.HTTPResponse(data, answer.headers, answer.status)
+
+
+def _body(answer: urllib3.BaseHTTPResponse) -> bytes:
+    return answer.data or b""  # urllib3 gives None for an empty one.

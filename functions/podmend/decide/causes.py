@@ -24,7 +24,9 @@ def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart:
     """
     seen, difference = comparison.seen, judgement.difference
     follows_eviction = restart.phase is not Phase.ENDED and restart.pod != uid(comparison.pod)
-    if follows_eviction and restart.revision in judgement.revisions:
+    if follows_eviction and restart.revision not in judgement.revisions:
+        return False  # The spec has changed since, and the operator may have built the pod from either.
+    if follows_eviction:
         # Only an operator that lags could have built it wrong, and that would show in the edited fields.
         if not _overlap(difference.fields, restart.fields):
             return True

@@ -8,7 +8,7 @@ from podmend.decide import restart as restarts
 from podmend.decide.compare import Comparison, Judgement
 from podmend.decide.gates import Candidate
 from podmend.decide.readiness import Health
-from podmend.kinds.kind import Pods
+from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.restartable import Restartable
 from podmend.model.objects import Obj, format_time, name, parse_time
 from podmend.model.observation import AskBudget, AskLease, BudgetView, Observation
@@ -76,14 +76,26 @@ def decide(kind: Restartable, seen: Observation, pods: Pods, health: Health) -> 
         plan,
         restart=restart,
         steps=(*plan.steps, finish) if finish else plan.steps,
-        budget=(*progress.slot_change(before, restart), *queue(seen, plan.waits)),
+        budget=(
+            *progress.slot_change(before, restart, progress.has_lost_slot(seen, before)),
+            *_queue(seen, plan.waits),
+        ),
         failure=Event("Stuck", _failure(restart)[1], warning=True) if newly_failed else None,
         actions=(_release(kind, seen),) if released else plan.actions,
         look_again=min(filter(None, deadlines), default=None),
     )
 
 
-def _release(kind: Restartable, seen: Observation) -> Action:
+def unreadable(kind: Kind, seen: Observation, message: str) -> DriftPlan:
+    """It stops waiting for the budget. A restart of it can't be verified, and so keeps its slot until `release`."""
+    plan = DriftPlan(Drift(state="Stuck", reason=Reason.MALFORMED), message, Restart.of(seen.resource))
+    if seen.releasing and restarts.holds_slot(plan.restart):
+        released = plan.restart.but(phase=Phase.RELEASED)
+        return replace(plan, restart=released, budget=(BudgetChange.FREE,), actions=(_release(kind, seen),))
+    return replace(plan, budget=_queue(seen, waits=False))
+
+
+def _release(kind: Kind, seen: Observation) -> Action:
     return Action(verb="release", target=f"{kind.type.kind}/{seen.ref.name}")
 
 
@@ -188,7 +200,7 @@ def _overdue(pod: Obj, seen: Observation, eviction: Restart | None) -> bool:
     return seen.now > due + min(_OVERDUE, seen.policy.ready_timeout)
 
 
-def queue(seen: Observation, waits: bool) -> tuple[BudgetChange, ...]:
+def _queue(seen: Observation, waits: bool) -> tuple[BudgetChange, ...]:
     """Joins or leaves the budget's waiters."""
     if waits:
         lists = seen.budget().lists

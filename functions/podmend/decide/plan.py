@@ -13,7 +13,7 @@ from podmend.model.objects import Obj, terminating, uid, with_annotations
 from podmend.model.observation import Job, Observation
 from podmend.model.plan import FinishRestart, Plan, Record
 from podmend.model.reference import Ref
-from podmend.model.report import Drift, Reason, Result
+from podmend.model.report import Result
 from podmend.model.stored import READINESS, Restart, State
 from podmend.model.text import joined
 
@@ -74,8 +74,7 @@ def decide(seen: Observation) -> Plan:
 
 
 def _unreadable(kind: Kind, seen: Observation, message: str) -> Plan:
-    """Nothing else is done for it, so it stops waiting for the budget."""
-    drift = DriftPlan(Drift(state="Stuck", reason=Reason.MALFORMED), joined(message), Restart.of(seen.resource))
+    drift = drifts.unreadable(kind, seen, joined(message))
     state = seen.state.but(drift=drift.message, readiness="", restart="")
     notes = verdict.notes(seen, state, drift, None) | {READINESS: None}
     writes = seen.policy.mode != "off" and kind.always_writable
@@ -84,8 +83,8 @@ def _unreadable(kind: Kind, seen: Observation, message: str) -> Plan:
         if writes
         else None
     )
-    result = result_for(seen.ref, seen.resource).but(drift=drift.drift, message=drift.message)
-    return Plan(result, budget=drifts.queue(seen, waits=False), records=(record,) if record else ())
+    result = result_for(seen.ref, seen.resource).but(drift=drift.drift, message=drift.message, actions=drift.actions)
+    return Plan(result, budget=drift.budget, records=(record,) if record else ())
 
 
 def _records(

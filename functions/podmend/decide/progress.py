@@ -98,8 +98,15 @@ def is_released(restart: Restart, seen: Observation, health: Health) -> bool:
     return seen.releasing is not None and (restart.phase is Phase.FAILED or given_up)
 
 
-def slot_change(old: Restart, new: Restart) -> tuple[BudgetChange, ...]:
-    if new.phase is Phase.FAILED and old.phase is not Phase.FAILED and holds_slot(new):
+def has_lost_slot(seen: Observation, restart: Restart) -> bool:
+    """Another call, or an earlier release, may free a failed one's while its pod is ready between two crashes."""
+    limited = (seen.policy.max_restarts, seen.policy.max_restarts_per_namespace) != (None, None)
+    view = seen.try_asking(AskBudget()) if limited and restart.phase is Phase.FAILED else None
+    return isinstance(view, BudgetView) and view.lists.slot(seen.uid) is None
+
+
+def slot_change(old: Restart, new: Restart, lost: bool = False) -> tuple[BudgetChange, ...]:
+    if new.phase is Phase.FAILED and holds_slot(new) and (old.phase is not Phase.FAILED or lost):
         return (BudgetChange.RETAKE,)
     return (BudgetChange.FREE,) if holds_slot(old) and not holds_slot(new) and new.phase is not Phase.ENDED else ()
 

@@ -9,7 +9,7 @@ from podmend.cluster import budget as store
 from podmend.decide import budget
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict, MissingRight, PodmendError, Refused
-from podmend.model.objects import Obj, generation, terminating, uid
+from podmend.model.objects import Obj, annotations, generation, terminating, uid
 from podmend.model.observation import AskBudget, BudgetView, Observation
 from podmend.model.plan import BudgetChange, Patch, Plan, Record
 from podmend.model.reference import POD
@@ -26,11 +26,13 @@ def write(visit: Visit, seen: Observation, plan: Plan) -> bool:
     """Returns whether that is all. If not, something follows, or has changed, that no later event may tell of."""
     if plan.budget and not _change_budget(visit, seen, plan):
         return False
+    refused: list[Record] = []
     try:
-        versions = _write(visit, seen.resource, plan.records, confirmed=False)
+        versions = _write(visit, seen.resource, plan.records, confirmed=False, refused=refused)
     except Refused:
-        if plan.result.drift and plan.result.drift.reason is Reason.VERIFYING:
-            # Its clock for min-ready may not have been stored, and others mustn't wait for that for ever.
+        verifying = plan.result.drift and plan.result.drift.reason is Reason.VERIFYING
+        if verifying and any(Restart.key in annotations(each.body) for each in refused):
+            # Its clock for min-ready can't be stored, and others mustn't wait for that for ever.
             _change_budget(visit, seen, replace(plan, budget=(BudgetChange.FREE,)))
         raise
     if plan.continues or not plan.records:
@@ -57,12 +59,15 @@ def from_the_list(visit: Visit) -> bool:
         with suppress(Conflict):
             visit.resource, visit.result = resource, plan.result
             _write(visit, resource, plan.records[::-1], confirmed=True)
+            visit.outcome.note_deadline(visit.ref, plan, visit.run.api.now)
             return True
     return False
 
 
-def _write(visit: Visit, resource: Obj, records: Sequence[Record], *, confirmed: bool) -> dict[str, str]:
-    """Returns the new resourceVersions by UID. One refused write doesn't keep the others from being made."""
+def _write(
+    visit: Visit, resource: Obj, records: Sequence[Record], *, confirmed: bool, refused: list[Record] | None = None
+) -> dict[str, str]:
+    """Returns the new resourceVersions by UID. A refused record goes to `refused`, and the others are still written."""
     api, namespace, refusals = visit.run.api, visit.ref.namespace, list[PodmendError]()
     versions: dict[str, str] = {}
     for record in records:
@@ -75,6 +80,8 @@ def _write(visit: Visit, resource: Obj, records: Sequence[Record], *, confirmed:
             apply.write(api, namespace, record, versions)
         except (MissingRight, Refused) as error:
             refusals.append(error)
+            if refused is not None:
+                refused.append(record)
         else:
             visit.announce(resource, record.events)
     if refusals:

@@ -60,8 +60,9 @@ def _after_edits(old: Submission, app: Obj) -> Submission:
         runs = old.spec if old.runs is None else old.runs
         current = old.suspended or not old.id or runs == spec
         return new.but(runs=None if current else runs, edits=0 if harmless else old.edits + count)
-    # A submission came too. After a suspension, or as a first attempt again, only an edit can have caused it.
-    caused = count == 1 and not old.edits and (old.suspended or (bool(old.id) and status.attempts(app) == 1))
+    # A submission came too. After a suspension, or as a first attempt again, only an edit can have caused it,
+    # unless one was already on its way.
+    caused = count == 1 and not old.standing and (old.suspended or (bool(old.id) and status.attempts(app) == 1))
     answered = harmless or caused
     return new.but(runs=None, known=answered, suspended=False, edits=0 if answered else old.edits + count)
 
