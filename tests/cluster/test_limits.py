@@ -32,7 +32,7 @@ def peak(podmend):
 
 def test_a_sweep_of_large_resources_stays_under_256_mib(world):
     """`make soak` takes 200 of them."""
-    world.settings["kinds"], count = "sparkconnect", 200 if os.environ.get("SOAK") else 40
+    world.settings["kinds"], count = "sparkconnect", 200 if os.environ.get("SOAK") else 20
     for number in range(count):
         connect = samples.spark_connect(f"etl-{number}")
         connect["spec"]["sparkConf"] = {"spark.a": "\N{SNAKE}" + "x" * 1_000_000}

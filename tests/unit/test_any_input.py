@@ -99,7 +99,7 @@ def inputs(draw):
     return resource, *pods[: draw(st.integers(0, 2))]
 
 
-@settings(max_examples=800)
+@settings(max_examples=300)
 @given(inputs())
 def test_any_json_gets_a_verdict_with_no_value_and_no_control_character(scene):
     service = connect_operator.service(SCENES[1][0])

@@ -179,8 +179,9 @@ class Api:
 
     def call(self, call: Call, at_most: int | None = None) -> Obj:
         """Raises TooLong if the answer has more than `at_most` bytes."""
+        body = _body(self.open(call, at_most=at_most))
         try:
-            answer: Obj = decode(_body(self.open(call, at_most=at_most)))
+            answer: Obj = decode(body)
         except ValueError as error:
             raise Unavailable(f"{self.connection.host} didn't answer with JSON") from error
         return answer
