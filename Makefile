@@ -6,10 +6,12 @@ BIN := .venv/bin
 demo: .venv/.demo
 	@$(BIN)/podmend demo
 
+# The tests start podmend hundreds of times, so it is compiled first. The slow installs go first, so no worker ends alone.
 test: .venv/.dev
+	@$(BIN)/python -m compileall -q functions
 	$(BIN)/coverage run -m pytest -q tests/unit
 	@$(BIN)/coverage json -q -o - | $(BIN)/python -m tests.support.branches
-	$(BIN)/pytest -n 2 --dist loadfile tests/programs tests/cluster
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/programs tests/cluster
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -17,9 +19,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every fault at every call, then the cluster suite on the oldest Kubernetes that conda-forge has.
+# Every fault at every call and the largest cases, then the cluster suite on the oldest Kubernetes that conda-forge has.
 soak: .venv/.dev
-	SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP --show-capture=stdout tests/cluster/test_faults.py tests/cluster/test_races.py tests/cluster/test_limits.py
+	SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP --show-capture=stdout $(patsubst %,tests/cluster/test_%.py,faults races limits budget applications)
 	PODMEND_KUBERNETES_VERSION=1.29 $(BIN)/pytest -n 2 --dist loadfile tests/cluster
 
 bench: .venv/.bench

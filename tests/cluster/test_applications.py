@@ -13,7 +13,7 @@ from podmend.model.errors import Refused
 from podmend.model.objects import name, owner_reference
 from podmend.model.reference import LEASE, POD
 from tests.support import kueue
-from tests.support.tools import recording
+from tests.support.tools import recording, soak_only
 
 
 def stuck(world, **policy):
@@ -209,6 +209,7 @@ def test_orphans_are_only_reported_where_the_policy_says_so(world, policy):
     assert len(world.pods()) == 3
 
 
+@soak_only
 def test_an_application_too_large_for_any_write_is_rescued_by_one_event(world):
     app = world.add(samples.spark_application("app"))
     world.settle()

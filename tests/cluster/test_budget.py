@@ -16,6 +16,7 @@ from podmend.model.reference import LEASE
 from podmend.reconcile import waiters
 from podmend.reconcile.run import Outcome, Run
 from tests.support.scenarios import BOXES
+from tests.support.tools import soak_only
 from tests.support.world import World
 
 OLD, NEW, BAD = "example/agent:1.0", "example/agent:2.0", f"example/{kubelet.BAD_IMAGE}:1"
@@ -25,6 +26,7 @@ def images(world):
     return {name(pod): pod["spec"]["containers"][0]["image"] for pod in world.pods() if is_ready(pod)}
 
 
+@soak_only
 def test_fifty_finish_on_events_alone_with_never_more_than_five_in_flight(world):
     world.stand_ins, world.settings["max_restarts"] = BOXES, 5
     boxes, down = world.fleet(50), []

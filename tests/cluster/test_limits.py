@@ -23,6 +23,7 @@ from podmend.model.reference import LEASE
 from tests.benchmarks.measure import mebibytes
 from tests.cluster.test_http import BINARY
 from tests.support import scenarios
+from tests.support.tools import soak_only
 
 
 def peak(podmend):
@@ -106,7 +107,7 @@ def test_after_sigterm_no_eviction_starts_and_no_lease_stays_held(world, runtime
     assert (world.evictions, set(holders)) == (0, {None})
 
 
-@pytest.mark.skipif(not os.environ.get("SOAK"), reason="it takes a minute; make soak runs it")
+@soak_only
 @pytest.mark.parametrize("scenario", [scenarios.sandbox_drift, scenarios.connect_drift])
 def test_at_three_seconds_a_call_a_restart_still_happens(world, scenario):
     (resource,) = scenario(world)

@@ -59,3 +59,6 @@ def recording(name):
 
 
 DRIFT_CASES = lines(SHARED / "drift-cases/cases.jsonl")
+
+
+soak_only = pytest.mark.skipif(not os.environ.get("SOAK"), reason="it is slow; make soak runs it")
