@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from podmend.cli import demo, gitops, mend, operate, services, show
+from podmend.cli import demo, diff, hooks, mend, operate, services, show
 from podmend.cli.options import examples
 from podmend.cluster import shutdown
 from podmend.model.errors import PodmendError
@@ -43,7 +43,7 @@ _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
     operate.resume: ("resume", "resume --release-failed"),
     operate.doctor: ("doctor -A", "doctor -A --as podmend/podmend"),
     operate.cleanup: ("cleanup --dry-run", "cleanup"),
-    gitops.diff: (
+    diff.diff: (
         "diff old.yaml new.yaml",
         "diff --git main...HEAD deploy -o markdown",
         "diff v1 v2 --values prod.yaml",
@@ -51,8 +51,8 @@ _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
     services.serve: ("serve", "serve --target prune_executor_state --port 8081"),
     services.relay: ("relay --sink http://127.0.0.1:8080",),
     demo.demo: ("demo", "demo --keep"),
-    gitops.presync: ("hook presync --app data", "hook presync --app data -f manifests/"),
-    gitops.postsync: ("hook postsync --app data --timeout 10m --fail-on-held",),
+    hooks.presync: ("hook presync --app data", "hook presync --app data -f manifests/"),
+    hooks.postsync: ("hook postsync --app data --timeout 10m --fail-on-held",),
 }
 for _command, _lines in _EXAMPLES.items():
     _parent = hook if _lines[0].startswith("hook") else app

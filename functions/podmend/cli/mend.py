@@ -7,12 +7,11 @@ from typing import Annotated
 
 import typer
 
-from podmend.cli import options, show
+from podmend.cli import diff, options, show
 from podmend.cli.options import Format, Session
 from podmend.decide.plan import result_for
 from podmend.kinds.registry import KINDS
 from podmend.manifests.preview import preview
-from podmend.manifests.sources import Loader
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.objects import uid
 from podmend.model.observation import Release
@@ -71,10 +70,9 @@ def plan(
     if files and selector:
         raise BadInput("-l selects live resources, so it can't be used with -f")
     if files:
-        loader = Loader(session.namespace(namespace), values or (), release)
-        found = [each for path in files for each in loader.load(path)]
-        chosen = [each for each in found if each.kind.name in scope.kinds and scope.name in ("", each.identity[2])]
         nothing = f"The manifests hold no {target or 'resource'} that podmend covers."
+        found = diff.read_manifests(files, session.namespace(namespace), values or [], release)
+        chosen = [each for each in found if each.kind.name in scope.kinds and scope.name in ("", each.identity[2])]
         outcome = preview(session.run, chosen)
     else:
         outcome, nothing = _pass(session.run, scope, "Planning"), f"No resources found {_where(session.run, scope)}."

@@ -1,56 +1,18 @@
-"""`diff` and the Argo CD hooks."""
+"""The Argo CD hooks."""
 
-from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from podmend.argocd import hooks, tracking
-from podmend.cli import options, show
+from podmend.cli import diff, options, show
 from podmend.cli.options import Format, Session
-from podmend.manifests import revisions
-from podmend.manifests.diff import diff as compare
-from podmend.manifests.sources import Loader
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.policy import parse_duration
-from podmend.model.reference import checked_app, checked_namespace
-from podmend.model.report import Report
+from podmend.model.reference import checked_app
 from podmend.reconcile.run import Run
 
 App = Annotated[str, typer.Option("--app", help="The Argo CD application: NAME, or NAMESPACE_NAME.")]
-
-
-class DiffFormat(StrEnum):
-    table = "table"
-    json = "json"
-    yaml = "yaml"
-    markdown = "markdown"
-
-
-def diff(
-    paths: Annotated[list[Path] | None, typer.Argument(metavar="OLD NEW", help="Files or folders; - is stdin.")] = None,
-    git: Annotated[str, typer.Option("--git", metavar="BASE..HEAD", help="Compare one PATH at two revisions.")] = "",
-    values: options.Values = None,
-    release: options.Release = "release-name",
-    namespace: Annotated[str, typer.Option("--namespace", "-n", help="For manifests that name none.")] = "default",
-    output: Annotated[DiffFormat, typer.Option("--output", "-o", case_sensitive=False)] = DiffFormat.table,
-) -> None:
-    """Offline: what a change would restart. Exits 1 if anything would restart or be resubmitted."""
-    loader, paths = Loader(checked_namespace(namespace), values or (), release), paths or []
-    if git and len(paths) <= 1:
-        old, new = revisions.both_sides(git, paths[0] if paths else Path(), loader)
-    elif git or len(paths) != 2:
-        raise BadInput("diff takes OLD and NEW, or --git BASE..HEAD and at most one PATH")
-    elif paths == [Path("-")] * 2:
-        raise BadInput("only one side can be standard input")
-    else:
-        old, new = map(loader.load, paths)
-    if old and not new:
-        show.note("Warning: the new side holds no resource that podmend knows. Is it empty by mistake?")
-    results = compare(old, new)
-    show.report(Report(results=tuple(results)), output, "Neither side holds a resource that podmend knows.")
-    raise typer.Exit(int(any(result.change in ("restart", "resubmit") for result in results)))
 
 
 def _open(kubeconfig: str | None, context: str | None) -> Session:
@@ -85,10 +47,8 @@ def presync(
     """Stamp the application's pods. Exits 1 if podmend lacks a right or, with -f, a replacement would be refused."""
     scope = tracking.scope_of(checked_app(app), options.within(namespace, everywhere))
     session = _open(kubeconfig, context)
-    loader = Loader(session.namespace(namespace), values or (), release)
-    _conclude(
-        hooks.presync(session.run, scope, [each for path in files or () for each in loader.load(path)]), app, output
-    )
+    manifests = diff.read_manifests(files or [], session.namespace(namespace), values or [], release)
+    _conclude(hooks.presync(session.run, scope, manifests), app, output)
 
 
 def postsync(
