@@ -10,8 +10,8 @@ from podmend.events.parse import SWEEP_NAMESPACE, SYNC_SUCCEEDED, Commit, Namesp
 from podmend.kinds.registry import KINDS
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
+from podmend.manifests.report import DiffReport
 from podmend.model.policy import Policy
-from podmend.model.report import Report
 from tests.support import chart_facts, derive_fields
 from tests.support.tools import ROOT, chart
 
@@ -60,7 +60,7 @@ def chart_files(kinds, folder=CHART):
 
 def files():
     schemas = {
-        "report": Report.model_json_schema(mode="serialization"),
+        "report": DiffReport.model_json_schema(mode="serialization"),
         "policy": policy_schema(),
         SYNC_SUCCEEDED: Commit.model_json_schema(),
         SWEEP_NAMESPACE: NamespaceSweep.model_json_schema(),

@@ -51,7 +51,14 @@ def diff(
     raise typer.Exit(int(any(result.change in ("restart", "resubmit") for result in results)))
 
 
-def read_manifests(files: list[Path], namespace: str, values: list[Path], release: str) -> list[Manifest]:
+def read_manifests(
+    files: list[Path],
+    namespace: str,
+    values: list[Path],
+    release: str,
+    helm_args: list[str] | None = None,
+    kustomize_args: list[str] | None = None,
+) -> list[Manifest]:
     """What `-f` names, for `plan` and `hook presync`."""
-    loader = Loader(namespace, values, release)
+    loader = Loader(namespace, values, release, helm_args or (), kustomize_args or ())
     return [each for path in files for each in loader.load(path)]

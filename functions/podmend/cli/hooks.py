@@ -38,6 +38,8 @@ def presync(
     files: options.Files = None,
     values: options.Values = None,
     release: options.Release = "release-name",
+    helm_args: options.HelmArgs = None,
+    kustomize_args: options.KustomizeArgs = None,
     namespace: options.Within = None,
     everywhere: options.Everywhere = False,
     output: options.Output = Format.table,
@@ -47,7 +49,9 @@ def presync(
     """Stamp the application's pods. Exits 1 if podmend lacks a right or, with -f, a replacement would be refused."""
     scope = tracking.scope_of(checked_app(app), options.within(namespace, everywhere))
     session = _open(kubeconfig, context)
-    manifests = diff.read_manifests(files or [], session.namespace(namespace), values or [], release)
+    manifests = diff.read_manifests(
+        files or [], session.namespace(namespace), values or [], release, helm_args, kustomize_args
+    )
     _conclude(hooks.presync(session.run, scope, manifests), app, output)
 
 

@@ -57,6 +57,8 @@ def plan(
     files: options.Files = None,
     values: options.Values = None,
     release: options.Release = "release-name",
+    helm_args: options.HelmArgs = None,
+    kustomize_args: options.KustomizeArgs = None,
     namespace: options.Namespace = None,
     everywhere: options.Everywhere = False,
     selector: options.Selector = "",
@@ -71,7 +73,9 @@ def plan(
         raise BadInput("-l selects live resources, so it can't be used with -f")
     if files:
         nothing = f"The manifests hold no {target or 'resource'} that podmend covers."
-        found = diff.read_manifests(files, session.namespace(namespace), values or [], release)
+        found = diff.read_manifests(
+            files, session.namespace(namespace), values or [], release, helm_args, kustomize_args
+        )
         chosen = [each for each in found if each.kind.name in scope.kinds and scope.name in ("", each.identity[2])]
         outcome = preview(session.run, chosen)
     else:

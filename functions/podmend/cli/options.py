@@ -39,6 +39,8 @@ Files = Annotated[
 ]
 Values = Annotated[list[Path] | None, Option("--values", metavar="FILE", help="A values file for a Helm chart.")]
 Release = Annotated[str, Option("--release", help="The release name for a Helm chart.")]
+HelmArgs = Annotated[list[str] | None, Option("--helm-arg", metavar="FLAG", help="A flag for helm template.")]
+KustomizeArgs = Annotated[list[str] | None, Option("--kustomize-arg", metavar="FLAG", help="A flag for kustomize.")]
 
 
 def examples(*lines: str) -> str:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from podmend.model.access import Change, Deletion, Right
 from podmend.model.finding import Finding, Inspector
@@ -104,6 +104,8 @@ class Kind(ABC):
     """Types that create its resources, and pass on none of their annotations."""
     set_by_others: ClassVar[tuple[str, ...]] = ()
     """Fields of the spec that controllers and people set on the live resource, and that a manifest seldom names."""
+    immutable: ClassVar[tuple[str, ...]] = ()
+    """Fields of the spec that its CRD lets nobody edit."""
     status_matters: ClassVar[bool] = True
     """False if no decision follows from a change of the resource's status."""
     always_writable: ClassVar[bool] = True
@@ -156,6 +158,10 @@ class Kind(ABC):
     def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
         """What applying one manifest over the other does, the fields that cause it, and a word on it."""
         return "none", (), "" if old["spec"] == new["spec"] else "the running attempt keeps its spec"
+
+    def unknown(self, manifest: Obj) -> Mapping[str, Any]:
+        """The fields that podmend doesn't know, by path. Each is a typo, or newer than podmend."""
+        return {}
 
     def warnings(self, manifest: Obj) -> list[str]:
         return []

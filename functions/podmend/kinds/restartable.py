@@ -1,7 +1,7 @@
 """What podmend must also know of a kind whose pod it restarts."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
@@ -12,7 +12,7 @@ from podmend.model.observation import Job, Observation
 from podmend.model.plan import Hold, Patch
 from podmend.model.policy import PREFIX
 from podmend.model.report import Effect
-from podmend.model.text import field_path, joined
+from podmend.model.text import PLACEHOLDER, field_path, joined
 from podmend.podspec.leaves import Leaves, Path, changed, outermost
 
 
@@ -26,10 +26,12 @@ class Template:
     """The part that hash `v1` covers, in canonical form."""
     fault: str = ""
     """Why the operator can't build it."""
-    unknown: Sequence[str] = ()
+    unknown: Mapping[str, Any] = field(default_factory=dict)
     """Fields of its templates that are not in podmend's PodSpec."""
     newer: Mapping[str, Any] = field(default_factory=dict)
     """The resource's other fields that podmend doesn't know, by path. A CRD that lets them in is newer."""
+    mistyped: Mapping[str, Any] = field(default_factory=dict)
+    """Values of the wrong type, by path. In a manifest they may be placeholders."""
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,13 @@ class Restartable(Kind):
         idle = self.ineffective(edited, new)
         # No schema has vetted a manifest, so a field that podmend doesn't know is far likelier a typo than a new one.
         unknown = set(map(field_path, (*before.unknown, *after.unknown)))
-        fields = tuple(each for each in self.field_names(new, edited - idle.keys(), *leaves) if each not in unknown)
+        named = set(self.field_names(new, edited - idle.keys(), *leaves)) - unknown
+        texts = before.mistyped, after.mistyped
+        named |= {field_path(path) for path in {*texts[0], *texts[1]} if texts[0].get(path) != texts[1].get(path)}
+        marks = [annotations(each).get(f"{PREFIX}restart-on") for each in (old, new)]
+        if None not in marks and str(marks[0]) != str(marks[1]):
+            named.add(f"metadata.annotations[{PREFIX}restart-on]")
+        fields = tuple(sorted(named))
         if not fields:
             return "none", (), "; ".join(f"no pod changes: {why}" for why in sorted(set(idle.values())))
         if why := self.stopped(new, now) or self.stopped(old, now):
@@ -161,9 +169,14 @@ class Restartable(Kind):
         mode = str(annotations(new).get(f"{PREFIX}mode", "")).strip().lower()
         return "restart", fields, f"unless its mode, {mode}, holds it" if mode in ("report", "off") else ""
 
+    def unknown(self, manifest: Obj) -> Mapping[str, Any]:
+        template = self.template(manifest)
+        return {**template.unknown, **template.newer}
+
     def warnings(self, manifest: Obj) -> list[str]:
         template = self.template(manifest)
         found = [f"{path} is unknown to podmend, and is dropped unless the CRD is newer" for path in template.newer]
         found += [f"{path} is dropped and never reaches a pod" for path in self.dropped(manifest)]
-        found += [f"the operator can't build a pod: {template.fault}"] * bool(template.fault)
+        unfilled = template.mistyped and all(PLACEHOLDER.search(str(each)) for each in template.mistyped.values())
+        found += [f"the operator can't build a pod: {template.fault}"] * bool(template.fault and not unfilled)
         return list(map(joined, found))

@@ -41,6 +41,8 @@ class Loader:
     """For manifests that name none."""
     values: Sequence[Path] = ()
     release: str = "release-name"
+    helm_args: Sequence[str] = ()
+    kustomize_args: Sequence[str] = ()
     tree: Path | None = None
     """The temporary copy of a Git revision, which messages call `label` and which no link may leave."""
     label: str = ""
@@ -103,8 +105,8 @@ class Loader:
         if _kustomization(folder):
             only_kubectl = shutil.which("kubectl") and not shutil.which("kustomize")
             program = ["kubectl", "kustomize"] if only_kubectl else ["kustomize", "build"]
-            return run_program([*program, folder.absolute()], what)
+            return run_program([*program, *self.kustomize_args, folder.absolute()], what)
         # A values file may also be named from inside the chart, so that each side gets its own.
         files = [each if each.exists() or not (folder / each).exists() else folder / each for each in self.values]
         flags = [f"--namespace={self.namespace}", *(f"--values={each.absolute()}" for each in files)]
-        return run_program(["helm", "template", *flags, "--", self.release, folder.absolute()], what)
+        return run_program(["helm", "template", *flags, *self.helm_args, "--", self.release, folder.absolute()], what)

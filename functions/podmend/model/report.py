@@ -89,6 +89,7 @@ class Result(Reported):
     error: str | None = Field(None, description="Why this resource could not be reconciled.")
     change: Effect | None = Field(None, description="From `diff` and `plan -f`: what applying the manifest does.")
     fields: tuple[str, ...] | None = Field(None, description="From `diff`: the paths of the changed fields.")
+    unit: str | None = Field(None, description="From `diff`: the folder, chart or Application that deploys it.")
     warnings: tuple[str, ...] | None = Field(None, description="Faults in the manifest.")
 
 

@@ -1,11 +1,14 @@
 """Text that comes from people, and text that goes to them."""
 
 import codecs
+import re
 from collections.abc import Sequence
 
 MOST_FIELDS = 100
 """How many changed fields a verdict names."""
 _LONGEST_PATH, _LONGEST_MESSAGE = 300, 4000
+PLACEHOLDER = re.compile(r"\$[{(A-Za-z_]|\{\{|\{%|<[A-Za-z_][^<>\n]{0,200}>")
+"""Text that a tool fills in before the manifest is applied, such as ${MEMORY}."""
 
 
 def decoded(data: bytes) -> str:

@@ -26,25 +26,25 @@ _ADMITTED_TOLERATIONS = [
 
 @dataclass
 class Reader:
-    """Reads a template as Go would, and collects the paths of what Go would not accept."""
+    """Reads a template as Go would, and collects by path what Go would not accept."""
 
     keep_unknown: bool
     """True where a CRD's schema has vetted the fields, so that one which podmend doesn't know is a newer one."""
     keep_nulls: bool = False
     """Whether a null in a map is the empty value, as it is to Go, instead of absent."""
-    unknown: list[str] = field(default_factory=list)
-    mistyped: list[str] = field(default_factory=list)
+    unknown: dict[str, Any] = field(default_factory=dict)
+    mistyped: dict[str, Any] = field(default_factory=dict)
 
     @property
     def fault(self) -> str:
-        return f"{self.mistyped[0]} has the wrong type or format" if self.mistyped else ""
+        return f"{next(iter(self.mistyped))} has the wrong type or format" if self.mistyped else ""
 
     def pod(self, template: object, path: str = "") -> Obj:
         return self.struct("Pod", {} if template is None else template, path)
 
     def struct(self, type_: str, value: object, path: str) -> Obj:
         if not isinstance(value, dict):
-            self.mistyped.append(path)
+            self.mistyped[path] = value
             return {}
         fields, out = TYPES[type_], {}
         for name, given in value.items():
@@ -55,7 +55,7 @@ class Reader:
             elif type_ == "ObjectMeta":
                 continue
             else:
-                self.unknown.append(f"{path}.{name}")
+                self.unknown[f"{path}.{name}"] = given
                 read = pruned(given) if self.keep_unknown else None
             if read is not None:
                 out[name] = read
@@ -77,7 +77,7 @@ class Reader:
                 self._one(known.type, blank if item is None else item, path + _segment(known, item, index))
                 for index, item in enumerate(value)
             ] or None
-        self.mistyped.append(path)
+        self.mistyped[path] = value
         return None
 
     def _one(self, type_: str, value: Any, path: str) -> Any:
@@ -90,7 +90,7 @@ class Reader:
                 pass
         elif type(value) in _SCALARS[type_]:
             return value
-        self.mistyped.append(path)
+        self.mistyped[path] = value
         return "0" if type_ == "Quantity" else None
 
 

@@ -57,6 +57,7 @@ class Sandbox(Restartable):
     reads = tuple(Right(each, ("get", "list"), optional=True) for each in (claims.CLAIM, claims.TEMPLATE))
     relatives = (claims.CLAIM, claims.TEMPLATE, claims.POOL)
     set_by_others = _LIFECYCLE
+    immutable = ("volumeClaimTemplates",)
     status_matters = False
     newer_fields_reach_the_pod = False
     failed_pod_stays = "the pod has failed, and a new one would run its work again"
@@ -100,13 +101,14 @@ class Sandbox(Restartable):
         }
         metadata["labels"][self.pod_label] = _name_hash(name(resource))
         newer = beyond(resource, _FIELDS)
-        unknown = [path for path in reader.unknown if path not in newer]
+        unknown = {path: value for path, value in reader.unknown.items() if path not in newer}
         return Template(
             {"metadata": metadata, "spec": _with_volume_claims(pod["spec"], resource)},
             leaves,
             reader.fault,
             unknown,
             newer,
+            reader.mistyped,
         )
 
     def visible(self, pod: Obj, resource: Obj) -> Leaves:

@@ -1,13 +1,14 @@
 """kubeflow's SparkApplication. Its operator submits it again after an edit, so podmend restarts no pod of it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from podmend.kinds.kind import Extras, Memory, Pods
-from podmend.kinds.spark import facts, orphans, prune, requeue, status, submission, traps
+from podmend.kinds.restartable import beyond
+from podmend.kinds.spark import application_fields, facts, orphans, prune, requeue, status, submission, traps
 from podmend.model.access import Change, Deletion, Right
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig, labels, name, uid
@@ -174,6 +175,14 @@ class SparkApplication(facts.Spark):
     def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
         fields = tuple(map(field_path, _paths(status.submitted_spec(old), status.submitted_spec(new), "spec")))
         return ("resubmit", fields, "the operator submits it again") if fields else ("none", (), "")
+
+    def unknown(self, manifest: Obj) -> Mapping[str, Any]:
+        return beyond(manifest, application_fields.KNOWN)
+
+    def warnings(self, manifest: Obj) -> list[str]:
+        return [
+            f"{path} is unknown to podmend, and is dropped unless the CRD is newer" for path in self.unknown(manifest)
+        ]
 
     def defaulted(self, spec: Obj, live: Obj) -> Obj:
         return _defaulted(spec, live, _WEBHOOK_DEFAULTS)

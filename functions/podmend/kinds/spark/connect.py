@@ -151,16 +151,16 @@ class SparkConnect(facts.Spark, Restartable):
         pod = reader.pod(written, "spec.server.template")
         executor = reader.pod(dig(resource, "spec", "executor", "template"), "spec.executor.template")
         newer = beyond(resource, _FIELDS)
-        if reader.fault:
-            return Template(as_written(None), flatten(pod), reader.fault, reader.unknown, newer)
         worker = facts.main_container(dig(executor, "spec", "containers") or [], facts.EXECUTOR_CONTAINER) or {}
         given = flags.wanted(resource, worker.get("image") or image or "")
-        server = facts.main_container(pod["spec"]["containers"], facts.DRIVER_CONTAINER) or {}
+        server = facts.main_container(dig(pod, "spec", "containers") or [], facts.DRIVER_CONTAINER) or {}
         for field in _OVERWRITTEN:
             server.pop(field, None)
         for label in _OWN_LABELS:
             pod.get("metadata", {}).get("labels", {}).pop(label, None)
         leaves = flatten(pod) | _flag_leaves(given) | executor_template.leaves(executor)
+        if reader.fault:
+            return Template(as_written(None), leaves, reader.fault, reader.unknown, newer, reader.mistyped)
         imageless = "server" if not server.get("image") else "" if worker.get("image") or image else "executor"
         fault = imageless and f"neither spec.image nor spec.{imageless}.template names an image"
         return Template(_as_sent(written, resource, given), leaves, fault, reader.unknown, newer)
