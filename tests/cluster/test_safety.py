@@ -115,7 +115,7 @@ def test_a_full_quota_blocks_only_a_pod_that_would_not_fit_in_the_old_ones_place
         ({"image": None}, "names an image"),
         (
             {"server": {"template": {"spec": {"containers": [{"name": "a", "env": [{"name": "N", "value": 1}]}]}}}},
-            "containers[0].env[0].value has the wrong type",
+            "containers[a].env[N].value has the wrong type",
         ),
         ({"server": {"template": {"spec": "text"}}}, "has the wrong type"),
     ],

@@ -96,7 +96,7 @@ class Reader:
 
 def _segment(known: Field, item: object, index: int) -> str:
     """By its key only if that is a name: a mistyped one could hold anything."""
-    named = isinstance(item, dict) and known.keys == ("name",) and isinstance(item.get("name", ""), str)
+    named = isinstance(item, dict) and tuple(known.keys) == ("name",) and isinstance(item.get("name", ""), str)
     return known.entry(item) if named and isinstance(item, dict) else f"[{index}]"
 
 
