@@ -1,15 +1,22 @@
 # A GitHub Actions workflow that comments on each pull request with what it would restart.
 # Copy it to .github/workflows/, set MANIFESTS, and set the repository variable PODMEND_SOURCE to podmend's Git URL.
+#
+# pull_request_target lets it comment on a fork's pull request. That is safe only while nothing from the pull request
+# is run: don't check it out, and don't add flags that let helm or kustomize run plugins or fetch.
 name: podmend diff
-on: pull_request
+on: pull_request_target
 permissions:
   contents: read
   pull-requests: write
+concurrency:
+  group: podmend-diff-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
 jobs:
   diff:
     runs-on: ubuntu-latest
     env:
       MANIFESTS: deploy
+      NUMBER: ${{ github.event.pull_request.number }}
     steps:
       - uses: actions/checkout@v4
         with: {fetch-depth: 0, persist-credentials: false}
@@ -19,18 +26,31 @@ jobs:
         env:
           SOURCE: ${{ vars.PODMEND_SOURCE }}
         run: pip install "git+$SOURCE"
+      - name: Fetch
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: git -c credential.helper='!gh auth git-credential' fetch origin "refs/pull/$NUMBER/head"
       - name: Compare
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
           HEAD: ${{ github.event.pull_request.head.sha }}
         # Exit 1 only says that something would restart.
         run: podmend diff --git "$BASE...$HEAD" "$MANIFESTS" -o markdown > "$RUNNER_TEMP/podmend.md" || [ $? -eq 1 ]
-      - name: Summarise
-        run: cat "$RUNNER_TEMP/podmend.md" >> "$GITHUB_STEP_SUMMARY"
       - name: Comment
-        # A fork's token can't write.
-        if: github.event.pull_request.head.repo.full_name == github.repository
+        # After a failure too, so that no earlier verdict stays on show.
+        if: ${{ !cancelled() }}
         env:
           GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.pull_request.number }}
-        run: gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/podmend.md" --edit-last --create-if-none
+          MARK: <!-- podmend diff -->
+        run: |
+          cd "$RUNNER_TEMP"
+          [ -s podmend.md ] || echo "### podmend: no verdict, because the workflow failed" > podmend.md
+          { echo "$MARK"; cat podmend.md; } | tee -a "$GITHUB_STEP_SUMMARY" > comment.md
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          own=$(gh api --paginate "$issues/$NUMBER/comments" \
+            --jq '.[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARK))) | .id')
+          if [ -n "$own" ]; then
+            gh api --silent --method PATCH "$issues/comments/${own%%$'\n'*}" --field body=@comment.md
+          else
+            gh api --silent "$issues/$NUMBER/comments" --field body=@comment.md
+          fi

@@ -1,30 +1,25 @@
 """`podmend diff`, with the real git, kustomize, helm and kubectl."""
 
+import copy
 import json
 
 import pytest
 import yaml
-from markdown_it import MarkdownIt
 
 from podmend.local import samples
-from podmend.manifests import reading
-from tests.support.tools import ROOT, run
+from podmend.manifests import documents, reading
+from podmend.model.objects import dig
+from tests.support.layouts import commit, diff, edit, write
+from tests.support.tools import run
 
 OLD, NEW = (yaml.safe_dump(samples.sandbox("box", f"agent:{tag}")) for tag in (1, 2))
 IMAGE = ["spec.podTemplate.spec.containers[agent].image"]
 
 
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-
-
-def diff(folder, *words, **options):
-    done = run("podmend", "diff", *words, "-o", "json", cwd=folder, **options)
-    assert done.returncode in (0, 1), done.stderr
-    found = {each["name"]: (each["change"], each["fields"]) for each in json.loads(done.stdout)["results"]}
-    assert done.returncode == any(change in ("restart", "resubmit") for change, _ in found.values())
+def changes(folder, *words, **options):
+    answer = diff(folder, *words, **options)
+    found = {each["name"]: (each["change"], each["fields"]) for each in answer.report["results"]}
+    assert answer.code == any(change in ("restart", "resubmit") for change, _ in found.values())
     return found
 
 
@@ -39,14 +34,14 @@ def test_two_folders_give_each_resource_its_change(tmp_path):
         app("edited", sparkConf={"a.b": "c"}) + app("paused", suspend=True, timeToLiveSeconds=9, deps={}) + app("fresh")
     )
     write(tmp_path / "new", {"moved/a.yml": NEW, "b.json": later})
-    assert diff(tmp_path, "old", "new") == {
+    assert changes(tmp_path, "old", "new") == {
         "box": ("restart", IMAGE),
         "edited": ("resubmit", ["spec.sparkConf[a.b]"]),
         "paused": ("none", []),
         "gone": ("deleted", []),
         "fresh": ("created", []),
     }
-    assert diff(tmp_path, "old/a.yaml", "-", input=OLD) == {"box": ("none", [])}
+    assert changes(tmp_path, "old/a.yaml", "-", input=OLD) == {"box": ("none", [])}
 
 
 @pytest.mark.parametrize(
@@ -98,7 +93,7 @@ TRICKY = (
 def test_yaml_is_read_as_kubectl_reads_it():
     done = run("kubectl", "patch", "--local", "-f", "-", "--type=merge", "-p", "{}", "-o", "json", input=TRICKY)
     assert done.returncode == 0, done.stderr
-    ((_, ours),) = reading.documents(TRICKY.encode(), "file")
+    ((_, ours),) = documents.documents(TRICKY.encode(), "file")
     assert json.dumps(ours, sort_keys=True, indent=0) == json.dumps(json.loads(done.stdout), sort_keys=True, indent=0)
 
 
@@ -125,8 +120,8 @@ BROKEN = {
 @pytest.mark.parametrize("kind", BROKEN)
 def test_broken_input_gives_file_line_and_cause(tmp_path, kind):
     write(tmp_path, {"good.yaml": OLD, "bad.yaml": BROKEN[kind][0]})
-    done = run("podmend", "diff", "good.yaml", "bad.yaml", cwd=tmp_path)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    done = diff(tmp_path, "good.yaml", "bad.yaml")
+    assert (done.code, done.stdout, done.stderr.count("\n")) == (2, "", 0)
     assert BROKEN[kind][1] in done.stderr
     assert "s3cr3t" not in done.stderr
 
@@ -136,8 +131,10 @@ def test_an_empty_side_and_an_impossible_name_or_version_get_warnings_in_any_loc
     write(tmp_path, {"v9.yaml": OLD.replace("v1beta1", "v9")})
     warnings = {"empty.yaml": "empty by mistake", "odd.yaml": "would refuse its name", "v9.yaml": "the version v9"}
     for new, warning in warnings.items():
-        done = run("podmend", "diff", "old.yaml", new, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
-        assert (done.returncode, warning in done.stderr) == (0, True)
+        answer = diff(tmp_path, "old.yaml", new)
+        assert (answer.code, warning in answer.stderr) == (0, True)
+    done = run("podmend", "diff", "old.yaml", "odd.yaml", cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, "sandbox/b\\xf6" in done.stdout) == (0, True)
 
 
 def test_a_field_that_the_operator_drops_gets_a_warning(tmp_path):
@@ -145,8 +142,8 @@ def test_a_field_that_the_operator_drops_gets_a_warning(tmp_path):
     write(tmp_path, {"old.json": json.dumps(connect)})
     connect["spec"]["executor"]["instance"] = 3
     connect["spec"]["server"]["template"] = {"spec": {"securityContext": {"capabilities": {"drop": ["ALL"]}}}}
-    done = run("podmend", "diff", "old.json", "-", cwd=tmp_path, input=json.dumps(connect))
-    assert done.returncode == 0
+    done = diff(tmp_path, "old.json", "-", input=json.dumps(connect))
+    assert done.code == 0
     assert [line.split()[2] for line in done.stderr.splitlines()] == [
         "spec.executor.instance",
         "spec.server.template.spec.securityContext.capabilities",
@@ -162,55 +159,93 @@ OVERLAY = "resources: [../base]\nnamePrefix: prod-\nimages: [{name: agent, newTa
 
 @pytest.fixture
 def repository(tmp_path):
-    def commit(files):
-        write(tmp_path, files)
-        for command in (
-            ("add", "."),
-            ("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m", "change"),
-        ):
-            assert run("git", *command, cwd=tmp_path).returncode == 0
-
-    run("git", "init", cwd=tmp_path)
     base = {"deploy/base/kustomization.yaml": "resources: [a.yaml]", "deploy/base/a.yaml": OLD}
-    commit(CHART | base | {"prod.yaml": "tag: 1", "deploy/prod/kustomization.yaml": OVERLAY % 1})
-    commit({"prod.yaml": "tag: 2", "deploy/prod/kustomization.yaml": OVERLAY % 2})
+    commit(tmp_path, CHART | base | {"prod.yaml": "tag: 1", "deploy/prod/kustomization.yaml": OVERLAY % 1})
+    commit(tmp_path, {"prod.yaml": "tag: 2", "deploy/prod/kustomization.yaml": OVERLAY % 2})
     return tmp_path
 
 
 def test_two_revisions_are_rendered_without_touching_the_work_tree(repository):
     write(repository, {"deploy/base/a.yaml": "not: [committed", "prod.yaml": "tag: 1"})
     before = run("git", "status", "--porcelain", cwd=repository).stdout
-    assert diff(repository, "--git", "HEAD~1..HEAD", "deploy") == {"prod-box": ("restart", IMAGE)}
-    assert diff(repository / "chart", "--git", "HEAD~1...", "--values", "../prod.yaml") == {
+    assert changes(repository, "--git", "HEAD~1..HEAD", "deploy") == {"prod-box": ("restart", IMAGE)}
+    assert changes(repository / "chart", "--git", "HEAD~1...", "--values", "../prod.yaml") == {
         "charted": ("restart", IMAGE)
     }
-    assert diff(repository, "--git", "HEAD..HEAD", "deploy/prod") == {"prod-box": ("none", [])}
-    assert diff(repository, "--git", "HEAD~1..", "deploy/prod/kustomization.yaml") == {"prod-box": ("restart", IMAGE)}
+    assert changes(repository, "--git", "HEAD..HEAD", "deploy/prod") == {"prod-box": ("none", [])}
+    assert changes(repository, "--git", "HEAD~1..", "deploy/prod/kustomization.yaml") == {
+        "prod-box": ("restart", IMAGE)
+    }
     assert run("git", "status", "--porcelain", cwd=repository).stdout == before
     for words, cause in (
         (["--git=--output=x..HEAD"], "is not a commit"),
         (["--git", "HEAD..", "nowhere"], "in neither revision"),
     ):
-        done = run("podmend", "diff", *words, cwd=repository)
-        assert (done.returncode, cause in done.stderr) == (2, True)
+        done = diff(repository, *words)
+        assert (done.code, cause in done.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(("path", "code"), [("deploy", 0), ("nowhere", 1)])
-def test_the_workflow_fails_on_an_error_and_not_on_a_restart(repository, path, code):
-    (job,) = yaml.safe_load((ROOT / "gitops/ci/podmend-diff.yml").read_text())["jobs"].values()
-    (script,) = (step["run"] for step in job["steps"] if step.get("name") == "Compare")
-    env = {"BASE": "HEAD~1", "HEAD": "HEAD", "MANIFESTS": path, "RUNNER_TEMP": str(repository)}
-    assert run("bash", "-ec", script, cwd=repository, env=env).returncode == code
-    assert ("1 to restart" in (repository / "podmend.md").read_text()) == (code == 0)
+def spec_edit(tmp_path, resource, *edits):
+    """The result of going from one edit of a resource's spec to another, and the unread files."""
+    before, after = ({"a.json": json.dumps(resource | {"spec": resource["spec"] | each})} for each in edits)
+    answer = edit(tmp_path, before, after)
+    (result,) = answer.report["results"]
+    return result["change"], result["fields"], result.get("warnings", []), answer.unread
 
 
-def test_names_stay_text_in_markdown_and_in_the_terminal(tmp_path):
-    name = "[red]a|b\\|`c` @all <img src=x> [x](http://x)\n# \x1b[2J"
-    write(tmp_path, {f"{tag}.json": json.dumps(samples.sandbox(name, f"agent:{tag}")) for tag in (1, 2)})
-    table, markdown = (
-        run("podmend", "diff", "1.json", "2.json", "-o", form, cwd=tmp_path).stdout for form in ("table", "markdown")
-    )
-    assert ("\x1b" not in table, "[red]a|b" in table, table.count("\n")) == (True, True, 2)
-    html = MarkdownIt("commonmark").enable("table").render(markdown)
-    assert (html.count("<td>"), html.count("<code>"), "<img" in html, "<a " in html) == (4, 3, False, False)
-    assert "@all &lt;img src=x&gt;" in html
+def server(memory, **pod):
+    container = {"name": "server", "resources": {"limits": {"memory": memory}}}
+    return {"server": {"template": {"spec": {"containers": [container], **pod}}}}
+
+
+@pytest.mark.parametrize(
+    ("after", "fields"),
+    [
+        (server("${MEMORY}"), []),
+        (server("${LARGE}"), ["spec.server.template.spec.containers[server].resources.limits[memory]"]),
+        (server("${MEMORY}", hostNetwork="${HOST}"), ["spec.server.template.spec.hostNetwork"]),
+        (server("${MEMORY}") | {"sparkConf": {"a": "b"}}, ["spec.sparkConf[a]"]),
+    ],
+)
+def test_a_placeholder_is_compared_as_text_and_hides_no_other_edit(tmp_path, after, fields):
+    found = spec_edit(tmp_path, samples.spark_connect("etl"), server("${MEMORY}"), after)
+    assert found == ("restart" if fields else "none", fields, [], [])
+
+
+@pytest.mark.parametrize(
+    ("resource", "path"),
+    [
+        (samples.sandbox("box"), "spec.podTemplate.spec.newField"),
+        (samples.sandbox("box"), "spec.podTemplate.spec.containers[agent].imagePulPolicy"),
+        (samples.spark_connect("etl"), "spec.executor.coreRequest"),
+        (samples.spark_application("app"), "spec.executor.instnaces"),
+    ],
+)
+def test_an_edit_of_an_unknown_field_is_a_warning_and_unread(tmp_path, resource, path):
+    def having(value):
+        spec = copy.deepcopy(resource["spec"])
+        *parents, name = path.split(".")[1:]
+        holder = dig(spec, *(each.partition("[")[0] for each in parents))
+        (holder[0] if isinstance(holder, list) else holder)[name] = value
+        return spec
+
+    for before, after in ((having({"a": 1}), having({"a": 2})), ({}, having(1)), (having(1), {})):
+        change, _, (warning,), unread = spec_edit(tmp_path, resource, before, after)
+        assert (change, warning.split()[0], unread) == ("none", path, ["a.json"])
+    assert spec_edit(tmp_path, resource, having(1), having(1) | {"suspend": None})[3] == []
+
+
+def test_an_edit_of_volume_claim_templates_is_said_to_be_refused(tmp_path):
+    box = samples.sandbox("box", claim=True)
+    larger = json.loads(json.dumps(box["spec"]).replace("1Gi", "2Gi"))
+    (warning,) = spec_edit(tmp_path, box, {}, larger)[2]
+    assert warning == "spec.volumeClaimTemplates is immutable, so the API server would refuse this edit"
+
+
+@pytest.mark.parametrize("make", [samples.sandbox, samples.spark_connect, samples.spark_application])
+def test_a_changed_restart_on_restarts_but_adding_or_removing_it_does_not(tmp_path, make):
+    for name, notes in (("none", {}), ("a", {"podmend.dev/restart-on": "a"}), ("b", {"podmend.dev/restart-on": "b"})):
+        write(tmp_path, {name: json.dumps(make("x") | {"metadata": {"name": "x", "annotations": notes}})})
+    restart = ("restart", ["metadata.annotations[podmend.dev/restart-on]"])
+    assert changes(tmp_path, "a", "b")["x"] == (("none", []) if make is samples.spark_application else restart)
+    assert changes(tmp_path, "none", "a")["x"] == changes(tmp_path, "a", "none")["x"] == ("none", [])

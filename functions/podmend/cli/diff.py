@@ -1,19 +1,23 @@
 """`diff`."""
 
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from podmend.cli import comment, options, show
-from podmend.manifests import revisions
-from podmend.manifests.diff import diff as compare
+from podmend.cli import comment, groups, options, show
+from podmend.kinds.registry import kind_of
+from podmend.manifests.compare import compare
+from podmend.manifests.diff import DISRUPTIVE
 from podmend.manifests.reading import Manifest
-from podmend.manifests.sources import Loader
+from podmend.manifests.report import DiffReport
+from podmend.manifests.sides import Request
+from podmend.manifests.source import Options
 from podmend.model.errors import BadInput
 from podmend.model.reference import checked_namespace
-from podmend.model.report import Report
+from podmend.model.report import Result
 
 
 class DiffFormat(StrEnum):
@@ -26,29 +30,71 @@ class DiffFormat(StrEnum):
 def diff(
     paths: Annotated[list[Path] | None, typer.Argument(metavar="OLD NEW", help="Files or folders; - is stdin.")] = None,
     git: Annotated[str, typer.Option("--git", metavar="BASE..HEAD", help="Compare one PATH at two revisions.")] = "",
+    exclude: Annotated[list[str] | None, typer.Option("--exclude", metavar="GLOB", help="Paths to ignore.")] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 2 if a changed file is unread.")] = False,
     values: options.Values = None,
     release: options.Release = "release-name",
+    helm_args: options.HelmArgs = None,
+    kustomize_args: options.KustomizeArgs = None,
+    remote_bases: Annotated[bool, typer.Option("--remote-bases", help="Let kustomize fetch remote bases.")] = False,
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="For manifests that name none.")] = "default",
     output: Annotated[DiffFormat, typer.Option("--output", "-o", case_sensitive=False)] = DiffFormat.table,
 ) -> None:
     """Offline: what a change would restart. Exits 1 if anything would restart or be resubmitted."""
-    loader, paths = Loader(checked_namespace(namespace), values or (), release), paths or []
-    if git and len(paths) <= 1:
-        old, new = revisions.both_sides(git, paths[0] if paths else Path(), loader)
-    elif git or len(paths) != 2:
+    paths = paths or []
+    if len(paths) > 1 if git else len(paths) != 2:
         raise BadInput("diff takes OLD and NEW, or --git BASE..HEAD and at most one PATH")
-    elif paths == [Path("-")] * 2:
+    if paths == [Path("-")] * 2:
         raise BadInput("only one side can be standard input")
-    else:
-        old, new = map(loader.load, paths)
-    if old and not new:
+    given = Options(checked_namespace(namespace), (), release, helm_args or (), kustomize_args or (), remote_bases)
+    request = Request(given, values or (), exclude or ())
+    with request.of_revisions(git, Path(*paths)) if git else nullcontext(request.of_paths(paths)) as sides:
+        comparison = compare(*sides)
+    report = comparison.report()
+    if comparison.emptied:
         show.note("Warning: the new side holds no resource that podmend knows. Is it empty by mistake?")
-    results = compare(old, new)
+    elif not report.results and not comparison.loaded.unrendered:
+        show.note("podmend found no resource that it knows on either side.")
+    _print(report, output)
+    if strict and report.unread:
+        raise BadInput(f"--strict: no verdict covers {groups.first([each.path for each in report.unread])}")
+    raise typer.Exit(int(any(result.change in DISRUPTIVE for result in report.results)))
+
+
+def _names(group: list[Result]) -> str:
+    kind = kind_of(group[0].api_version, group[0].kind)
+    return groups.first([f"{kind.name if kind else each.kind}/{each.name}" for each in group])
+
+
+def _row(group: list[Result]) -> tuple[str, ...]:
+    namespaces = list(dict.fromkeys(each.namespace for each in group))
+    units = list(dict.fromkeys(each.unit or "." for each in group))
+    why = "; ".join(filter(None, (groups.first(group[0].fields or (), 10), group[0].message)))
+    return groups.first(namespaces), _names(group), group[0].change or "", groups.first(units) * (units != ["."]), why
+
+
+def _print(report: DiffReport, output: DiffFormat) -> None:
     if output == DiffFormat.markdown:
-        print(comment.markdown(results))
-    else:
-        show.report(Report(results=tuple(results)), output, "Neither side holds a resource that podmend knows.")
-    raise typer.Exit(int(any(result.change in ("restart", "resubmit") for result in results)))
+        print(comment.markdown(report))
+        return
+    changes = groups.changes(report.results)
+    for group in changes:
+        for warning in group[0].warnings or ():
+            show.note(f"Warning: {_names(group)}: {warning}")
+    for each in groups.skipped_only(report):
+        show.note(f"Skipped {each.reason}")
+    if output != DiffFormat.table:
+        show.data(report.as_json(), output)
+        return
+    unread = [(each.path, each.reason) for each in report.unread]
+    for headers, rows in (
+        (("NAMESPACE", "RESOURCE", "CHANGE", "UNIT", "WHY"), list(map(_row, changes))),
+        (("UNREAD", "WHY"), unread),
+    ):
+        if rows:
+            show.table(headers, rows)
+            print()
+    print(f"Total: {groups.totals(report, everything=True)}.")
 
 
 def read_manifests(
@@ -60,5 +106,8 @@ def read_manifests(
     kustomize_args: list[str] | None = None,
 ) -> list[Manifest]:
     """What `-f` names, for `plan` and `hook presync`."""
-    loader = Loader(namespace, values, release, helm_args or (), kustomize_args or ())
-    return [each for path in files for each in loader.load(path)]
+    given = Options(namespace, (), release, helm_args or (), kustomize_args or (), remote_bases=True)
+    manifests, skipped = Request(given, values).manifests(files)
+    for cause in skipped:
+        show.note(f"Skipped {cause}")
+    return manifests

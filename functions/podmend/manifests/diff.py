@@ -1,6 +1,6 @@
-"""What applying one set of manifests over another would do. Offline."""
+"""What applying one manifest over another would do. Offline."""
 
-from collections import defaultdict
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,6 +9,10 @@ from podmend.manifests.reading import Manifest
 from podmend.model.objects import Obj
 from podmend.model.reference import is_name
 from podmend.model.report import Effect, Result
+from podmend.model.text import PLACEHOLDER, field_path
+from podmend.podspec.canonical import pruned
+
+DISRUPTIVE = ("restart", "resubmit")
 
 
 def effect(kind: Kind, old: Obj, new: Obj) -> tuple[Effect, tuple[str, ...], str]:
@@ -16,10 +20,16 @@ def effect(kind: Kind, old: Obj, new: Obj) -> tuple[Effect, tuple[str, ...], str
 
 
 def warnings(manifest: Manifest) -> tuple[str, ...]:
-    found = [] if all(map(is_name, manifest.identity[1:])) else ["the API server would refuse its name or namespace"]
+    valid = all(is_name(each) or PLACEHOLDER.search(each) for each in manifest.identity[1:])
+    found = [] if valid else ["the API server would refuse its name or namespace"]
     if (version := manifest.resource["apiVersion"].rpartition("/")[2]) not in manifest.kind.type.versions:
         found.append(f"podmend doesn't know the version {version[:20]}, and the API server may not serve it")
     return (*found, *manifest.kind.warnings(manifest.resource))
+
+
+def refusals(kind: Kind, old: Obj, new: Obj) -> tuple[str, ...]:
+    edited = (name for name in kind.immutable if pruned(old["spec"].get(name)) != pruned(new["spec"].get(name)))
+    return tuple(f"spec.{name} is immutable, so the API server would refuse this edit" for name in edited)
 
 
 def named(manifest: Manifest, **fields: Any) -> Result:
@@ -27,30 +37,23 @@ def named(manifest: Manifest, **fields: Any) -> Result:
     return Result(api_version=resource["apiVersion"], kind=resource["kind"], namespace=namespace, name=name, **fields)
 
 
-def _by_root(found: list[Manifest]) -> dict[tuple[str, str, str], dict[str, list[Manifest]]]:
-    grouped: dict[tuple[str, str, str], dict[str, list[Manifest]]] = defaultdict(dict)
-    for manifest in found:
-        grouped[manifest.identity].setdefault(manifest.root, []).append(manifest)
-    return grouped
+def unknown_edits(old: Manifest, new: Manifest) -> list[str]:
+    """The edited fields that podmend doesn't know."""
+    before, after = (each.kind.unknown(each.resource) for each in (old, new))
+    return sorted(field_path(path) for path in {*before, *after} if before.get(path) != after.get(path))
 
 
-def diff(old: list[Manifest], new: list[Manifest]) -> list[Result]:
-    before, after, results = _by_root(old), _by_root(new), []
-    for identity in sorted(before.keys() | after.keys()):
-        olds, news = before[identity], after[identity]
-        if len(olds) <= 1 and len(news) <= 1:
-            results.append(_one(next(iter(olds.values()), []), next(iter(news.values()), [])))
-            continue
-        # Overlays for several clusters may each define the same name.
-        for root in sorted(olds.keys() | news.keys()):
-            result = _one(olds.get(root, []), news.get(root, []))
-            results.append(result.but(message=f"in {root or '.'}: {result.message}".rstrip(": ")))
-    return results
+def judge(old: Manifest, new: Manifest) -> tuple[Result, list[str]]:
+    """The verdict on the fields that podmend knows, and the edited fields that it doesn't know."""
+    change, fields, message = effect(new.kind, old.resource, new.resource)
+    if unknown := unknown_edits(old, new):
+        excluded = set(unknown)
+        fields = tuple(each for each in fields if excluded.isdisjoint(_prefixes(each)))
+        change, message = (change, message) if fields else ("none", "podmend can't tell what this edit does")
+    removed = sorted(set(unknown) - set(map(field_path, new.kind.unknown(new.resource)))) if unknown else []
+    said = (*refusals(new.kind, old.resource, new.resource), *(f"{path} was unknown to podmend" for path in removed))
+    return named(new, change=change, fields=fields, message=message, warnings=said + warnings(new) or None), unknown
 
 
-def _one(old: list[Manifest], new: list[Manifest]) -> Result:
-    if not new:
-        return named(old[-1], change="deleted", fields=())
-    repeated = (f"defined {len(new)} times; the last, at {new[-1].place}, counts",) if len(new) > 1 else ()
-    change, fields, message = effect(new[-1].kind, old[-1].resource, new[-1].resource) if old else ("created", (), "")
-    return named(new[-1], change=change, fields=fields, message=message, warnings=repeated + warnings(new[-1]) or None)
+def _prefixes(path: str) -> list[str]:
+    return [path[: match.start()] for match in re.finditer(r"[.\[]|$", path)]

@@ -2,16 +2,13 @@
 
 from dataclasses import replace
 
-from podmend.decide.policy import NAMES
-from podmend.kinds.kind import Kind
 from podmend.kinds.restartable import Restartable
-from podmend.manifests import diff
+from podmend.manifests import diff, stored
 from podmend.manifests.reading import Manifest
 from podmend.model.errors import BadInput, PodmendError
-from podmend.model.objects import Obj, annotations, generation, last_applied, uid, with_annotations
+from podmend.model.objects import annotations, generation, uid, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.plan import Patch
-from podmend.model.policy import PREFIX
 from podmend.model.reference import POD, Ref
 from podmend.model.report import Drift, Reason, Result
 from podmend.reconcile import observe
@@ -33,32 +30,45 @@ def preview(run: Run, found: list[Manifest]) -> Outcome:
             except PodmendError as error:
                 outcome.errors.append(error)
                 result = diff.named(manifest, error=str(error))
-            outcome.results[ref] = result.but(warnings=diff.warnings(manifest) or None)
+            if ref in outcome.results:
+                repeated = f"defined more than once; the last, at {manifest.place}, counts"
+                result = result.but(warnings=(repeated, *(result.warnings or ())))
+            outcome.results[ref] = result
     return outcome
 
 
-def _applied(kind: Kind, live: Obj, manifest: Obj) -> Obj:
-    """An apply leaves alone what others have set, unless an earlier apply named it."""
-    before = last_applied(live)
-    kept = {
-        key: value for key, value in live["spec"].items() if key in kind.set_by_others and key not in before["spec"]
-    }
-    removed = dict.fromkeys(before["annotations"].keys() & {PREFIX + name for name in NAMES})
-    applied = with_annotations(live, removed | {key: str(text) for key, text in annotations(manifest).items()})
-    return applied | {"spec": kind.defaulted(kept | manifest["spec"], live["spec"])}
-
-
 def _judged(run: Run, ref: Ref, manifest: Manifest) -> Result:
-    if (seen := observe.observe(run, ref)) is None:
-        return diff.named(manifest, change="created", message="it doesn't exist yet")
-    if why := manifest.kind.malformed(manifest.resource) or manifest.kind.malformed(seen.resource):
+    seen, kind = observe.observe(run, ref), manifest.kind
+    if seen and (why := kind.malformed(manifest.resource) or kind.malformed(seen.resource)):
         return diff.named(manifest, drift=Drift(state="Stuck", reason=Reason.MALFORMED), message=why)
-    applied = _applied(manifest.kind, seen.resource, manifest.resource)
-    change, fields, message = diff.effect(manifest.kind, seen.resource, applied)
-    if fields and isinstance(manifest.kind, Restartable):
-        seen = _stamped(run, seen)
+    answer = stored.ask(run.api, manifest, seen.resource if seen else None)
+    immutable = diff.refusals(kind, seen.resource, answer.resource) if seen and not answer.vetted else ()
+    refusals = immutable or (f"the API server would refuse it: {answer.refusal}",) * bool(answer.refusal)
+    if answer.invalid:
+        drift = Drift(state="Stuck", reason=Reason.REFUSED)
+        result = diff.named(manifest, change="none" if seen else "created", drift=drift, message=refusals[0])
+    elif seen:
+        result = _edited(run, seen, manifest, answer)
+    else:
+        result = diff.named(manifest, change="created", message="it doesn't exist yet")
+    # The API server's word on a field replaces podmend's guess.
+    dropped = [f"{path} is not in the CRD, so the API server drops it" for path in answer.dropped]
+    guesses = (each for each in diff.warnings(manifest) if each.partition(" ")[0] not in answer.dropped)
+    skipped = (*(result.skipped or ()), *filter(None, [answer.skipped]))
+    return result.but(warnings=(*refusals, *dropped, *guesses) or None, skipped=skipped or None)
+
+
+def _edited(run: Run, seen: Observation, manifest: Manifest, answer: stored.Stored) -> Result:
+    kind, applied = manifest.kind, answer.resource
+    change, fields, message = diff.effect(kind, seen.resource, applied)
+    if change == "resubmit" and not answer.vetted:
+        offline = diff.judge(*(replace(manifest, resource=each) for each in (seen.resource, applied)))[0]
+        change, fields, message = offline.change or change, offline.fields or (), offline.message
+    if isinstance(kind, Restartable) and applied["spec"] != seen.resource["spec"]:
         applied["metadata"]["generation"] = generation(seen.resource) + 1
-    result = observe.judge(run, replace(run.observation(ref, applied, seen.now), pods=seen.pods))[1].result
+    if isinstance(kind, Restartable) and (fields or applied["spec"] != seen.resource["spec"]):
+        seen = _stamped(run, seen)
+    result = observe.judge(run, replace(run.observation(seen.ref, applied, seen.now), pods=seen.pods))[1].result
     if change == "resubmit":
         return result.but(change=change, fields=fields, message=message)
     # As in `diff`, it calls for a restart even where something holds that. The drift's state says what.

@@ -1,96 +1,97 @@
-"""Reads manifests as kubectl does: YAML or JSON, several documents, Lists, in UTF-8 or UTF-16."""
+"""Finds the Kubernetes objects in a file, and among them the manifests that podmend can judge."""
 
-import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from functools import cached_property
+from typing import Any
 
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import kind_of
-from podmend.model import kubeyaml
+from podmend.manifests.documents import documents
 from podmend.model.errors import BadInput
 from podmend.model.objects import Obj, dig
-from podmend.model.text import decoded
+from podmend.model.text import PLACEHOLDER
 
-MAX_BYTES = 16 * 1024 * 1024
-_SPACE = re.compile(r"\s*")
 _MAPPINGS = (
     *("metadata.labels", "metadata.annotations", "spec.podTemplate"),
     *("spec.server", "spec.executor", "spec.dynamicAllocation", "spec.sparkConf", "spec.hadoopConf"),
 )
+_REQUIRED: dict[str, type] = {"metadata.name": str, "spec": dict}
+_OPTIONAL: dict[str, type] = {"metadata.namespace": str, "spec.image": str, "spec.volumeClaimTemplates": list}
+_SHAPE = _REQUIRED | _OPTIONAL | dict.fromkeys(_MAPPINGS, dict)
+_TYPE_NAMES: dict[type, str] = {str: "a string", dict: "a mapping", list: "a list"}
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """A well-formed resource of a kind that podmend knows."""
+
     kind: Kind
     resource: Obj
     place: str
     """File and line."""
-    root: str = ""
-    """The Kustomize folder or chart that it was rendered from."""
 
     @property
     def identity(self) -> tuple[str, str, str]:
         return self.kind.name, self.resource["metadata"]["namespace"], self.resource["metadata"]["name"]
 
 
-def bounded(stream: IO[bytes], source: str) -> bytes:
-    if len(data := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
-        raise BadInput(f"{source}: larger than the limit of 16 MiB")
-    return data
+@dataclass(frozen=True)
+class Found:
+    """Any Kubernetes object."""
 
+    obj: Obj
+    place: str
+    namespace: str
+    """Its own, or else the one that it would be applied to."""
 
-def _decode(data: bytes, source: str) -> str:
-    try:
-        return decoded(data)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{source}:{line}: not UTF-8, nor UTF-16 with a byte order mark") from error
+    @property
+    def group(self) -> str:
+        return str(self.obj["apiVersion"]).rpartition("/")[0]
 
+    @property
+    def name(self) -> str:
+        return str(dig(self.obj, "metadata", "name") or "")
 
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [each for each in level if isinstance(each, dict | list)]:
-        depth, level = (
-            depth + 1,
-            [item for each in level for item in (each.values() if isinstance(each, dict) else each)],
-        )
-    return depth
+    @property
+    def identity(self) -> tuple[str, str, str, str]:
+        return self.group, self.obj["kind"], self.namespace, self.name
 
+    @cached_property
+    def kind(self) -> Kind | None:
+        """None also with `generateName`, since each apply then makes a new resource."""
+        generated = dig(self.obj, "metadata", "generateName") and not self.name
+        return None if generated else kind_of(self.obj["apiVersion"], self.obj["kind"])
 
-def _number(text: str) -> float:
-    return int(real) if (real := float(text)).is_integer() else real
+    @cached_property
+    def _misfits(self) -> dict[str, Any]:
+        values = ((path, dig(self.obj, *path.split("."))) for path in (_SHAPE if self.kind else ()))
+        given = ((path, value) for path, value in values if value is not None or path in _REQUIRED)
+        return {path: value for path, value in given if not isinstance(value, _SHAPE[path])}
 
+    @property
+    def fault(self) -> str:
+        """Why an object of a known kind is no manifest."""
+        path = next(iter(self._misfits), None)
+        return f"{self.place}: {path} of this {self.obj['kind']} must be {_TYPE_NAMES[_SHAPE[path]]}" if path else ""
 
-def _json_documents(text: str) -> list[tuple[int, Any]]:
-    decoder, found, line, rest = json.JSONDecoder(parse_float=_number, parse_constant=str), [], 1, 0
-    while (space := _SPACE.match(text, rest)) and (start := space.end()) < len(text):
-        line += text.count("\n", rest, start)
-        try:
-            value, rest = decoder.raw_decode(text, start)
-        except RecursionError:
-            value = None
-        if value is None or _depth(value) > kubeyaml.MAX_DEPTH:
-            raise kubeyaml.YamlError(line, f"nested deeper than {kubeyaml.MAX_DEPTH} levels")
-        found.append((line, value))
-        line += text.count("\n", start, rest)
-    return found
+    @property
+    def fragment(self) -> bool:
+        """Whether it was never meant to be applied, like the status that a test expects."""
+        return bool(self._misfits) and "status" in self.obj
 
+    @property
+    def broken(self) -> bool:
+        """Whether its fault is a mistake, rather than a fragment's or a placeholder's."""
+        unfilled = all(isinstance(each, str) and PLACEHOLDER.search(each) for each in self._misfits.values())
+        return not (unfilled or self.fragment)
 
-def documents(data: bytes, source: str) -> list[tuple[int, Any]]:
-    text = _decode(data, source)
-    try:
-        if text.lstrip().startswith("{"):
-            try:
-                return _json_documents(text)
-            except kubeyaml.YamlError:
-                raise
-            except ValueError:
-                pass  # YAML's flow style starts the same way.
-        return list(kubeyaml.documents(text))
-    except kubeyaml.YamlError as error:
-        raise BadInput(f"{source}:{error.line}: {error}") from error
+    @property
+    def manifest(self) -> Manifest | None:
+        if self.kind is None or self.fault:
+            return None
+        metadata = self.obj["metadata"] | {"namespace": self.namespace}
+        return Manifest(self.kind, self.obj | {"metadata": metadata}, self.place)
 
 
 def _objects(document: Any, place: str, strict: bool) -> Iterator[Obj]:
@@ -107,25 +108,17 @@ def _objects(document: Any, place: str, strict: bool) -> Iterator[Obj]:
         yield document
 
 
-def parse(data: bytes, source: str, namespace: str, *, strict: bool = True, root: str = "") -> Iterator[Manifest]:
-    """The resources that podmend knows. Without `strict`, documents that aren't Kubernetes objects are passed over."""
-    for line, document in documents(data, source):
-        place = f"{source}:{line}"
-        for resource in _objects(document, place, strict):
-            if (kind := kind_of(resource["apiVersion"], resource["kind"])) is None:
-                continue
-            if dig(resource, "metadata", "generateName") and not dig(resource, "metadata", "name"):
-                continue  # Each application of it makes a new resource.
-            _check_shape(resource, place)
-            metadata = resource["metadata"] | {"namespace": resource["metadata"].get("namespace") or namespace}
-            yield Manifest(kind, resource | {"metadata": metadata}, place, root)
+def objects(data: bytes, source: str, namespace: str, *, strict: bool = False) -> list[Found]:
+    """With `strict`, each document must be a Kubernetes object, and well formed if podmend knows its kind."""
+    found = [
+        Found(obj, f"{source}:{line}", str(dig(obj, "metadata", "namespace") or namespace))
+        for line, document in documents(data, source)
+        for obj in _objects(document, f"{source}:{line}", strict)
+    ]
+    if strict and (fault := next((each.fault for each in found if each.fault), "")):
+        raise BadInput(fault)
+    return found
 
 
-def _check_shape(resource: Obj, place: str) -> None:
-    required: dict[str, type] = {"metadata.name": str, "spec": dict}
-    optional: dict[str, type] = {"metadata.namespace": str, "spec.image": str, "spec.volumeClaimTemplates": list}
-    for path, type_ in (required | optional | dict.fromkeys(_MAPPINGS, dict)).items():
-        value = dig(resource, *path.split("."))
-        if not isinstance(value, type_) and (value is not None or path in required):
-            expected = {"str": "a string", "dict": "a mapping", "list": "a list"}[type_.__name__]
-            raise BadInput(f"{place}: {path} of this {resource['kind']} must be {expected}")
+def parse(data: bytes, source: str, namespace: str) -> list[Manifest]:
+    return [manifest for each in objects(data, source, namespace, strict=True) if (manifest := each.manifest)]

@@ -1,112 +1,100 @@
-"""Where manifests come from: standard input, a file, a folder, Kustomize or Helm."""
+"""Turns what the command line names into sides: standard input, a file, a folder, or a path at two revisions."""
 
-import os
-import shutil
-import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from podmend.manifests import reading
-from podmend.manifests.reading import Manifest
+from podmend.manifests import helm, kustomize, reading, revisions
+from podmend.manifests.documents import bounded, documents
+from podmend.manifests.loading import NEW, Change, load
+from podmend.manifests.source import Options, Source
+from podmend.manifests.tree import Tree, folder_of
+from podmend.manifests.units import Side, discover
 from podmend.model.errors import BadInput
-from podmend.model.objects import dig
 
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-_SUFFIXES = (".yaml", ".yml", ".json")
+_RENDERED = (*kustomize.NAMES, helm.CHART)
+_NOWHERE = Path("/dev/null")
+"""The root of a tree without files."""
 
 
-def run_program(command: Sequence[str | Path], what: str, environ: Mapping[str, str] = {}) -> bytes:
-    if shutil.which(command[0]) is None:
-        raise BadInput(f"{what} needs {command[0]}, which is not on the PATH")
+def _read(path: Path) -> bytes:
+    """Once, since it may be a pipe."""
+    if str(path) == "-":
+        return bounded(sys.stdin.buffer, "standard input")
     try:
-        done = subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, env={**os.environ, **environ}, timeout=300
-        )
-    except subprocess.TimeoutExpired as error:
-        raise BadInput(f"{what}: {command[0]} took longer than five minutes") from error
-    if done.returncode:
-        raise BadInput(f"{what}: {' '.join(done.stderr.decode(errors='replace').split())[:600]}")
-    return done.stdout
+        with path.open("rb") as stream:
+            return bounded(stream, str(path))
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from error
 
 
-def _kustomization(folder: Path) -> Path | None:
-    return next((folder / name for name in _KUSTOMIZATIONS if (folder / name).is_file()), None)
+def _file(data: bytes, path: str, shown: str, namespace: str) -> Side:
+    found = reading.objects(data, shown, namespace, strict=True)
+    source = Source("", ".", frozenset(), lambda: found, rendered=False, settings=data, declared_in=path)
+    return Side(Tree(_NOWHERE), {"": source}, named="", strict=True)
 
 
 @dataclass(frozen=True)
-class Loader:
-    namespace: str
-    """For manifests that name none."""
+class Request:
+    options: Options
     values: Sequence[Path] = ()
-    release: str = "release-name"
-    helm_args: Sequence[str] = ()
-    kustomize_args: Sequence[str] = ()
-    tree: Path | None = None
-    """The temporary copy of a Git revision, which messages call `label` and which no link may leave."""
-    label: str = ""
+    exclude: Sequence[str] = ()
 
-    def load(self, path: Path) -> list[Manifest]:
-        try:
-            if str(path) == "-":
-                data = reading.bounded(sys.stdin.buffer, "standard input")
-                return list(reading.parse(data, "standard input", self.namespace))
-            if path.name in (*_KUSTOMIZATIONS, "Chart.yaml") and path.is_file():
-                path = path.parent
-            return list(self._folder(path) if path.is_dir() else self._file(path, strict=True))
-        except OSError as error:
-            raise BadInput(f"{self._shown(Path(error.filename or path))}: {error.strerror}") from error
+    def of_paths(self, paths: Sequence[Path]) -> list[Side]:
+        folders = [path.parent if path.name in _RENDERED and path.is_file() else path for path in paths]
+        trees = [Tree(folder, exclude=self.exclude) if folder.is_dir() else None for folder in folders]
+        options, sides = self._with_values(list(filter(None, trees))), []
+        for path, tree in zip(paths, trees, strict=True):
+            name = "standard input" if str(path) == "-" else str(path)
+            side = discover(tree, options) if tree else _file(_read(path), name, name, options.namespace)
+            sides.append(replace(side, strict=not path.is_dir()))
+        return sides
 
-    def _shown(self, path: Path) -> str:
-        return (
-            f"{self.label}:{path.relative_to(self.tree)}" if self.tree and path.is_relative_to(self.tree) else str(path)
-        )
+    @contextmanager
+    def of_revisions(self, span: str, path: Path) -> Iterator[list[Side]]:
+        if not path.resolve().is_relative_to(top := revisions.top_folder()):
+            raise BadInput(f"{path} is outside the repository")
+        name = str(path.resolve().relative_to(top))
+        with revisions.checked_out(span, top) as copies:
+            if not any((tree.root / name).exists() for tree in copies):
+                raise BadInput(f"{path} is in neither revision")
+            scope = folder_of(name) if path.name in _RENDERED else name
+            trees = [replace(tree, scope=scope, exclude=self.exclude) for tree in copies]
+            options = self._with_values(trees, top)
+            yield [
+                _file(tree.read(name), name, tree.shown(name), options.namespace)
+                if tree.is_file(scope)
+                else replace(discover(tree, options), strict=scope != name)
+                for tree in trees
+            ]
 
-    def _read(self, path: Path) -> bytes:
-        if self.tree and not path.resolve().is_relative_to(self.tree):
-            raise BadInput(f"{self._shown(path)}: a link that leaves the repository")
-        with path.open("rb") as stream:
-            return reading.bounded(stream, self._shown(path))
+    def manifests(self, paths: Sequence[Path]) -> tuple[list[reading.Manifest], list[str]]:
+        """All that these paths deploy, and why anything was skipped. What they name must be readable."""
+        found, skipped = list[reading.Found](), list[str]()
+        for side in self.of_paths(paths):
+            loaded = load(Change(Side(Tree(_NOWHERE)), replace(side, strict=True)))
+            found += [item.found for item in loaded.items[NEW]]
+            skipped += [cause for _, cause in loaded.failed.values()]
+        for each in found:
+            if each.broken:
+                raise BadInput(each.fault)
+        return [m for each in found if (m := each.manifest)], skipped + [each.fault for each in found if each.fault]
 
-    def _file(self, path: Path, strict: bool) -> Iterator[Manifest]:
-        return reading.parse(self._read(path), self._shown(path), self.namespace, strict=strict)
+    def _with_values(self, trees: list[Tree], top: Path | None = None) -> Options:
+        return replace(self.options, values=[_values(path, trees, top) for path in self.values])
 
-    def _folder(self, top: Path) -> Iterator[Manifest]:
-        files, rendered = [], []
-        for parent, below, names in os.walk(top):
-            below[:] = sorted(name for name in below if not name.startswith("."))
-            if _kustomization(Path(parent)) or "Chart.yaml" in names:
-                rendered.append(Path(parent))
-                below.clear()
-            else:
-                files += [Path(parent, name) for name in sorted(names) if name.lower().endswith(_SUFFIXES)]
-        # What a kustomization builds on is no manifest of its own.
-        parts = {part for folder in rendered for part in self._parts(folder)}
-        for file in files:
-            if file.resolve() not in parts:
-                yield from self._file(file, strict=False)
-        for folder in rendered:
-            if folder.resolve() not in parts:
-                source = f"{self._shown(folder)} (rendered)"
-                if len(data := self._render(folder)) > reading.MAX_BYTES:
-                    raise BadInput(f"{source}: larger than the limit of 16 MiB")
-                yield from reading.parse(data, source, self.namespace, root=str(folder.relative_to(top)))
 
-    def _parts(self, folder: Path) -> Iterator[Path]:
-        if file := _kustomization(folder):
-            for _, document in reading.documents(self._read(file), self._shown(file)):
-                for key in ("resources", "bases", "components"):
-                    listed = dig(document, key)
-                    yield from ((folder / str(each)).resolve() for each in (listed if isinstance(listed, list) else ()))
-
-    def _render(self, folder: Path) -> bytes:
-        what = f"rendering {self._shown(folder)}"
-        if _kustomization(folder):
-            only_kubectl = shutil.which("kubectl") and not shutil.which("kustomize")
-            program = ["kubectl", "kustomize"] if only_kubectl else ["kustomize", "build"]
-            return run_program([*program, *self.kustomize_args, folder.absolute()], what)
-        # A values file may also be named from inside the chart, so that each side gets its own.
-        files = [each if each.exists() or not (folder / each).exists() else folder / each for each in self.values]
-        flags = [f"--namespace={self.namespace}", *(f"--values={each.absolute()}" for each in files)]
-        return run_program(["helm", "template", *flags, *self.helm_args, "--", self.release, folder.absolute()], what)
+def _values(path: Path, trees: list[Tree], top: Path | None) -> bytes | str:
+    """A tracked file is taken from each revision. One that exists only inside charts is taken from each chart."""
+    if top and path.resolve().is_relative_to(top):
+        name = str(path.resolve().relative_to(top))
+        if [tree.documents(name) for tree in trees if tree.is_file(name)]:
+            return f"/{name}"
+    if not path.exists() and not path.is_absolute():
+        charts = ((tree, folder_of(file)) for tree in trees for file in tree.files if Path(file).name == helm.CHART)
+        if any(tree.is_file(helm.values_path(folder, str(path))) for tree, folder in charts):
+            return str(path)
+    documents(data := _read(path), str(path))
+    return data

@@ -1,0 +1,138 @@
+"""Charts. Each is rendered from a temporary copy, which gets its `file://` dependencies and fetches no other."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from podmend.manifests import mentions, programs, reading
+from podmend.manifests.documents import listed, mapping
+from podmend.manifests.source import Options, Source
+from podmend.manifests.tree import Tree, join
+from podmend.model.errors import BadInput
+from podmend.model.objects import Obj
+
+CHART = "Chart.yaml"
+OWN_FOLDERS = ("templates", "charts", "crds")
+_DESCRIPTIONS = (CHART, "requirements.yaml", "Chart.lock", "requirements.lock")
+_OWN_FILES = (*_DESCRIPTIONS, "values.yaml", "values.schema.json", ".helmignore")
+_API_VERSIONS = [
+    f"--api-versions={type_.api_version(version)}{suffix}"
+    for type_ in mentions.TYPES
+    for version in type_.versions
+    for suffix in ("", f"/{type_.kind}")
+]
+_BRANCH = re.compile(r"\{\{-?\s*(if|with|range)\b")
+_REMOTE_SCHEMA = re.compile(rb'"\$ref"\s*:\s*"https?:')
+
+
+@dataclass
+class Chart:
+    tree: Tree
+    folder: str
+    files: set[str] = field(default_factory=set)
+    local: dict[str, "Chart"] = field(default_factory=dict)
+    """Its `file://` dependencies, by name."""
+    missing: list[Obj] = field(default_factory=list)
+    """The dependencies that would have to be fetched."""
+    library: bool = False
+
+    def template_files(self) -> Iterator[str]:
+        return (path for path in self.files if "/templates/" in f"/{path}")
+
+
+def read(tree: Tree, folder: str, above: tuple[str, ...] = ()) -> Chart:
+    chart, described = Chart(tree, folder), Obj()
+    for name in _DESCRIPTIONS[:2]:
+        with suppress(BadInput, IndexError):  # helm will say what is wrong.
+            described |= mapping(tree.documents(join(folder, name))[0])
+    chart.library = described.get("type") == "library"
+    names = {str(Path(path).relative_to(folder)): path for path in _contents(tree, folder)}
+    chart.files = {path for name, path in names.items() if name in _OWN_FILES or name.split("/")[0] in OWN_FOLDERS}
+    if ".Files" in (text := "".join(map(tree.text, chart.template_files()))):
+        quoted = set(re.findall(r'"([\w.-]+)["/]', text))
+        chart.files |= {path for name, path in names.items() if name.split("/")[0] in quoted}
+    vendored = {_chart_name(name.split("/")[1]) for name in names if name.startswith("charts/")}
+    for dependency in map(mapping, listed(described.get("dependencies"))):
+        name, repository = str(dependency.get("name")), str(dependency.get("repository"))
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            continue
+        at = tree.real(join(folder, repository.removeprefix("file://")))
+        if repository.startswith("file://") and tree.is_file(join(at, CHART)) and at not in (*above, folder):
+            chart.local[name] = read(tree, at, (*above, folder))
+            chart.files |= chart.local[name].files
+        elif name not in vendored:
+            chart.missing.append({"apiVersion": "v2", "name": name, "version": "0.0.0"})
+    return chart
+
+
+def _contents(tree: Tree, folder: str, depth: int = 0) -> Iterator[str]:
+    """helm follows links to folders."""
+    for path in tree.below(folder):
+        yield from _contents(tree, path, depth + 1) if depth < 3 and tree.is_folder(path) else [path]
+
+
+def _chart_name(entry: str) -> str:
+    return re.sub(r"-v?\d+\.\d+.*\.tgz$", "", entry)
+
+
+def values_path(folder: str, name: str) -> str:
+    return join(name[1:]) if name.startswith("/") else join(folder, name)
+
+
+def source(chart: Chart, options: Options) -> Source:
+    paths = (values_path(chart.folder, each) for each in options.values if isinstance(each, str))
+    values = set(filter(chart.tree.is_file, paths))
+    parts = [source(each, options) for each in chart.local.values() if not each.library]
+    files, load = frozenset(chart.files | values), partial(_render, chart, options)
+    return Source(
+        join(chart.folder, CHART), chart.folder, files, load, parts=parts, doubts=_doubts(chart, options, values)
+    )
+
+
+def _doubts(chart: Chart, options: Options, values: set[str]) -> dict[str, str]:
+    doubts, defaults = {}, {path for path in chart.files if Path(path).name == "values.yaml"}
+    texts = {} if options.values else {path: chart.tree.text(path) for path in chart.template_files()}
+    if branching := [path for path, text in texts.items() if mentions.our_kinds(text) and _BRANCH.search(text)]:
+        affected = (*branching, *defaults, *(path for path in texts if path.endswith(".tpl")))
+        doubts = dict.fromkeys(affected, "nothing restarts with the chart's default values, but may with yours")
+    if chart.missing and not _fetches(options):
+        affected = (*defaults, *values, *(join(chart.folder, name) for name in _DESCRIPTIONS))
+        doubts |= dict.fromkeys(affected, f"the chart's dependency {chart.missing[0]['name']} wasn't fetched")
+    return doubts
+
+
+def _fetches(options: Options) -> bool:
+    return any(flag in ("--dependency-update", "--dependency-update=true") for flag in options.helm_args)
+
+
+def _assemble(chart: Chart, target: Path, options: Options) -> None:
+    chart.tree.copy(_contents(chart.tree, chart.folder), chart.folder, target)
+    for name, dependency in chart.local.items():
+        for stale in (each for each in target.glob("charts/*") if _chart_name(each.name) == name):
+            shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
+        _assemble(dependency, target / "charts" / name, options)
+    for empty in () if _fetches(options) else chart.missing:
+        (target / "charts" / empty["name"]).mkdir(parents=True, exist_ok=True)
+        (target / "charts" / empty["name"] / CHART).write_text(json.dumps(empty))
+    for schema in target.glob("**/values.schema.json"):
+        if _REMOTE_SCHEMA.search(schema.read_bytes()):
+            schema.unlink()  # helm would fetch what it refers to.
+
+
+def _render(chart: Chart, options: Options) -> list[reading.Found]:
+    tree, flags = chart.tree, [f"--namespace={options.namespace}", *_API_VERSIONS]
+    with tempfile.TemporaryDirectory(prefix="podmend-") as scratch:
+        _assemble(chart, Path(scratch, "chart"), options)
+        for index, each in enumerate(options.values):
+            if isinstance(each, bytes) or tree.is_file(path := values_path(chart.folder, each)):
+                Path(scratch, f"values-{index}.yaml").write_bytes(each if isinstance(each, bytes) else tree.read(path))
+                flags.append(f"--values={scratch}/values-{index}.yaml")
+        command = ["helm", "template", *flags, *options.helm_args, "--", options.release, f"{scratch}/chart"]
+        data = programs.render(command, f"rendering {tree.shown(chart.folder)}")
+    return reading.objects(data, f"{tree.shown(chart.folder)} (rendered)", options.namespace)

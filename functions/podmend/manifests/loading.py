@@ -1,0 +1,115 @@
+"""Reads and renders the sources that a change touches. One that fails on either side is left out of both."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from podmend.manifests import mentions
+from podmend.manifests.reading import Found
+from podmend.manifests.source import Source
+from podmend.manifests.tree import MANIFEST_SUFFIXES
+from podmend.manifests.units import Side
+from podmend.model.errors import BadInput
+
+OLD, NEW = 0, 1
+Both = tuple[Source | None, Source | None]
+
+
+@dataclass(frozen=True)
+class Item:
+    found: Found
+    source: Source
+
+
+@dataclass
+class Change:
+    old: Side
+    new: Side
+    _changed: dict[str, bool] = field(default_factory=dict)
+    _loaded: dict[Source, list[Found] | BadInput] = field(default_factory=dict)
+
+    def changed(self, path: str) -> bool:
+        if path not in self._changed:
+            self._changed[path] = self.old.tree.version(path) != self.new.tree.version(path)
+        return self._changed[path]
+
+    def changed_files(self, *sources: Source | None) -> list[str]:
+        return sorted(filter(self.changed, {path for each in sources if each for path in each.files}))
+
+    def touches(self, old: Source | None, new: Source | None) -> bool:
+        if old is None or new is None or (old.files, old.settings) != (new.files, new.settings):
+            return True
+        return any(map(self.changed, new.files))
+
+    def read(self, source: Source | None) -> list[Found] | BadInput:
+        if source and source not in self._loaded:
+            try:
+                self._loaded[source] = source.load()
+            except BadInput as error:
+                self._loaded[source] = error
+            except OSError as error:
+                self._loaded[source] = BadInput(f"{source.path}: {error.strerror}")
+        return self._loaded[source] if source else []
+
+
+@dataclass
+class Loaded:
+    items: tuple[list[Item], list[Item]] = field(default_factory=lambda: ([], []))
+    touched: dict[str, Both] = field(default_factory=dict)
+    failed: dict[str, tuple[Both, str]] = field(default_factory=dict)
+    """With the cause."""
+    unrendered: int = 0
+
+
+def load(change: Change) -> Loaded:
+    loaded, sides = Loaded(), (dict(change.old.sources), dict(change.new.sources))
+    # A failure puts the source's parts in its place, and they may fail in turn.
+    while failures := list(_failures(change, sides)):
+        for key, both, error in failures:
+            loaded.failed[key] = both, str(error)
+        for key, both, _ in failures:
+            for sources, source in zip(sides, both, strict=True):
+                sources.pop(key, None)
+                for part in source.parts if source else ():
+                    if part.key not in loaded.failed:
+                        sources.setdefault(part.key, part)
+    for key in sorted({*sides[OLD], *sides[NEW]}):
+        both = sides[OLD].get(key), sides[NEW].get(key)
+        if change.touches(*both):
+            loaded.touched[key] = both
+        wanted = _wanted(change, key, both)
+        loaded.unrendered += not any(wanted)
+        for items, source, to_read in zip(loaded.items, both, wanted, strict=True):
+            if source and isinstance(found := change.read(to_read), list):
+                items += [Item(each, source) for each in found]
+    return loaded
+
+
+def _wanted(change: Change, key: str, both: Both) -> Both:
+    """What to read for each side. If nothing differs, the new side stands for both."""
+    if change.touches(*both):
+        return both
+    new = both[NEW]
+    return (new, new) if new and (not new.rendered or key == change.new.named) else (None, None)
+
+
+def _failures(change: Change, sides: tuple[dict[str, Source], ...]) -> Iterator[tuple[str, Both, BadInput]]:
+    for key in sorted({*sides[OLD], *sides[NEW]}):
+        both = sides[OLD].get(key), sides[NEW].get(key)
+        old, new = map(change.read, _wanted(change, key, both))
+        for side, answer in ((change.old, old), (change.new, new)):
+            if isinstance(answer, BadInput) and side.strict and key == side.named:
+                raise answer
+        if isinstance(new, BadInput):
+            _refuse_a_broken_manifest(change, both[NEW])
+            yield key, both, new
+        elif isinstance(old, BadInput):
+            yield key, both, old
+
+
+def _refuse_a_broken_manifest(change: Change, source: Source | None) -> None:
+    """One that was broken before can't have been applied, so an edit of it is only unread."""
+    old, new = change.old.tree, change.new.tree
+    for path in change.changed_files(source):
+        manifest = path.lower().endswith(MANIFEST_SUFFIXES) and mentions.plain_manifest(new.text(path))
+        if manifest and not new.excluded(path) and (fault := new.fault(path)) and not old.fault(path):
+            raise BadInput(fault)

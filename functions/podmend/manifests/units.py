@@ -1,0 +1,108 @@
+"""Finds what a tree deploys, without rendering anything.
+
+Each kustomization and chart is a candidate, and so is each manifest that none of them owns. A candidate that another
+builds on is a base, and isn't deployed unless Flux or Argo CD points at it. An Application replaces what it points at.
+"""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from podmend.manifests import helm, kustomize, reading
+from podmend.manifests.applications import Application, follow
+from podmend.manifests.source import Options, Source, plain_file
+from podmend.manifests.tree import MANIFEST_SUFFIXES, Tree, folder_of, folders_above, join
+from podmend.model.errors import BadInput
+from podmend.model.objects import Obj, dig
+
+FLUX_KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
+APPLICATION = ("argoproj.io", "Application")
+_POINTS_AT_A_FOLDER = re.compile(rf"({FLUX_KUSTOMIZATION[0]}|{APPLICATION[0]})/v")
+_READS_CONFIG = re.compile("substituteFrom|valuesFrom|podmend.dev/on-config-change")
+_NAME = re.compile(r"""[nN]ame["']?: *(?:&\S+ +)?["']?([\w.-]+)""")
+
+
+@dataclass
+class Side:
+    tree: Tree
+    sources: dict[str, Source] = field(default_factory=dict)
+    """What is deployed."""
+    bases: dict[str, Source] = field(default_factory=dict)
+    named: str | None = None
+    """The key of the source that the command line names. It is read even if it is unchanged."""
+    strict: bool = False
+    """A failure to read that source is an error."""
+    applications: dict[str, Application] = field(default_factory=dict)
+    """By their specs."""
+    config_names: set[str] = field(default_factory=set)
+    """What may be the names of ConfigMaps and Secrets that feed manifests, or that restart pods."""
+
+    def application(self, obj: Obj) -> Application | None:
+        return self.applications.get(_spec_text(obj))
+
+
+def _spec_text(obj: Obj) -> str:
+    return json.dumps(obj.get("spec"), sort_keys=True)
+
+
+def discover(tree: Tree, options: Options) -> Side:
+    side, kustomizations = Side(tree), kustomize.Kustomizations(tree, options)
+    visible = [path for path in tree.files if not tree.hidden(path)]
+    charts = {folder_of(path) for path in visible if Path(path).name == helm.CHART}
+    in_charts = {join(folder, name) for folder in charts for name in helm.OWN_FOLDERS}
+    visible = [path for path in visible if in_charts.isdisjoint(folders_above(path))]
+
+    candidates, owned, folders = list[Source](), set[str](), set[str]()
+    for path in visible:
+        folder, name = folder_of(path), Path(path).name
+        if name == helm.CHART:
+            chart = helm.read(tree, folder)
+            candidates += [] if chart.library else [helm.source(chart, options)]
+            owned |= chart.files
+            folders.add(folder)
+        elif name in kustomize.NAMES and (found := kustomizations.at(folder)):
+            candidates += [] if found.component else [kustomize.source(found, options)]
+            owned |= found.files
+            folders.add(folder)
+    side.named = next((each.key for each in candidates if each.unit == tree.scope), None)
+    bases = _bases(candidates)
+
+    manifests = [path for path in visible if path.lower().endswith(MANIFEST_SUFFIXES)]
+    loose = (path for path in manifests if path not in owned and folder_of(path) not in folders)
+    candidates += [plain_file(tree, path, options.namespace) for path in loose]
+
+    for text in filter(_READS_CONFIG.search, map(tree.text, manifests)):
+        side.config_names.update(_NAME.findall(text))
+    whole = (path for path in manifests if path not in owned or path in bases)  # The others are patches and values.
+    flux_folders = {folder for path in whole for folder in _follow(side, path, kustomizations)}
+    replaced = {key for each in side.applications.values() for key in each.replaces}
+    for each in candidates:
+        if each.unit in flux_folders or each.key not in replaced:
+            (side.bases if each.key in bases and each.unit not in flux_folders else side.sources)[each.key] = each
+    return side
+
+
+def _bases(candidates: list[Source]) -> set[str]:
+    found, queue = set[str](), list(candidates)
+    while queue:
+        new = [part for part in queue.pop().parts if part.key not in found]
+        found.update(part.key for part in new)
+        queue += new
+    return found
+
+
+def _follow(side: Side, path: str, kustomizations: kustomize.Kustomizations) -> list[str]:
+    """Adds the file's Applications to the side, and returns the folders that its Flux Kustomizations deploy."""
+    tree, folders, objects = side.tree, [], []
+    if _POINTS_AT_A_FOLDER.search(tree.text(path)):
+        with suppress(BadInput):  # It is reported where the file itself is read.
+            objects = reading.objects(tree.read(path), path, "")
+    for found in objects:
+        if found.identity[:2] == FLUX_KUSTOMIZATION and (folder := dig(found.obj, "spec", "path")):
+            folders.append(join(str(folder).lstrip("/")))
+        elif found.identity[:2] == APPLICATION:
+            app = side.applications[_spec_text(found.obj)] = follow(found, path, kustomizations)
+            side.sources |= {each.key: each for each in app.sources}
+    return folders

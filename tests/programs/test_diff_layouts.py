@@ -1,0 +1,341 @@
+"""What `diff` finds in a repository, and what it admits that it didn't read. With the real kustomize and helm."""
+
+import json
+import os
+import socket
+
+import pytest
+
+from tests.support.layouts import IMAGE, box, chart, commit, diff, edit, obj, write
+from tests.support.tools import SHARED, needs_shared, run, tools
+
+K = "kustomization.yaml"
+BASE = {f"base/{K}": "resources: [box.yaml]", "base/box.yaml": box()}
+TEMPLATE = "chart/templates/box.yaml"
+EDITED = box("{{ .Values.tag }}-b")
+STATUS = "apiVersion: agents.x-k8s.io/v1beta1\nkind: Sandbox\nmetadata: {name: box}\nstatus: {a: %s}"
+
+
+def overlay(tag, more=""):
+    return f"resources: [../base]\nimages: [{{name: agent, newTag: '{tag}'}}]\n{more}"
+
+
+def flux(path, **spec):
+    return obj("kustomize.toolkit.fluxcd.io/v1", "Kustomization", path=path, **spec)
+
+
+def argo(name="a", *more, **source):
+    sources = {"sources": [source, *more]} if more else {"source": source}
+    return obj("argoproj.io/v1alpha1", "Application", name, destination={"namespace": "agents"}, **sources)
+
+
+def release(tag):
+    return obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", values={"tag": tag}, valuesFrom=[{"name": "settings"}])
+
+
+def config_map(name, value):
+    return json.dumps({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"a": value}})
+
+
+def pods(api_version, kind, tag):
+    return obj(api_version, kind, template={"spec": {"containers": [{"name": "a", "image": f"a:{tag}"}]}})
+
+
+def sandbox_template(tag):
+    return pods("extensions.agents.x-k8s.io/v1beta1", "SandboxTemplate", tag)
+
+
+def scheduled(tag):
+    return obj("sparkoperator.k8s.io/v1beta2", "ScheduledSparkApplication", template={"image": f"a:{tag}"})
+
+
+def case(before, edits, changes=(), unread=(), flags=()):
+    return before, edits, list(changes), list(unread), flags
+
+
+def changing(path, make, beside=()):
+    """Only this file changes, and it is unread."""
+    return case({**dict(beside), path: make("1")}, {path: make("2")}, unread=[path])
+
+
+FOUND = {
+    "the same name in two folders": case(
+        {"a/box.yaml": box(), "b/box.yaml": box(2)}, {"a/box.yaml": box(2)}, ["restart a"]
+    ),
+    "a kustomization below one that doesn't list it": case(
+        {K: "resources: [ks.yaml]", "ks.yaml": flux("./base"), **BASE}, {"base/box.yaml": box(2)}, ["restart base"]
+    ),
+    "a plain folder below a kustomization": case(
+        {K: "resources: [ks.yaml]", "ks.yaml": flux("./app"), "app/box.yaml": box()},
+        {"app/box.yaml": box(2)},
+        ["restart app"],
+    ),
+    "a base counts through its overlays": case(
+        {**BASE, f"dev/{K}": "resources: [../base]", f"prod/{K}": overlay(9)},
+        {"base/box.yaml": box(2)},
+        ["restart dev"],
+    ),
+    "a base that Flux deploys too": case(
+        {**BASE, f"canary/{K}": overlay(9), "ks.yaml": flux("./base")}, {"base/box.yaml": box(2)}, ["restart base"]
+    ),
+    "a component's patch": case(
+        {
+            **BASE,
+            f"prod/{K}": "resources: [../base]\ncomponents: [../big]",
+            f"big/{K}": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: p.yaml}]",
+            "big/p.yaml": box(5),
+        },
+        {"big/p.yaml": box(6)},
+        ["restart prod"],
+    ),
+    "two overlays renamed at once, with their tags swapped": case(
+        {**BASE, f"dev/{K}": overlay(1), f"prod/{K}": overlay(2)},
+        {f"dev/{K}": None, f"prod/{K}": None, f"dev-eu/{K}": overlay(2), f"prod-eu/{K}": overlay(1)},
+        ["restart dev-eu", "restart prod-eu"],
+    ),
+    "a plain file becomes a chart": case({"box.yaml": box()}, {"box.yaml": None, **chart("chart")}, ["restart chart"]),
+    "a chart that asks for our API": case(
+        chart(
+            "chart",
+            template='{{ if .Capabilities.APIVersions.Has "agents.x-k8s.io/v1beta1/Sandbox" }}\n'
+            + box("{{ .Values.tag }}")
+            + "{{ end }}",
+        ),
+        {"chart/values.yaml": "tag: 2"},
+        ["restart chart"],
+    ),
+    "a library chart as a file dependency": case(
+        {
+            **chart(
+                "chart",
+                "dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]",
+                box("{{ include `tag` . }}"),
+            ),
+            "lib/Chart.yaml": "apiVersion: v2\nname: lib\nversion: 1.0.0\ntype: library",
+            "lib/templates/_a.tpl": "{{ define `tag` }}1{{ end }}",
+        },
+        {"lib/templates/_a.tpl": "{{ define `tag` }}2{{ end }}"},
+        ["restart chart"],
+    ),
+    "a file that a template reads": case(
+        chart("chart", template=box('{{ .Files.Get "files/tag" }}')) | {"chart/files/tag": "1"},
+        {"chart/files/tag": "2"},
+        ["restart chart"],
+    ),
+    "a flag for helm": case(chart("chart"), {"chart/values.yaml": "tag: 2"}, flags=["--helm-arg=--set=tag=7"]),
+    "a flag for kustomize": case(
+        {f"prod/{K}": "resources: [../shared/box.yaml]", "shared/box.yaml": box()},
+        {"shared/box.yaml": box(2)},
+        ["restart prod"],
+        flags=["--kustomize-arg=--load-restrictor=LoadRestrictionsNone"],
+    ),
+    "a chart inside a kustomization": case(
+        {K: "helmCharts: [{name: chart}]", **chart("charts/chart")},
+        {f"charts/{TEMPLATE}": EDITED},
+        ["restart ."],
+        flags=["--kustomize-arg=--enable-helm"],
+    ),
+    "an Application's inline values": case(
+        chart("chart") | {"a.yaml": argo(path="chart", helm={"valuesObject": {"tag": 1}})},
+        {"a.yaml": argo(path="chart", helm={"values": "tag: 1", "parameters": [{"name": "tag", "value": "2"}]})},
+        ["restart a.yaml#a"],
+    ),
+    "one of two Applications' values files": case(
+        chart("chart")
+        | {"env/a.yaml": "tag: 1", "env/b.yaml": "tag: 1"}
+        | {"a.yaml": argo("a", {"ref": "values"}, path="chart", helm={"valueFiles": ["$values/env/a.yaml"]})}
+        | {"b.yaml": argo("b", path="chart", helm={"valueFiles": ["../env/b.yaml"]})},
+        {"env/a.yaml": "tag: 2"},
+        ["restart a.yaml#a"],
+    ),
+    "an Application's image": case(
+        {**BASE, f"prod/{K}": overlay(9), "a.yaml": argo(path="prod", kustomize={"images": ["agent:9"]})},
+        {"a.yaml": argo(path="prod", kustomize={"images": ["agent=example.com:5000/agent:9"]})},
+        ["restart a.yaml#a"],
+    ),
+    "an Application's folder": case(
+        {"a.yaml": argo(path="apps", directory={"recurse": True}), "apps/x/box.yaml": box()},
+        {"apps/x/box.yaml": box(2)},
+        ["restart a.yaml#a"],
+    ),
+    "files that feed no manifest": case(
+        {"box.yaml": box(), "README.md": box(), "package.json": "{}", ".github/ci.yml": "a: 1", "ks.yaml": flux(".")},
+        {"README.md": box(2), "package.json": '{"a": 1}', ".github/ci.yml": "a: 2", "main.py": "pass"}
+        | {"ks.yaml": flux(".", interval="1h"), "map.json": config_map("other", "1"), "box.yaml": f"# note\n{box()}"},
+    ),
+    "excluded paths": case(
+        {"box.yaml": box(), "tests/a/box.yaml": box()},
+        {"tests/a/box.yaml": box() + "\t:", "a/values-dev.yaml": "a: 1"},
+        flags=["--exclude=./tests/", "--exclude=values-*.yaml"],
+    ),
+}
+UNREAD = {
+    "values that weren't used": changing("chart/values-prod.yaml", "tag: {}".format, chart("chart")),
+    "a HelmRelease": changing("release.yaml", release),
+    "a HelmRelease's ConfigMap": changing(
+        "map.json", lambda value: config_map("settings", value), {"r.yaml": release(1)}
+    ),
+    "a HelmRelease's generated ConfigMap": changing(
+        "a.env",
+        "tag={}".format,
+        {"r.yaml": release(1), K: "resources: [r.yaml]\nconfigMapGenerator: [{name: settings, envs: [a.env]}]"},
+    ),
+    "Flux's substitutions": changing("ks.yaml", lambda tag: flux(".", postBuild={"substitute": {"TAG": tag}})),
+    "a SandboxTemplate": changing("t.yaml", sandbox_template),
+    "a chart's ScheduledSparkApplication": changing(
+        "chart/values.yaml", "tag: {}".format, chart("chart", template=scheduled("{{ .Values.tag }}"))
+    ),
+    "a Deployment": changing("d.yaml", lambda tag: pods("apps/v1", "Deployment", tag)),
+    "an Application's revision": changing("a.yaml", lambda tag: argo(path="base", targetRevision=tag), BASE),
+    "a remote chart's version": changing("a.yaml", lambda tag: argo(chart="spark", targetRevision=tag)),
+    "an Application that a kustomization patches": changing(
+        "apps/p.yaml",
+        lambda tag: argo(path="chart", helm={"values": f"tag: {tag}"}),
+        chart("chart")
+        | {f"apps/{K}": "resources: [a.yaml]\npatches: [{path: p.yaml}]", "apps/a.yaml": argo(path="chart")},
+    ),
+    "a template that the default values leave out": changing(
+        TEMPLATE, lambda tag: "{{ if .Values.on }}\n" + box(tag) + "{{ end }}", chart("chart")
+    ),
+    "a base whose overlay hides the edit": changing(
+        "base/box.yaml", box, {f"canary/{K}": overlay(9), f"base/{K}": BASE[f"base/{K}"]}
+    ),
+    "a file that its kustomization doesn't list": changing("base/extra.yaml", box, BASE),
+    "an overridden definition": changing("a.yaml", box, {"b.yaml": box(9)}),
+    "a hidden folder": changing(".deploy/box.yaml", box),
+    "a Jinja template": changing("box.yaml", lambda tag: box(tag).replace("name: box", "name: {{ name }}")),
+    "a placeholder for a whole mapping": case(
+        {"a.yaml": box()}, {"a.yaml": box() + "  podTemplate: ${POD}"}, unread=["a.yaml"]
+    ),
+    "Jsonnet": changing("main.jsonnet", "{{tag: {}}}".format),
+    "a test's expected status": changing("assert.yaml", lambda value: STATUS % value),
+    "a manifest that was broken before": changing("box.yaml", lambda tag: box(tag) + "\t:"),
+    "a manifest that is mended": case({"box.yaml": box() + "\t:"}, {"box.yaml": box()}, unread=["box.yaml"]),
+    "a chart that can't be rendered, beside a restart": case(
+        chart("chart") | {"box.yaml": box()},
+        {TEMPLATE: "{{ fail `no` }}", "box.yaml": box(2)},
+        ["restart ."],
+        [TEMPLATE],
+    ),
+    "a kustomization that can't be rendered, whose base is judged": case(
+        {**BASE, f"prod/{K}": "resources: [../base, absent.yaml]"},
+        {"base/box.yaml": box(2)},
+        ["restart base"],
+        ["base/box.yaml"],
+    ),
+}
+CASES = {name: each for cases in (FOUND, UNREAD) for name, each in cases.items()}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_change_is_judged_or_listed(tmp_path, name):
+    before, edits, changes, unread, flags = CASES[name]
+    answer = edit(tmp_path, before, edits, *flags)
+    assert (answer.changes, answer.unread, answer.code) == (changes, unread, int(bool(changes)))
+    # Nothing was written beside the manifests.
+    written = {str(each.relative_to(tmp_path / "new")) for each in tmp_path.glob("new/**/*") if each.is_file()}
+    assert written == {path for path, content in (before | edits).items() if content is not None}
+
+
+@needs_shared
+@pytest.mark.parametrize("layout", sorted(SHARED.glob("repositories/*/old")), ids=lambda path: path.parent.name)
+def test_the_recorded_layouts(layout):
+    answer = diff(layout.parent, "old", "new")
+    only_listed = layout.parent.name in ("env-values-file", "flux-substitute", "base-deployed-too")
+    assert (answer.code, len(answer.unread if only_listed else answer.changes)) == (int(not only_listed), 1)
+
+
+def test_what_is_broken_but_unchanged_is_named_and_passes_strict(tmp_path):
+    broken = {"ci/job.yaml": "name: {{ name }}", "tests/assert.yaml": STATUS % 1, ".release.yaml": "{{"}
+    answer = edit(tmp_path, broken | {"box.yaml": box()}, {"box.yaml": box(2)}, "--strict")
+    assert (answer.code, answer.unread) == (1, [])
+    assert [each["path"] for each in answer.report["skipped"]] == ["ci/job.yaml", "tests/assert.yaml"]
+    assert "Skipped new/ci/job.yaml:1" in answer.stderr
+
+
+@pytest.mark.parametrize("beside", [{}, BASE], ids=["plain", "kustomize"])
+@pytest.mark.parametrize("broken", [box() + "\t:", box().replace("spec:", "sepc:", 1)], ids=["syntax", "shape"])
+def test_a_change_that_breaks_a_manifest_is_an_error(tmp_path, beside, broken):
+    answer = edit(tmp_path, {"base/box.yaml": box(), **beside}, {"base/box.yaml": broken})
+    assert (answer.code, answer.stdout, "new/base" in answer.stderr) == (2, "", True)
+
+
+def test_a_named_kustomization_must_render_and_its_error_quotes_no_value(tmp_path):
+    nameless = "apiVersion: v1\nkind: Secret\nmetadata: {}\nstringData: {password: s3cr3t}"
+    patch = "resources: [box.yaml]\npatches: ['password: s3cr3t']"
+    for edits in ({"base/box.yaml": nameless}, {f"base/{K}": patch}):
+        answer = edit(tmp_path, BASE, edits)
+        assert (answer.unread, "s3cr3t" in answer.stdout + answer.stderr) == (list(edits), False)
+    assert diff(tmp_path, f"old/base/{K}", f"new/base/{K}").code == 2
+
+
+def test_nothing_is_fetched_unless_asked(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        files = {**BASE, f"prod/{K}": f"resources: [../base, {url}/a.yaml]", f"all/{K}": "resources: [../prod]"}
+        files |= {f"patched/{K}": f"resources: [../base]\npatches: [{{path: '{url}/p.yaml'}}]"}
+        files |= chart("chart", f"dependencies: [{{name: redis, version: 1.2.3, repository: '{url}'}}]")
+        files |= {"chart/values.schema.json": json.dumps({"$ref": f"{url}/schema.json"})}
+        answer = edit(tmp_path, files, {"base/box.yaml": box(2), TEMPLATE: EDITED})
+        assert (answer.changes, answer.unread) == (["restart base", "restart chart"], ["base/box.yaml"])
+        assert "--remote-bases" in answer.report["unread"][0]["reason"]
+        answer = edit(tmp_path, files, {"chart/values.yaml": "tag: 0\nredis: {a: 1}"})
+        assert answer.report["unread"] == [
+            {"path": "chart/values.yaml", "reason": "the chart's dependency redis wasn't fetched"}
+        ]
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_a_remote_base_is_fetched_on_request(tmp_path):
+    commit(tmp_path / "upstream", BASE)
+    remote = f"resources: ['file://{tmp_path}/upstream//base']\n"
+    files = {K: remote}, {K: remote + "images: [{name: agent, newTag: '2'}]"}
+    assert (edit(tmp_path, *files).unread, edit(tmp_path, *files, "--remote-bases").changes) == ([K], ["restart ."])
+
+
+def test_values_may_come_from_a_pipe_or_from_inside_each_chart(tmp_path):
+    files = chart("chart", template=box("{{ .Values.tag }}-{{ .Values.more }}")) | {"chart/prod.yaml": "more: 1"}
+    reader, writer = os.pipe()
+    os.write(writer, b"tag: 7")
+    os.close(writer)
+    answer = edit(tmp_path, files, {"chart/values.yaml": "tag: 2"}, "--values", f"/dev/fd/{reader}")
+    os.close(reader)
+    assert (answer.code, answer.unread) == (0, [])
+    answer = edit(tmp_path, files, {"chart/prod.yaml": "more: 2"}, "--values", "prod.yaml")
+    assert ([each["fields"] for each in answer.report["results"]], answer.unread) == ([[IMAGE]], [])
+    assert "absent.yaml: No such file" in diff(tmp_path, "old", "new", "--values", "absent.yaml").stderr
+
+
+def test_only_the_units_that_a_commit_touches_are_rendered(tmp_path):
+    log = tmp_path / "log"
+    for program in ("helm", "kustomize"):
+        write(tmp_path, {f"bin/{program}": f'#!/bin/sh\necho {program} >> {log}\nexec {tools()}/{program} "$@"'})
+        (tmp_path / "bin" / program).chmod(0o755)
+    commit(tmp_path, BASE | chart("chart") | {f"team-{number}/{K}": overlay(1) for number in range(30)})
+    commit(tmp_path, {f"team-7/{K}": overlay(2), "chart/README.md": "New."})
+    assert diff(tmp_path, "--git", "HEAD~1..HEAD").changes == ["restart team-7"]
+    assert log.read_text().split() == ["kustomize", "kustomize"]
+
+
+def test_a_file_that_the_clone_lacks_stops_nothing(tmp_path):
+    commit(tmp_path, {"box.yaml": box(), "large.jar": "1"})
+    commit(tmp_path, {"box.yaml": box(2)})
+    blob = run("git", "rev-parse", "HEAD:large.jar", cwd=tmp_path).stdout.strip()
+    (tmp_path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    answer = diff(tmp_path, "--git", "HEAD~1..HEAD")
+    assert (answer.changes, answer.unread) == (["restart ."], [])
+
+
+def test_a_moved_submodule_and_a_link_out_of_the_repository_are_unread(tmp_path):
+    repository = tmp_path / "repository"
+    write(tmp_path, {"outside.yaml": box()})
+    commit(repository / "vendor", {"box.yaml": box()})
+    commit(repository, {"README.md": ""})
+    commit(repository / "vendor", {"box.yaml": box(2)})
+    (repository / "link.yaml").symlink_to(tmp_path / "outside.yaml")
+    commit(repository, {})
+    answer = diff(repository, "--git", "HEAD~1..HEAD")
+    assert (answer.report["results"], answer.unread) == ([], ["link.yaml", "vendor"])
+    assert run("git", "status", "--porcelain", cwd=repository).stdout == ""

@@ -1,0 +1,89 @@
+"""Small repositories for `diff`, which runs here in the test's own process."""
+
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from podmend.cli.main import app
+from podmend.local import samples
+from podmend.model.errors import BadInput
+from tests.support.tools import run, tools
+
+IMAGE = "spec.podTemplate.spec.containers[agent].image"
+
+
+def box(tag=1, name="box"):
+    return yaml.safe_dump(samples.sandbox(name, f"agent:{tag}"))
+
+
+def obj(api_version, kind, name="thing", **spec):
+    return yaml.safe_dump({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+
+
+def chart(folder, more="", template=None):
+    return {
+        f"{folder}/Chart.yaml": f"apiVersion: v2\nname: {folder.rpartition('/')[2]}\nversion: 1.0.0\n{more}",
+        f"{folder}/values.yaml": "tag: 0",
+        f"{folder}/templates/box.yaml": template or box("{{ .Values.tag }}"),
+    }
+
+
+def write(folder, files):
+    """None removes a file."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def commit(folder, files):
+    write(folder, files)
+    script = "git init -q && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm change"
+    assert run("sh", "-c", script, cwd=folder).returncode == 0
+
+
+@dataclass
+class Answer:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def report(self):
+        assert self.stdout, self.stderr
+        return json.loads(self.stdout)
+
+    @property
+    def changes(self):
+        """Each as `CHANGE UNIT`."""
+        results = self.report["results"]
+        return sorted(f"{each['change']} {each.get('unit', '.')}" for each in results if each["change"] != "none")
+
+    @property
+    def unread(self):
+        return [each["path"] for each in self.report["unread"]]
+
+
+def diff(folder, *words, output="json", input=None):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("PATH", os.pathsep.join((str(folder / "bin"), str(tools()), os.environ["PATH"])))
+        patch.setenv("KUBECONFIG", "/nonexistent/kubeconfig")
+        done = CliRunner().invoke(app, ["diff", *words, "-o", output], input=input)
+    if isinstance(done.exception, BadInput):
+        return Answer(2, done.stdout, f"{done.stderr}{done.exception}")
+    if not isinstance(done.exception, SystemExit | None):
+        raise done.exception
+    return Answer(done.exit_code, done.stdout, done.stderr)
+
+
+def edit(folder, before, edits, *words, **options):
+    write(folder / "old", before)
+    write(folder / "new", before | edits)
+    return diff(folder, "old", "new", *words, **options)
