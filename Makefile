@@ -1,16 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint soak bench generate
+.PHONY: demo test test-unit test-real lint soak bench generate
 
 demo: .venv/.demo
 	@$(BIN)/podmend demo
 
-# The tests start podmend hundreds of times, so it is compiled first. The slow installs go first, so no worker ends alone.
 test: .venv/.dev
 	@$(BIN)/python -m compileall -q functions
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going test-unit test-real
+
+test-unit: .venv/.dev
 	$(BIN)/coverage run -m pytest -q tests/unit
 	@$(BIN)/coverage json -q -o - | $(BIN)/python -m tests.support.branches
+
+# The slow installs go first, so that no worker ends alone.
+test-real: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/programs tests/cluster
 
 lint: .venv/.dev
@@ -21,7 +26,7 @@ lint: .venv/.dev
 
 # Every fault at every call and the largest cases, then the cluster suite on the oldest Kubernetes that conda-forge has.
 soak: .venv/.dev
-	SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP --show-capture=stdout $(patsubst %,tests/cluster/test_%.py,faults races limits budget applications)
+	SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP --show-capture=stdout $$(grep -rlE 'SOAK|soak_only' --include='test_*.py' tests)
 	PODMEND_KUBERNETES_VERSION=1.29 $(BIN)/pytest -n 2 --dist loadfile tests/cluster
 
 bench: .venv/.bench

@@ -16,7 +16,7 @@ from podmend.model.reference import LEASE
 from podmend.reconcile import waiters
 from podmend.reconcile.run import Outcome, Run
 from tests.support.scenarios import BOXES
-from tests.support.tools import soak_only
+from tests.support.tools import SOAK, soak_only
 from tests.support.world import World
 
 OLD, NEW, BAD = "example/agent:1.0", "example/agent:2.0", f"example/{kubelet.BAD_IMAGE}:1"
@@ -55,22 +55,23 @@ def test_fifty_finish_on_events_alone_with_never_more_than_five_in_flight(world)
 
 def test_a_bad_image_stops_at_five_and_a_revert_touches_only_those(world):
     world.stand_ins, world.settings["max_restarts"] = BOXES, 5
-    boxes = world.fleet(50)
+    size = 50 if SOAK else 12
+    boxes = world.fleet(size)
     before = {name(pod): uid(pod) for pod in world.pods()}
     for box in boxes:
         world.edit(box, BAD)
     for _ in range(3):
         world.sweep()
         world.settle()
-    assert (world.evictions, len(images(world))) == (5, 45)
+    assert (world.evictions, len(images(world))) == (5, size - 5)
     assert "[budget]" in world.cli("doctor", "-n", world.ns, admin=True).stdout
     for box in boxes:
         world.edit(box, OLD)
     for _ in range(2):
         world.sweep()
         world.settle()
-    assert (world.evictions, set(images(world).values()), len(images(world))) == (10, {OLD}, 50)
-    assert sum(before[name(pod)] == uid(pod) for pod in world.pods()) == 45
+    assert (world.evictions, set(images(world).values()), len(images(world))) == (10, {OLD}, size)
+    assert sum(before[name(pod)] == uid(pod) for pod in world.pods()) == size - 5
     assert (world.budget().slots, world.budget().waiters) == ((), ())
 
 

@@ -20,7 +20,7 @@ from podmend.model.errors import Refused
 from podmend.model.objects import dig, labels, selects
 from podmend.model.reference import EVENT, LEASE, NAMESPACE, POD, SERVICE
 from tests.support import install
-from tests.support.tools import ROOT, SHARED, chart, lines, needs_shared, objects, recording, run, tools
+from tests.support.tools import ROOT, chart, needs_shared, objects, packed, recording, run, tools
 
 RUNTIMES = ("knative", "deployment", "cronjob")
 GITOPS = [
@@ -119,9 +119,7 @@ def test_the_sources_select_each_recorded_pod_once_and_guess_the_right_plurals()
 def test_one_trigger_with_retries_takes_each_type_of_event():
     triggers = [trigger["spec"] for trigger in of_kind(chart(), "Trigger")]
     assert sorted(trigger["filter"]["attributes"]["type"] for trigger in triggers) == sorted(KNOWN_TYPES)
-    assert {
-        event["headers"]["Ce-Type"] for path in SHARED.glob("recordings/*.jsonl") for event in lines(path)
-    } <= KNOWN_TYPES
+    assert {event["headers"]["Ce-Type"] for event in packed("knative-events")} <= KNOWN_TYPES
     (broker,) = of_kind(chart(), "Broker")
     assert broker["metadata"]["annotations"] == {"messaging.knative.dev/async-handler": "true"}
     assert all(trigger["delivery"]["retry"] and trigger["delivery"]["deadLetterSink"] for trigger in triggers)

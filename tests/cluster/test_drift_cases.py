@@ -1,7 +1,8 @@
 """Edits recorded with the real operators, replayed on the real API server."""
 
+import copy
 import json
-from contextlib import ExitStack
+import re
 
 import pytest
 
@@ -11,11 +12,22 @@ from podmend.local.processes import until
 from podmend.model.objects import created, name, uid
 from podmend.model.reference import CONFIG_MAP, POD
 from tests.support import install
-from tests.support.tools import DRIFT_CASES, SHARED, needs_shared
+from tests.support.tools import DRIFT_CASES, FIXTURES
 from tests.support.world import World
 
-pytestmark = [needs_shared, pytest.mark.usefixtures("dry_runs")]
+pytestmark = pytest.mark.usefixtures("dry_runs")
 SIGHTS = ("before", "after")
+SET_UPS = ("plain", "mesh", "mirror")
+SHARDS = 24
+"""Namespaces for each set-up of admission. To list one resource's pods, the API server reads all in its namespace."""
+
+
+def beside(world, namespace):
+    """Another namespace, with the same podmend."""
+    other = copy.copy(world)
+    other.ns = namespace
+    world.plane.add_namespace(namespace, "runner", "other")
+    return other
 
 
 def replay(world, case):
@@ -54,24 +66,26 @@ def edit(world, case, resource, pod):
 def edited(plane):
     if plane.minor < 34:
         pytest.skip("the recorded admission set-ups need Kubernetes 1.34")
-    with ExitStack() as stack:
-        worlds = {namespace: stack.enter_context(World(plane, namespace)) for namespace in ("plain", "mesh", "mirror")}
-        for world in worlds.values():
-            world.settings["max_restarts"] = "unlimited"
-            for account in ("runner", "other"):
-                world.add({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}})
-        for policy in json.loads((SHARED / "drift-cases/admission.json").read_text())["items"]:
+    with World(plane) as first:
+        first.settings |= {"max_restarts": "unlimited", "namespaces": ""}
+        worlds = {set_up: [beside(first, f"{set_up}-{number}") for number in range(SHARDS)] for set_up in SET_UPS}
+        for policy in json.loads((FIXTURES / "drift-admission.json").read_text())["items"]:
+            if constraints := policy["spec"].get("matchConstraints"):
+                names = [world.ns for world in worlds[name(policy)]]
+                selector = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": names}
+                constraints["namespaceSelector"] = {"matchExpressions": [selector]}
             install.create(plane.api, policy)
         probe = {"metadata": {"name": "probe"}, "spec": {"containers": [{"name": "a", "image": "a"}], "volumes": []}}
         probe["spec"]["volumes"].append({"name": "v"})
-        for namespace, mark in (("mesh", "example/proxy"), ("mirror", "mirror.example")):
+        for namespace, mark in (("mesh-0", "example/proxy"), ("mirror-0", "mirror.example")):
             until(lambda n=namespace, m=mark: m in str(plane.api.create(POD, n, probe, dry_run=True)), "admission")
         found = {}
         for sight in SIGHTS:
             for original in DRIFT_CASES:
-                old_name = name(original["resource"])
-                case = json.loads(json.dumps(original).replace(old_name, f"{old_name}-{sight[0]}"))
-                world = worlds[case["resource"]["metadata"]["namespace"]]
+                old_name, set_up = name(original["resource"]), original["resource"]["metadata"]["namespace"]
+                world = worlds[set_up][len(found) % SHARDS]
+                text = json.dumps(original).replace(old_name, f"{old_name}-{sight[0]}")
+                case = json.loads(re.sub(rf'(namespace=|"namespace": "){set_up}', rf"\g<1>{world.ns}", text))
                 resource, pod = replay(world, case)
                 if sight == "before":
                     assert world.event(resource).drift.state == "UpToDate"

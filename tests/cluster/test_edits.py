@@ -6,6 +6,7 @@ from podmend.argocd.tracking import INSTANCE_LABEL
 from podmend.local import kubelet, samples, spark_driver, stand_ins
 from podmend.local.application_operator import ApplicationOperator
 from podmend.model.objects import name
+from tests.support.tools import SOAK
 
 OLD, NEW, NEWER = "spark:4.0.0", "spark:4.0.1", "spark:4.0.2"
 
@@ -49,9 +50,10 @@ def test_the_stand_in_loses_an_edit_to_any_write_before_its_answer(world):
     assert world.image("app-driver") == OLD
 
 
-def test_an_operator_that_is_30_s_behind_loses_none_of_100_edits(world, behind):
+def test_an_operator_that_is_30_s_behind_loses_no_edit(world, behind):
+    count = 100 if SOAK else 10
     world.stand_ins, local = (behind, kubelet.step), {"sparkConf": {"spark.kubernetes.driver.master": "local"}}
-    manifests = (tracked(f"app-{number}") for number in range(100))
+    manifests = (tracked(f"app-{number}") for number in range(count))
     apps = [world.add(each | {"spec": each["spec"] | local}, mode="report") for each in manifests]
     world.settle()
     world.sweep()
@@ -62,7 +64,7 @@ def test_an_operator_that_is_30_s_behind_loses_none_of_100_edits(world, behind):
         world.sweep()
         world.later(seconds=10)
     world.settle()
-    assert [pod["spec"]["containers"][0]["image"] for pod in world.pods()] == [NEW] * 100
+    assert [pod["spec"]["containers"][0]["image"] for pod in world.pods()] == [NEW] * count
     assert {(each.drift, each.message) for each in world.sweep().values()} == {(None, "ready")}
     assert {world.verdict(app)["observed-generation"] for app in apps} == {"2"}
 

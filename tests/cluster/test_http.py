@@ -11,7 +11,7 @@ from podmend.events.parse import PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED
 from podmend.local import samples
 from podmend.local.types import VOLUME_CLAIM
 from podmend.model.objects import annotations, uid
-from tests.support.tools import SHARED, lines, needs_shared, recording
+from tests.support.tools import packed, recording
 from tests.support.world import World
 
 UPDATE = "dev.knative.apiserver.ref.update"
@@ -87,9 +87,8 @@ def test_one_event_prunes_25000_entries_to_the_newest_100_and_the_live_ones(worl
     assert world.get(app)["status"]["executorState"] == expected
 
 
-@needs_shared
 def test_every_recorded_knative_event_gets_an_empty_204(plane, podmend):
-    events = [event for path in sorted(SHARED.glob("recordings/knative-*.jsonl")) for event in lines(path)]
+    events = packed("knative-events")
 
     def answers():
         sent = (podmend.post(json.dumps(event["body"]).encode(), event["headers"]) for event in events)

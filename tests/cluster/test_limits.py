@@ -23,7 +23,14 @@ from podmend.model.reference import LEASE
 from tests.benchmarks.measure import mebibytes
 from tests.cluster.test_http import BINARY
 from tests.support import scenarios
-from tests.support.tools import soak_only
+from tests.support.tools import BIN, SOAK, soak_only
+
+
+@pytest.fixture
+def world(world):
+    """These tests are about the process, so it is started as in a pod."""
+    world.programs = BIN
+    return world
 
 
 def peak(podmend):
@@ -33,7 +40,7 @@ def peak(podmend):
 
 def test_a_sweep_of_large_resources_stays_under_256_mib(world):
     """`make soak` takes 200 of them."""
-    world.settings["kinds"], count = "sparkconnect", 200 if os.environ.get("SOAK") else 20
+    world.settings["kinds"], count = "sparkconnect", 200 if SOAK else 20
     for number in range(count):
         connect = samples.spark_connect(f"etl-{number}")
         connect["spec"]["sparkConf"] = {"spark.a": "\N{SNAKE}" + "x" * 1_000_000}

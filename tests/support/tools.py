@@ -1,6 +1,7 @@
 """Where the tests find the repository, the recorded data and the real kubectl, helm, kustomize and prometheus."""
 
 import json
+import lzma
 import os
 import subprocess
 import sys
@@ -11,13 +12,15 @@ import yaml
 
 from podmend.local.function import clean_environment
 from podmend.local.programs import from_conda_forge
+from tests.support import warm
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
 BIN = Path(sys.executable).parent
-needs_shared = pytest.mark.skipif(
-    not SHARED.is_dir(), reason="../shared, with upstream's CRDs and recordings, is absent"
-)
+FIXTURES = ROOT / "tests/fixtures"
+SOAK = bool(os.environ.get("SOAK"))
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, with upstream's CRDs, is absent")
+soak_only = pytest.mark.skipif(not SOAK, reason="it is slow; make soak runs it")
 
 
 def tools():
@@ -25,8 +28,9 @@ def tools():
 
 
 def run(*command, kubeconfig=Path("/nonexistent/kubeconfig"), env=None, **options):
-    """Never with the user's own kubeconfig."""
-    path = os.pathsep.join((str(BIN), str(tools()), os.environ["PATH"]))
+    """Never with the user's own kubeconfig. A `podmend` that is found on the path is forked: see warm.py."""
+    changes_python = any(name.startswith(("PYTHON", "LC_", "LANG")) for name in env or ())
+    path = os.pathsep.join(map(str, (BIN if changes_python else warm.programs(), BIN, tools(), os.environ["PATH"])))
     environ = clean_environment(
         kubeconfig, {"PATH": path, "KUBECACHEDIR": str(kubeconfig.parent / "kube"), **(env or {})}
     )
@@ -45,20 +49,16 @@ def objects(text):
     return [each for each in yaml.safe_load_all(text) if each]
 
 
-def lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+def packed(name):
+    with lzma.open(FIXTURES / f"{name}.jsonl.xz") as lines:
+        return list(map(json.loads, lines))
 
 
 def recording(name):
     """Upstream's recording or, in a plain clone, the trimmed copy."""
     whole = SHARED / f"recordings/{name}.json"
-    path = whole if whole.exists() else ROOT / f"tests/fixtures/{name}.json"
-    if not path.exists():
-        pytest.skip(f"the recording {name} is only in ../shared")
-    return json.loads(path.read_text())["items"]
+    trimmed = (FIXTURES / whole.name).read_text()  # Read first, so that no test relies on ../shared alone.
+    return json.loads(whole.read_text() if whole.exists() else trimmed)["items"]
 
 
-DRIFT_CASES = lines(SHARED / "drift-cases/cases.jsonl")
-
-
-soak_only = pytest.mark.skipif(not os.environ.get("SOAK"), reason="it is slow; make soak runs it")
+DRIFT_CASES = packed("drift-cases")

@@ -18,7 +18,7 @@ from podmend.model.access import Right
 from podmend.model.objects import annotations, name, terminating, uid
 from podmend.model.observation import ALL_JOBS
 from podmend.model.reference import EVENT, POD, Ref, ResourceType
-from tests.support import install, tools
+from tests.support import install, tools, warm
 from tests.support.proxy import Proxy
 
 _NUMBERS = itertools.count()
@@ -36,6 +36,7 @@ class World:
         self.kubeconfig = plane.write_kubeconfig(self.ns, plane.account_token, self.proxy.url)
         self.settings = {"home": self.ns, "namespaces": self.ns, "replacement_check": plane.replacement_check}
         self.stand_ins, self._clusters = stand_ins.ALL, {}
+        self.programs = warm.programs()
 
     def __enter__(self):
         return self
@@ -91,11 +92,20 @@ class World:
 
     def settle(self, only=None):
         """Lets the stand-ins work until they have nothing left to do."""
-        writes, api = [], copy.copy(self.api)
+        writes, empty, api = [], {}, copy.copy(self.api)
 
-        def send(method, *rest):
+        def send(method, path, *rest):
+            """Most types have no object here, and are listed again only after a stand-in has made one."""
+            collection, _, query = path.partition("?")
             writes.append(method != "GET")
-            return self.api.send(method, *rest)
+            if method == "POST":
+                empty.pop(collection, None)
+            if not query.startswith("limit="):  # Only a list of the whole type starts so.
+                return self.api.send(method, path, *rest)
+            answer = empty.get(collection) or self.api.send(method, path, *rest)
+            if b'"items":[]' in answer.data:
+                empty[collection] = answer
+            return answer
 
         api.send = send
         for _ in range(30):
@@ -177,7 +187,12 @@ class World:
         return tools.run("podmend", *words, kubeconfig=kubeconfig, env=env, input=input or "")
 
     def serve(self, target="reconcile", env=None, **settings):
-        command = [tools.BIN / "functions-framework", "--source", tools.ROOT / "functions/main.py", "--target", target]
+        command = [
+            self.programs / "functions-framework",
+            f"--source={tools.ROOT}/functions/main.py",
+            "--target",
+            target,
+        ]
         environ = variables(self.settings | settings) | (env or {})
         started = function.start(self.plane.processes, self.kubeconfig, environ, command)
         self._started.append(started.pid)
@@ -187,7 +202,7 @@ class World:
         """A command in the background. Its output goes to the log `COMMAND-NAMESPACE`."""
         environ = function.clean_environment(self.kubeconfig, variables(self.settings))
         self._started.append(
-            self.plane.processes.start(f"{words[0]}-{self.ns}", [tools.BIN / "podmend", *words], environ)
+            self.plane.processes.start(f"{words[0]}-{self.ns}", [self.programs / "podmend", *words], environ)
         )
         return self._started[-1]
 

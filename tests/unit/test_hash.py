@@ -186,7 +186,6 @@ def test_a_claim_template_counts_by_its_name_alone():
     assert sandbox_operator.pod(stored(claimed))["spec"] == sandbox_operator.pod(stored(resized))["spec"]
 
 
-@needs_shared
 def test_the_offline_diff_agrees_with_every_recorded_case():
     judged = {}
     for case in DRIFT_CASES:

@@ -2,10 +2,11 @@
 
 import base64
 import json
+import os
 import re
 import secrets
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from podmend.model.objects import Obj, condition, name
 from podmend.model.reference import NAMESPACE, SERVICE_ACCOUNT, ResourceType
 
 CRD = ResourceType("apiextensions.k8s.io", ("v1",), "CustomResourceDefinition", "customresourcedefinitions")
+_GO = {"GOGC": "400"}
+"""The servers collect garbage less often, which trades memory for CPU time."""
 
 
 def _signing_key() -> str:
@@ -43,17 +46,18 @@ class ControlPlane:
         self.start_api_server()
         self.install(crds)
         # After the CRDs, because the garbage collector looks for new types only every 30 s.
-        processes.start(
-            "kube-controller-manager",
-            [
-                programs / "kube-controller-manager",
-                f"--kubeconfig={self.kubeconfig}",
-                "--secure-port=0",
-                "--leader-elect=false",
-                "--controllers=garbagecollector,serviceaccount,disruption,resourcequota",
-                "--kube-api-qps=500",
-            ],
-        )
+        flags = {
+            "kubeconfig": self.kubeconfig,
+            "secure-port": "0",
+            "leader-elect": "false",
+            "controllers": "garbagecollector,serviceaccount,disruption,resourcequota",
+            "kube-api-qps": 500,
+        }
+        self._start("kube-controller-manager", flags)
+
+    def _start(self, program: str, flags: Mapping[str, object]) -> int:
+        words = [f"--{key}={value}" for key, value in flags.items() if value]
+        return self.processes.start(program, [self._programs / program, *words], os.environ | _GO)
 
     def _start_etcd(self) -> str:
         clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
@@ -66,7 +70,7 @@ class ControlPlane:
             "initial-cluster": f"default={peers}",
             "unsafe-no-fsync": "true",
         }
-        self.processes.start("etcd", [self._programs / "etcd", *(f"--{key}={value}" for key, value in flags.items())])
+        self._start("etcd", flags)
         return clients
 
     def start_api_server(self) -> None:
@@ -88,8 +92,7 @@ class ControlPlane:
             "feature-gates": ",".join(gates) if self.minor >= 27 else "",
             "runtime-config": "admissionregistration.k8s.io/v1beta1=true" if self.minor >= 34 else "",
         }
-        command = [f"--{key}={value}" for key, value in flags.items() if value]
-        self._api_server = self.processes.start("kube-apiserver", [self._programs / "kube-apiserver", *command])
+        self._api_server = self._start("kube-apiserver", flags)
         until(self._ready, "the API server", 120)
 
     def stop_api_server(self) -> None:
