@@ -2,11 +2,14 @@
 # deployment: `podmend serve` and `podmend relay` in one pod.
 # cronjob: a sweep on a schedule, beside the Argo CD hooks.
 runtime: knative
+# For runtime: deployment. One replica's relay sends at a time. More than one replica also get a PodDisruptionBudget.
+replicas: 1
 
 # Build it from infra/Containerfile, and push it where the cluster can pull it.
 image:
   repository: podmend
   tag: ""  # The chart's appVersion.
+  digest: ""  # As sha256:…, in place of the tag.
   pullSecrets: []
 
 kinds: [sandbox, sparkconnect, sparkapplication, apache-sparkapplication]
@@ -14,6 +17,8 @@ kinds: [sandbox, sparkconnect, sparkapplication, apache-sparkapplication]
 sandboxVersion: v1beta1
 # Rights on Kueue's Workloads, for requeues.
 kueue: true
+# Lets on-config-change see Secrets. podmend may then read every Secret in its namespaces.
+readSecrets: false
 # Empty is all. With a list, podmend gets a Role in each and no ClusterRole.
 namespaces: []
 
@@ -27,10 +32,22 @@ schedule: "* * * * *"
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}
+# More variables for each container, as in a pod: [{name: PODMEND_QPS, value: "100"}]
+extraEnv: []
 podAnnotations: {}
-# Knative allows these two only with its kubernetes.podspec-* features.
+podLabels: {}
+# Knative allows these four only with its kubernetes.podspec-* features.
 nodeSelector: {}
 tolerations: []
+affinity: {}
+priorityClassName: ""
+
+# Has the Prometheus Operator scrape each replica. Prometheus's namespace must be in networkPolicy.from.
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  # Those by which your Prometheus selects ServiceMonitors.
+  labels: {}
 
 knative:
   maxScale: 4

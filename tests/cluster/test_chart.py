@@ -45,7 +45,8 @@ def test_every_manifest_is_accepted_strictly_and_every_pod_is_restricted(world, 
         NAMESPACE, "", world.ns, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
     )
     world.add({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "podmend"}})
-    for obj in objects(chart(f"runtime={runtime}", scope, version=world.plane.version)) + GITOPS:
+    replicas = f"replicas={1 + (runtime == 'deployment')}"
+    for obj in objects(chart(f"runtime={runtime}", scope, replicas, version=world.plane.version)) + GITOPS:
         namespace = "" if obj["kind"].startswith(install.CLUSTER_WIDE) else world.ns
         body = obj | {"metadata": obj["metadata"] | {"name": obj["metadata"]["name"] + "-2", "namespace": namespace}}
         world.api.call(
@@ -147,6 +148,7 @@ def test_the_roles_grant_exactly_what_podmend_needs(kinds, version, check):
     [
         *("runtime=lambda", "namespaces={A}", "kinds={pod}", "schedule=daily"),
         *("policy=null", "policy.mode=on", "policy.windw=x", "policy.window=nightly"),
+        *("replicas=0", "image.digest=latest", "extraEnv[0].value=a", "readSecrets=yes", "serviceMonitor.interval=1"),
     ],
 )
 def test_the_values_schema_refuses_nonsense(setting):
@@ -167,6 +169,50 @@ def test_values_reach_the_policy_and_the_pod(runtime):
         {"pool": "system"},
         [{"operator": "Exists"}],
     )
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_values_for_production_reach_every_container(runtime):
+    digest, term = f"sha256:{'0' * 64}", "affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution"
+    settings = (f"image.digest={digest}", "priorityClassName=high", f"{term}[0].weight=1", "podLabels.team=a: b")
+    rendered = chart(f"runtime={runtime}", *settings, "extraEnv[0].name=PODMEND_MODE", "extraEnv[0].value=off")
+    (workload,) = filter(pod_spec, objects(rendered))
+    pod = (dig(workload, "spec", "jobTemplate") or workload)["spec"]["template"]
+    assert (labels(pod)["team"], labels(pod)["app.kubernetes.io/name"]) == ("a: b", "podmend")
+    assert (pod["spec"]["priorityClassName"], dig(pod["spec"], *term.split("."))) == ("high", [{"weight": 1}])
+    for container in pod["spec"]["containers"]:
+        assert container["image"] == f"podmend@{digest}"
+        assert {"name": "PODMEND_MODE", "value": "off"} in container["env"]
+
+
+def test_only_several_replicas_get_a_disruption_budget_and_it_leaves_out_the_hooks():
+    assert of_kind(chart("runtime=deployment"), "PodDisruptionBudget") == []
+    deployment, budget = of_kind(chart("runtime=deployment", "replicas=3"), "Deployment", "PodDisruptionBudget")[::-1]
+    pods = [each["spec"]["template"] for each in (deployment, *GITOPS[:2])]
+    assert (deployment["spec"]["replicas"], budget["spec"]["maxUnavailable"]) == (3, 1)
+    assert [selects(budget["spec"]["selector"], labels(pod)) for pod in pods] == [True, False, False]
+
+
+@pytest.mark.parametrize("runtime", ["knative", "deployment"])
+def test_the_service_monitor_selects_one_service_and_keeps_the_metrics_namespace(runtime):
+    rendered = chart(f"runtime={runtime}", "serviceMonitor.enabled=true", "serviceMonitor.labels.release=a")
+    (monitor,) = of_kind(rendered, "ServiceMonitor")
+    (service,) = (each for each in of_kind(rendered, "Service") if selects(monitor["spec"]["selector"], labels(each)))
+    (endpoint,), (port,) = monitor["spec"]["endpoints"], service["spec"]["ports"]
+    assert (endpoint["port"], endpoint["honorLabels"], labels(monitor)["release"]) == (port["name"], True, "a")
+    assert of_kind(chart(f"runtime={runtime}"), "ServiceMonitor") == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("replicas=2", "replicas needs runtime=deployment"),
+        ("runtime=cronjob,serviceMonitor.enabled=true", "A CronJob serves no metrics"),
+        (r"podLabels.app\.kubernetes\.io/name=a", "podLabels can't set app.kubernetes.io/name"),
+    ],
+)
+def test_values_that_cannot_work_are_refused_with_the_cause(settings, cause):
+    assert cause in run("helm", "template", ROOT / "infra/chart", "--set", settings).stderr
 
 
 def test_the_kustomize_folder_builds():

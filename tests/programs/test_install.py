@@ -27,7 +27,7 @@ def pip(environment, *words, cwd=None):
 def source(tmp_path_factory):
     """What the Containerfile copies, as a Git repository."""
     folder = tmp_path_factory.mktemp("source")
-    for line in re.findall(r"^COPY (.*) \S+$", (ROOT / "infra/Containerfile").read_text(), re.MULTILINE):
+    for line in re.findall(r"^COPY ([^-].*) \S+$", (ROOT / "infra/Containerfile").read_text(), re.MULTILINE):
         for name in line.split():
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
     for command in (
@@ -44,7 +44,9 @@ def environment(source, tmp_path_factory):
     """A clean environment after the Containerfile's install command."""
     folder = tmp_path_factory.mktemp("environment")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    (install,) = re.findall(r"^RUN python -m pip (.*)$", (ROOT / "infra/Containerfile").read_text(), re.MULTILINE)
+    (install,) = re.findall(
+        r"^RUN python -m pip --python \S+ (.*)$", (ROOT / "infra/Containerfile").read_text(), re.MULTILINE
+    )
     pip(folder, *install.split(), "--no-compile", cwd=source)
     return folder
 

@@ -13,7 +13,7 @@ spec:
       activeDeadlineSeconds: 900
       template:
         metadata:
-          labels: {app.kubernetes.io/name: podmend}
+          labels: {app.kubernetes.io/name: podmend{{ include "podmend.podLabels" . }}}
           annotations: {{ toJson (.Values.podAnnotations | default dict) }}
         spec:
           {{- include "podmend.pod" . | nindent 10 }}

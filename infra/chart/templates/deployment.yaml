@@ -5,12 +5,12 @@ metadata:
   name: podmend
   {{- include "podmend.metadata" . | nindent 2 }}
 spec:
-  replicas: 1
+  replicas: {{ .Values.replicas | default 1 }}
   selector:
     matchLabels: {app.kubernetes.io/name: podmend, app.kubernetes.io/component: function}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: podmend, app.kubernetes.io/component: function}
+      labels: {app.kubernetes.io/name: podmend, app.kubernetes.io/component: function{{ include "podmend.podLabels" . }}}
       annotations:
         # The relay chooses what to watch when it starts.
         podmend.dev/scope: {{ list .Values.kinds .Values.namespaces | toJson | sha256sum | quote }}
@@ -36,4 +36,16 @@ metadata:
 spec:
   selector: {app.kubernetes.io/name: podmend, app.kubernetes.io/component: function}
   ports: [{name: http, port: 80, targetPort: http}]
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podmend
+  {{- include "podmend.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: podmend, app.kubernetes.io/component: function}
+{{- end }}
 {{- end }}

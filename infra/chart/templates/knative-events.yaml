@@ -43,6 +43,9 @@ spec:
 {{- $kinds := (.Files.Get "kinds.yaml" | fromYaml).kinds }}
 {{- range $name := .Values.kinds }}{{ range $pods := list false true }}
 {{- $kind := (get $kinds $name).source }}
+{{- $api := include "podmend.sourceApi" (list $ $name) }}
+{{- /* The adapter of a kind that isn't installed would exit, again and again. */}}
+{{- if not (include "podmend.lacks" (list $ $api)) }}
 ---
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
@@ -67,7 +70,8 @@ spec:
   {{- else }}
   mode: Reference
   resources:
-    - {apiVersion: {{ $kind.group }}/{{ get $.Values (printf "%sVersion" $name) | default $kind.version }}, kind: {{ $kind.kind }}}
+    - {apiVersion: {{ $api }}, kind: {{ $kind.kind }}}
   {{- end }}
+{{- end }}
 {{- end }}{{ end }}
 {{- end }}

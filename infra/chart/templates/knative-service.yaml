@@ -8,7 +8,7 @@ metadata:
 spec:
   template:
     metadata:
-      labels: {app.kubernetes.io/name: podmend}
+      labels: {app.kubernetes.io/name: podmend{{ include "podmend.podLabels" . }}}
       annotations:
         autoscaling.knative.dev/min-scale: "0"
         autoscaling.knative.dev/max-scale: {{ .Values.knative.maxScale | quote }}
