@@ -14,6 +14,10 @@ kinds:
           resources: [events]
           verbs: [create]
       - rule:
+          apiGroups: ['']
+          resources: [namespaces]
+          verbs: [get]
+      - rule:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
           verbs: [get, create, update, list]
@@ -40,6 +44,10 @@ kinds:
           verbs: [patch]
       - rule:
           apiGroups: ['']
+          resources: [pods/resize]
+          verbs: [patch]
+      - rule:
+          apiGroups: ['']
           resources: [pods/eviction]
           verbs: [create]
       - rule:
@@ -50,6 +58,15 @@ kinds:
           apiGroups: ['']
           resources: [resourcequotas]
           verbs: [list]
+      - rule:
+          apiGroups: ['']
+          resources: [configmaps]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [secrets]
+          verbs: [get]
+        when: readSecrets
       - rule:
           apiGroups: ['']
           resources: [pods]
@@ -65,6 +82,10 @@ kinds:
           resources: [events]
           verbs: [create]
       - rule:
+          apiGroups: ['']
+          resources: [namespaces]
+          verbs: [get]
+      - rule:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
           verbs: [get, create, update, list]
@@ -91,6 +112,10 @@ kinds:
           verbs: [patch]
       - rule:
           apiGroups: ['']
+          resources: [pods/resize]
+          verbs: [patch]
+      - rule:
+          apiGroups: ['']
           resources: [pods/eviction]
           verbs: [create]
       - rule:
@@ -101,6 +126,15 @@ kinds:
           apiGroups: ['']
           resources: [resourcequotas]
           verbs: [list]
+      - rule:
+          apiGroups: ['']
+          resources: [configmaps]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [secrets]
+          verbs: [get]
+        when: readSecrets
       - rule:
           apiGroups: ['']
           resources: [podtemplates]
@@ -123,6 +157,10 @@ kinds:
           resources: [events]
           verbs: [create]
       - rule:
+          apiGroups: ['']
+          resources: [namespaces]
+          verbs: [get]
+      - rule:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
           verbs: [get, create, update, list]
@@ -153,6 +191,10 @@ kinds:
           verbs: [patch]
       - rule:
           apiGroups: ['']
+          resources: [pods/resize]
+          verbs: [patch]
+      - rule:
+          apiGroups: ['']
           resources: [services]
           verbs: [patch]
       - rule:
@@ -167,6 +209,15 @@ kinds:
           apiGroups: ['']
           resources: [resourcequotas]
           verbs: [list]
+      - rule:
+          apiGroups: ['']
+          resources: [configmaps]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [secrets]
+          verbs: [get]
+        when: readSecrets
       - rule:
           apiGroups: ['']
           resources: [pods]
@@ -182,6 +233,10 @@ kinds:
           resources: [events]
           verbs: [create]
       - rule:
+          apiGroups: ['']
+          resources: [namespaces]
+          verbs: [get]
+      - rule:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
           verbs: [get, create, update, list]
@@ -212,6 +267,10 @@ kinds:
           verbs: [patch]
       - rule:
           apiGroups: ['']
+          resources: [pods/resize]
+          verbs: [patch]
+      - rule:
+          apiGroups: ['']
           resources: [services]
           verbs: [patch]
       - rule:
@@ -226,6 +285,15 @@ kinds:
           apiGroups: ['']
           resources: [resourcequotas]
           verbs: [list]
+      - rule:
+          apiGroups: ['']
+          resources: [configmaps]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [secrets]
+          verbs: [get]
+        when: readSecrets
       - rule:
           apiGroups: ['']
           resources: [podtemplates]
@@ -247,6 +315,10 @@ kinds:
           apiGroups: ['']
           resources: [events]
           verbs: [create]
+      - rule:
+          apiGroups: ['']
+          resources: [namespaces]
+          verbs: [get]
       - rule:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
@@ -292,6 +364,10 @@ kinds:
           apiGroups: ['']
           resources: [events]
           verbs: [create]
+      - rule:
+          apiGroups: ['']
+          resources: [namespaces]
+          verbs: [get]
       - rule:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
@@ -341,6 +417,10 @@ kinds:
           resources: [events]
           verbs: [create]
       - rule:
+          apiGroups: ['']
+          resources: [namespaces]
+          verbs: [get]
+      - rule:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
           verbs: [get, create, update, list]
@@ -363,6 +443,10 @@ kinds:
           apiGroups: ['']
           resources: [events]
           verbs: [create]
+      - rule:
+          apiGroups: ['']
+          resources: [namespaces]
+          verbs: [get]
       - rule:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
@@ -397,5 +481,6 @@ changes:
   spec: [suspend]
   shrinks: executorState
 - {group: spark.apache.org, resource: sparkapplications, annotates: true}
+resizes: [Sandbox, SparkConnect]
 deletions:
 - {spark-role: executor, sparkoperator.k8s.io/app-name: ''}

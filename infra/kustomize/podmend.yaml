@@ -51,19 +51,21 @@ metadata:
 rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch"]}
   - {"apiGroups":[""],"resources":["events"],"verbs":["create"]}
+  - {"apiGroups":[""],"resources":["namespaces"],"verbs":["get"]}
   - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["get","create","update","list"]}
   - {"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get","list","watch"]}
   - {"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims"],"verbs":["get","list"]}
   - {"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxtemplates"],"verbs":["get","list"]}
   - {"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["pods"],"verbs":["patch"]}
+  - {"apiGroups":[""],"resources":["pods/resize"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["pods/eviction"],"verbs":["create"]}
   - {"apiGroups":["policy"],"resources":["poddisruptionbudgets"],"verbs":["list"]}
   - {"apiGroups":[""],"resources":["resourcequotas"],"verbs":["list"]}
+  - {"apiGroups":[""],"resources":["configmaps"],"verbs":["get"]}
   - {"apiGroups":[""],"resources":["pods"],"verbs":["create"]}
   - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkconnects"],"verbs":["get","list","watch"]}
   - {"apiGroups":[""],"resources":["services"],"verbs":["get","list"]}
-  - {"apiGroups":[""],"resources":["configmaps"],"verbs":["get"]}
   - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkconnects"],"verbs":["patch"]}
   - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkconnects/status"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["services"],"verbs":["patch"]}
@@ -466,6 +468,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/resize]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events]}
       - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [leases]}
       - apiGroups: ["agents.x-k8s.io"]
@@ -504,7 +507,8 @@ spec:
   variables:
     - {name: what, expression: request.resource.group + '/' + request.resource.resource}
     - {name: lease, expression: variables.what == 'coordination.k8s.io/leases'}
-    - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease"}
+    - {name: resizes, expression: "request.?subResource.orValue('') == 'resize'"}
+    - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease && !variables.resizes"}
     - {name: newObject, expression: dyn(object)}
     - {name: newMeta, expression: dyn(object).metadata}
     - {name: newInner3, expression: "dyn(dyn(object).?spec.?selector.orValue({}))"}
@@ -536,6 +540,10 @@ spec:
         || (variables.what == '/pods'
         && variables.oldMeta.?labels[?'spark-role'].orValue('') == 'executor'
         && variables.oldMeta.?labels[?'sparkoperator.k8s.io/app-name'].hasValue())
+    - message: podmend resizes only the pods that a kind declares
+      expression: >-
+        !variables.resizes
+        || variables.oldMeta.?ownerReferences.orValue([]).exists(o, o.kind in ["Sandbox","SparkConnect"])
     - message: podmend changes no metadata but annotations
       expression: >-
         !variables.updates || ((variables.newObject.all(k, k in ["metadata","spec","status"] || (k in variables.oldObject && variables.newObject[k] == variables.oldObject[k])) && variables.oldObject.all(k, k in ["metadata","spec","status"] || k in variables.newObject))

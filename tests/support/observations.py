@@ -47,9 +47,9 @@ def application(executors=3, state="RUNNING"):
 
 def observe(resource, *pods, now=NOW, settings=(), **fields):
     installed = tuple((key.replace("_", "-"), text, key) for key, text in dict(settings).items())
-    policy, faults = policies.resolve(installed + policies.from_annotations(annotations(resource)))
+    policy, faults = policies.resolve(policies.with_resource(installed, annotations(resource)))
     ref = Ref(kind_of(resource["apiVersion"], resource["kind"]).name, "ns", name(resource))
-    return Observation(ref, resource, now, policy, faults, pods, **fields)
+    return Observation(ref, resource, now, policy, faults, pods, policies.resolve(installed), **fields)
 
 
 def sandbox(**policy):

@@ -8,7 +8,7 @@ from podmend.local import kubelet
 from podmend.model.errors import MissingRight
 from podmend.model.objects import with_annotations
 from podmend.model.observation import AskBudget, AskDryRun, AskLease, BudgetView, DryRun, Job, LeaseView, Release
-from podmend.model.plan import BudgetChange, Evict, FinishRestart
+from podmend.model.plan import BudgetChange, FinishRestart, StartRestart
 from podmend.model.stored import Budget, Claim, History, Phase, Restart
 from tests.support.observations import NOW, built, edited, planned, sandbox, settled
 
@@ -24,7 +24,7 @@ def evicted(image="example/agent:2.0"):
     """The Sandbox once its pod is gone, and the eviction."""
     box, pod = sandbox()
     (eviction,) = planned(edited(box, image), pod).steps
-    return settled(edited(box, image), evicted=eviction.restart)[0], eviction
+    return settled(edited(box, image), started=eviction.restart)[0], eviction
 
 
 def replaced(image="example/agent:2.0", **options):
@@ -79,7 +79,7 @@ def test_release_frees_the_slot_of_a_resource_that_became_unreadable():
 def test_a_replacement_that_still_has_what_a_second_edit_removed_is_stale():
     box, pod = sandbox()
     first = edited(box, hostNetwork=True)
-    (first,) = settled(first, evicted=planned(first, pod).steps[0].restart)
+    (first,) = settled(first, started=planned(first, pod).steps[0].restart)
     second = edited(first)
     del second["spec"]["podTemplate"]["spec"]["hostNetwork"]
     lagging = built(first, "new")
@@ -157,7 +157,7 @@ def test_a_replacement_is_evicted_again_only_for_what_the_edit_touched():
     box, _ = evicted()
     stale, surprising = built(sandbox()[0], "new"), built(box, "new")
     surprising["spec"]["schedulerName"] = "other"
-    assert [type(step) for step in planned(box, stale).steps] == [Evict]
+    assert [type(step) for step in planned(box, stale).steps] == [StartRestart]
     assert summary(planned(box, stale, answers={AskDryRun: DryRun()}))[0] == "Unknown"
     assert summary(planned(box, surprising))[0] == "UpToDate"
 

@@ -18,7 +18,7 @@ from podmend.model.observation import (
     DryRun,
     LeaseView,
 )
-from podmend.model.plan import BudgetChange, Evict
+from podmend.model.plan import BudgetChange, StartRestart
 from podmend.model.stored import Attempt, Budget, Claim, History
 from tests.support.observations import NOW, edited, planned, sandbox, settled
 
@@ -40,7 +40,7 @@ def past(count, revision="v1:other"):
 def outcome(policy=(), image="example/agent:2.0", **options):
     box, pod = sandbox(**dict(policy))
     plan = planned(edited(box, image), pod, **options)
-    assert [type(step) for step in plan.steps] == [Evict] * (plan.result.drift.reason is None)
+    assert [type(step) for step in plan.steps] == [StartRestart] * (plan.result.drift.reason is None)
     return plan.result.drift.state, plan.result.drift.reason
 
 
@@ -66,7 +66,7 @@ TABLE = {
     ),
     "a quota that it doesn't": ({"answers": {AskDryRun: OVER_QUOTA, AskList: quota(2)}}, ("Stuck", "quota")),
     "a disruption budget": (
-        {"eviction_refused": True, "answers": {AskEviction: {"message": "disruption budget"}}},
+        {"remedy_refused": True, "answers": {AskEviction: {"message": "disruption budget"}}},
         ("Held", "disruption-budget"),
     ),
     "admission against the eviction": (

@@ -98,7 +98,7 @@ class Rollouts(RuleBasedStateMachine):
             self.event(name)
             if not holds_slot(it.restart):
                 self.budget = budget.release(self.budget, name)
-        while waiter := budget.next_waiter(self.budget, POLICY):
+        while waiter := budget.next_waiter(self.budget, lambda _: POLICY):
             self.budget = budget.reserve(self.budget, waiter, POLICY)
             self.event(waiter.uid)
             self.budget = budget.unreserve(self.budget, waiter.uid)

@@ -48,7 +48,7 @@ def test_a_claim_takes_a_slot_or_waits(before, policy, after):
     ],
 )
 def test_a_free_slot_goes_to_the_namespace_that_holds_the_fewest_and_then_in_turn(state, chosen):
-    assert budget.next_waiter(state, limits()) == (chosen and claim(chosen))
+    assert budget.next_waiter(state, lambda _: limits()) == (chosen and claim(chosen))
 
 
 def test_one_namespace_cannot_crowd_the_others_off_the_list():

@@ -1,16 +1,17 @@
 """The Argo CD hooks."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from podmend.argocd import hooks, tracking
 from podmend.cli import diff, options, show
-from podmend.cli.options import Format, Session
-from podmend.model.errors import BadInput, MissingRight
-from podmend.model.policy import parse_duration
+from podmend.cli.options import Format
+from podmend.cli.session import Session
+from podmend.model.errors import MissingRight
 from podmend.model.reference import checked_app
-from podmend.reconcile.run import Run
+from podmend.reconcile.run import EVENT_SECONDS, Run
 
 App = Annotated[str, typer.Option("--app", help="The Argo CD application: NAME, or NAMESPACE_NAME.")]
 
@@ -59,6 +60,7 @@ def postsync(
     app: App,
     timeout: Annotated[str, typer.Option("--timeout", help="How long to wait, such as 90s or 1h30m.")] = "30m",
     fail_on_held: Annotated[bool, typer.Option("--fail-on-held", help="Fail if a restart is held.")] = False,
+    revision: options.Revision = "",
     namespace: options.Within = None,
     everywhere: options.Everywhere = False,
     output: options.Output = Format.table,
@@ -67,12 +69,10 @@ def postsync(
 ) -> None:
     """Reconcile the application until it is up to date and ready. Exits 1 on a timeout, a failure or Stuck."""
     scope = tracking.scope_of(checked_app(app), options.within(namespace, everywhere))
-    try:
-        seconds = parse_duration(timeout).total_seconds()
-    except ValueError as error:
-        raise BadInput("--timeout must be a duration such as 90s or 1h30m") from error
+    seconds, commit = options.seconds("--timeout", timeout), options.commit(revision)
     cluster = _open(kubeconfig, context).cluster
 
-    _conclude(
-        hooks.postsync(lambda: Run.start(cluster, 60, "postsync"), scope, seconds, fail_on_held, show.note), app, output
-    )
+    def start() -> Run:
+        return replace(Run.start(cluster, EVENT_SECONDS, "postsync"), revision=commit)
+
+    _conclude(hooks.postsync(start, scope, seconds, fail_on_held, show.note), app, output)

@@ -9,8 +9,10 @@ from importlib.metadata import version
 from typing import Annotated
 
 import typer
+from typer._completion_classes import completion_init
+from typer._completion_shared import Shells, get_completion_script
 
-from podmend.cli import demo, diff, hooks, mend, operate, services, show
+from podmend.cli import demo, diff, explain, hooks, mend, operate, rollout, services, show, status, steer
 from podmend.cli.options import examples
 from podmend.cluster import shutdown
 from podmend.model.errors import PodmendError
@@ -29,18 +31,36 @@ def _group(about: str, *lines: str) -> typer.Typer:
     )
 
 
+def print_version() -> None:
+    """Show the version."""
+    print(f"podmend {version('podmend')}")
+
+
+def completion(shell: Annotated[Shells, typer.Argument(show_default=False)]) -> None:
+    """Print the script that completes podmend's commands, flags and kinds in a shell."""
+    print(get_completion_script(prog_name="podmend", complete_var="_PODMEND_COMPLETE", shell=shell.value))
+
+
 app = _group(
     "Finish what the Spark and agent-sandbox operators leave undone.",
-    *("podmend demo", "podmend plan -A", "podmend diff --git main..HEAD"),
+    *("podmend demo", "podmend status -A", "podmend diff --git main..HEAD"),
 )
 hook = _group("Argo CD's sync hooks.", "podmend hook presync --app data", "podmend hook postsync --app data")
 _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
+    status.status: ("status -A", "status -n agents -w", "status -A --state Stuck,TimedOut --exit-code"),
+    explain.explain: ("explain sandbox/notebook -n agents", "explain pod/etl-server -n spark"),
     mend.plan: ("plan -A", "plan sandbox/notebook -n agents -o yaml", "plan -f sandbox.yaml"),
     mend.reconcile: ("reconcile -n spark", "reconcile sparkconnect/etl -n spark", "reconcile -A --yes"),
-    mend.approve: ("approve sandbox/notebook -n agents", "approve -n agents -l team=red"),
-    mend.release: ("release sandbox/notebook -n agents", "release -A --yes"),
-    operate.pause: ("pause",),
-    operate.resume: ("resume", "resume --release-failed"),
+    rollout.rollout: (
+        "rollout -n agents",
+        "rollout -A --steps 1,5,25%,100% --min-ready 2m",
+        "rollout --app data --yes",
+    ),
+    steer.restart: ("restart sandbox/notebook -n agents", "restart sparkapplication/etl -n spark"),
+    steer.approve: ("approve sandbox/notebook -n agents", "approve -n agents -l team=red"),
+    steer.release: ("release sandbox/notebook -n agents", "release -A --yes"),
+    operate.pause: ("pause", "pause namespace/agents"),
+    operate.resume: ("resume", "resume namespace/agents", "resume --release-failed"),
     operate.doctor: ("doctor -A", "doctor -A --as podmend/podmend"),
     operate.cleanup: ("cleanup --dry-run", "cleanup"),
     diff.diff: (
@@ -51,12 +71,15 @@ _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
     services.serve: ("serve", "serve --target prune_executor_state --port 8081"),
     services.relay: ("relay --sink http://127.0.0.1:8080",),
     demo.demo: ("demo", "demo --keep"),
+    print_version: ("version",),
+    completion: ("completion bash >> ~/.bashrc", "completion fish > ~/.config/fish/completions/podmend.fish"),
     hooks.presync: ("hook presync --app data", "hook presync --app data -f manifests/"),
     hooks.postsync: ("hook postsync --app data --timeout 10m --fail-on-held",),
 }
 for _command, _lines in _EXAMPLES.items():
-    _parent = hook if _lines[0].startswith("hook") else app
-    _parent.command(epilog=examples(*(f"podmend {line}" for line in _lines)))(_command)
+    _words = _lines[0].split()
+    _parent, _name = (hook, _words[1]) if _words[0] == "hook" else (app, _words[0])
+    _parent.command(_name, epilog=examples(*(f"podmend {line}" for line in _lines)))(_command)
 app.add_typer(hook, name="hook")
 
 _WITH_VALUE = ("-n", "--namespace", "--kubeconfig", "--context", "-o", "--output", "-l", "--selector")
@@ -64,7 +87,7 @@ _WITH_VALUE = ("-n", "--namespace", "--kubeconfig", "--context", "-o", "--output
 
 def _version(asked: bool) -> None:
     if asked:
-        print(f"podmend {version('podmend')}")
+        print_version()
         raise typer.Exit
 
 
@@ -87,6 +110,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda *_: shutdown.begin(status=143))
+    completion_init()
     try:
         app(_command_first(sys.argv[1:]), prog_name="podmend")
     except PodmendError as error:

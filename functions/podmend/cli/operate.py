@@ -1,50 +1,82 @@
 """`pause`, `resume`, `doctor` and `cleanup`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from podmend.cli import options, show
-from podmend.cli.mend import finish
-from podmend.cli.options import Format, Session
+from podmend.cli.options import Format
+from podmend.cli.session import Session, finish
 from podmend.cluster import budget
 from podmend.doctor import rights
 from podmend.doctor.checks import Doctor
-from podmend.model.errors import Gone
+from podmend.model.errors import BadInput, MissingRight
+from podmend.model.reference import NAMESPACE, checked_namespace
 from podmend.model.report import Report
 from podmend.model.text import printable
+from podmend.reconcile import pause as pauses
 from podmend.reconcile.cleanup import Cleanup
 from podmend.reconcile.release import release_slots, unready_slots
+from podmend.reconcile.run import Run
 from podmend.reconcile.scope import Scope
 
+Only = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[namespace/NAME]", help="Only this namespace. Default: all.", show_default=False),
+]
 
-def _pause(session: Session, namespaces: tuple[str, ...]) -> Iterator[str]:
-    run = session.run
-    try:
-        budget.set_paused(run.api, run.cluster.home, "", True)
-    except Gone:
-        # Without a home, each namespace has its own budget and so its own flag.
-        found = namespaces or sorted({ref.namespace for ref, _ in Scope().resources(run)}) or [session.namespace(None)]
-        for namespace in found:
-            budget.set_paused(run.api, run.cluster.home, namespace, True)
-            yield f"in namespace {namespace}"
-    else:
-        yield "in the whole cluster"
+
+def _only(targets: list[str] | None) -> str:
+    if not targets:
+        return ""
+    kind, _, name = "/".join(targets).partition("/")
+    if kind.lower() not in ("ns", "namespace", "namespaces"):
+        raise BadInput("a pause is for the whole cluster, or for one namespace/NAME")
+    return checked_namespace(name)
+
+
+def _search(run: Run) -> pauses.Search:
+    found = pauses.search(run)
+    if found.elsewhere:
+        show.note(f"Warning: podmend is installed in {found.elsewhere}, not in {run.cluster.home}. Set PODMEND_HOME.")
+    return found
 
 
 def pause(
+    targets: Only = None,
     namespace: options.Within = None,
     everywhere: options.Everywhere = False,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """The emergency stop. No replica or hook evicts, deletes, prunes or suspends until you resume."""
-    for where in _pause(Session.open(kubeconfig, context, looking=True), options.within(namespace, everywhere)):
-        print(f"Paused {where}.")
+    """The emergency stop. No replica or hook evicts, resizes, deletes, prunes or suspends until you resume."""
+    only, given = _only(targets), options.within(namespace, everywhere)
+    session = Session.open(kubeconfig, context, looking=True)
+    run = session.run
+    with suppress(MissingRight):
+        if only and run.api.get(NAMESPACE, "", only) is None:
+            raise BadInput(f"namespace/{only} not found")
+
+    def each_namespace() -> Iterable[str]:
+        named = (only,) if only else given
+        return named or sorted({ref.namespace for ref, _ in Scope().resources(run)}) or [session.namespace(None)]
+
+    found = _search(run)
+    places = dict.fromkeys(pauses.pause(run, found, only, each_namespace))
+    if found.doubt and (only or pauses.WHOLE_CLUSTER in places):
+        raise BadInput(
+            f"the pause is set in {run.cluster.home}, but nothing shows that podmend is installed there, and you have "
+            f"{found.doubt}: check PODMEND_HOME"
+        )
+    print("\n".join(f"Paused in {place}." for place in places))
+    if given and pauses.WHOLE_CLUSTER in places:
+        show.note(f"-n doesn't narrow a pause. For one namespace, resume and run: podmend pause namespace/{given[0]}")
 
 
 def resume(
+    targets: Only = None,
     release_failed: Annotated[
         bool, typer.Option("--release-failed", help="Also free the slots of replacements that aren't ready.")
     ] = False,
@@ -54,21 +86,25 @@ def resume(
     context: options.Context = None,
 ) -> None:
     """End a pause. Held resources proceed on the next sweep."""
-    run = Session.open(kubeconfig, context, looking=True).run
-    namespaces = options.within(namespace, everywhere)
-    views = budget.read_all(run.api, run.cluster.home, namespaces or run.policy.namespaces or ("",))
-    for view in views:
-        if view.paused:
-            budget.set_paused(run.api, run.cluster.home, view.namespace, False)
-            where = "the whole cluster" if view.namespace == run.cluster.home else f"namespace {view.namespace}"
-            print(f"Resumed in {where}.")
-        if release_failed:
-            failed = {uid: ref for uid, ref in unready_slots(run, view).items() if namespaces in ((), (ref.namespace,))}
-            for error in release_slots(run, view, failed).errors:
-                show.note(f"Warning: {error}")
-            print("\n".join(f"Released the slot of {ref}." for ref in failed.values()) or "No slot had failed.")
-    if not any(view.paused for view in views):
-        print("podmend wasn't paused.")
+    only, run = _only(targets), Session.open(kubeconfig, context, looking=True).run
+    namespaces = (only,) if only else options.within(namespace, everywhere)
+    resumed, left = pauses.resume(run, _search(run), only, namespaces or run.policy.namespaces or ("",))
+    nothing = f"Namespace {only} had no pause of its own." if only else "podmend wasn't paused."
+    print("\n".join(f"Resumed in {place}." for place in resumed) or nothing)
+    for each in left:
+        command = f"podmend resume namespace/{each.namespace}" if each.namespace else "podmend resume"
+        if not only or each.namespace is None:
+            show.note(f"Still paused in {pauses.place(each.namespace)}: {command} ends that.")
+    if release_failed:
+        _release_unready(run, namespaces)
+
+
+def _release_unready(run: Run, namespaces: tuple[str, ...]) -> None:
+    for view in budget.read_all(run.api, run.cluster.home, namespaces or run.policy.namespaces or ("",)):
+        failed = {uid: ref for uid, ref in unready_slots(run, view).items() if namespaces in ((), (ref.namespace,))}
+        for error in release_slots(run, view, failed).errors:
+            show.note(f"Warning: {error}")
+        print("\n".join(f"Released the slot of {ref}." for ref in failed.values()) or "No slot had failed.")
 
 
 def doctor(
@@ -81,9 +117,9 @@ def doctor(
 ) -> None:
     """Check rights, CRDs and known traps. Exits 1 on a finding."""
     session = Session.open(kubeconfig, context, looking=True)
-    examiner = Doctor(session.run, session.scope("", namespace, everywhere), user and rights.account(user))
+    examiner = Doctor(session.run, session.scope(None, namespace, everywhere), user and rights.account(user))
     findings = examiner.findings()
-    if output != Format.table:
+    if output.is_data:
         show.data({"findings": [finding.as_json() for finding in findings], "notes": examiner.notes}, output)
     else:
         print("\n".join(examiner.notes), end="\n\n")

@@ -1,21 +1,17 @@
 """The flags that commands share. They follow kubectl."""
 
-import os
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from podmend.cli import show
-from podmend.cluster.settings import Cluster
-from podmend.decide import policy as policies
-from podmend.doctor import spelling
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import BadInput
-from podmend.model.reference import checked_name, checked_namespace
-from podmend.reconcile.run import Run
+from podmend.model.policy import parse_duration
+from podmend.model.reference import checked_name, checked_namespace, is_commit
 from podmend.reconcile.scope import Scope
 
 
@@ -23,9 +19,30 @@ class Format(StrEnum):
     table = "table"
     json = "json"
     yaml = "yaml"
+    wide = "wide"
+
+    @property
+    def is_data(self) -> bool:
+        return self in (Format.json, Format.yaml)
 
 
-Target = Annotated[str, Argument(metavar="[KIND[/NAME]]", help="Such as sandbox/notebook.", show_default=False)]
+def kind_names(incomplete: str) -> list[str]:
+    """For the shell's completion."""
+    return [name for name in KINDS if name.startswith(incomplete)]
+
+
+Targets = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[KIND [NAME]... | KIND/NAME...]",
+        help="Such as sandbox/notebook.",
+        show_default=False,
+        autocompletion=kind_names,
+    ),
+]
+Yes = Annotated[bool, Option("--yes", "-y", help="Don't ask first.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Only show what it would do.")]
+Revision = Annotated[str, Option("--revision", help="The commit that was synced, for Events and explain to cite.")]
 Namespace = Annotated[str | None, Option("--namespace", "-n", help="Default: the context's namespace.")]
 Within = Annotated[str | None, Option("--namespace", "-n", help="Default: every namespace that podmend covers.")]
 Everywhere = Annotated[bool, Option("--all-namespaces", "-A", help="Every namespace that podmend covers.")]
@@ -48,6 +65,8 @@ def examples(*lines: str) -> str:
 
 
 def _kinds(word: str) -> tuple[str, ...]:
+    if "," in word:
+        return tuple(kind for part in word.split(",") for kind in _kinds(part))
     head, _, group = word.lower().partition(".")
     found = tuple(
         name
@@ -60,42 +79,32 @@ def _kinds(word: str) -> tuple[str, ...]:
     return found
 
 
-@dataclass(frozen=True)
-class Session:
-    cluster: Cluster
-    run: Run
-    skipped: tuple[str, ...] = ()
+def narrowed(scope: Scope, targets: Sequence[str] | None) -> Scope:
+    """By `KIND`, `KIND,KIND`, `KIND NAME...` or `KIND/NAME...`."""
+    if not (targets := [each for each in targets or () if each]):
+        return scope
+    if "/" in targets[0] and all("/" in each for each in targets):
+        named = [each.partition("/")[::2] for each in targets]
+    elif any("/" in each for each in targets):
+        raise BadInput("give either KIND NAME... or KIND/NAME..., and don't mix the two")
+    else:
+        named = [(targets[0], each) for each in targets[1:]]
+    kinds = (kind for word in [each for each, _ in named] or targets for kind in _kinds(word))
+    names = tuple((_kinds(word), checked_name(name)) for word, name in named)
+    return replace(scope, kinds=tuple(dict.fromkeys(kinds)), names=names)
 
-    @classmethod
-    def open(cls, kubeconfig: str | None, context: str | None, *, looking: bool = False) -> "Session":
-        """Says which context and policy it uses. One that is only `looking` can do without the ConfigMap."""
-        cluster = Cluster(os.environ, kubeconfig, context)
-        settings, lacking = cluster.readable_settings()
-        if lacking and not looking:
-            raise lacking
-        run = Run(cluster, cluster.api, settings, event="cli", planning=looking)
-        chosen = {name: f"{name}={text.strip()}" for name, text, _ in settings if text.strip()}
-        origins = [f"ConfigMap {cluster.home}/podmend"] * (len(settings) > len(cluster.variables))
-        origins += ["variables"] * bool(cluster.variables)
-        policy = ", ".join(({"mode": f"mode={run.policy.mode}"} | chosen).values())
-        absent = f"; there is no ConfigMap {cluster.home}/podmend" if cluster.keys is None and not lacking else ""
-        source = f"from {' and '.join(origins) or 'defaults'}{absent}"
-        show.note(f"Context {cluster.api.connection.context}; {policy} ({source})")
-        for slip in (*spelling.of_config_map(cluster.keys or ()), *spelling.of_variables(os.environ)):
-            show.note(f"Warning: {slip.message}: {slip.fix}")
-        for fault in policies.resolve(settings)[1]:
-            show.note(f"Warning: {fault}")
-        if lacking:
-            show.note(f"Skipped the installed policy: {lacking}")
-        return cls(cluster, run, (f"the installed policy: {lacking}",) if lacking else ())
 
-    def namespace(self, given: str | None) -> str:
-        return checked_namespace(self.cluster.api.connection.namespace if given is None else given)
+def seconds(flag: str, text: str) -> float:
+    try:
+        return parse_duration(text).total_seconds()
+    except ValueError as error:
+        raise BadInput(f"{flag} must be a duration such as 90s or 1h30m") from error
 
-    def scope(self, target: str, namespace: str | None, everywhere: bool, selector: str = "") -> Scope:
-        scope = Scope(() if everywhere else (self.namespace(namespace),), selector=selector)
-        kind, slash, name = target.partition("/")
-        return replace(scope, kinds=_kinds(kind), name=checked_name(name) if slash else "") if target else scope
+
+def commit(text: str) -> str:
+    if text and not is_commit(text):
+        raise BadInput("--revision must be commits or versions, with commas between")
+    return text
 
 
 def within(namespace: str | None, everywhere: bool) -> tuple[str, ...]:

@@ -11,10 +11,9 @@ from typing import Annotated
 import typer
 
 from podmend.cli import options, show
-from podmend.cli.options import Session
+from podmend.cli.session import Session
 from podmend.cluster.settings import checked_url
 from podmend.model.errors import BadInput
-from podmend.model.policy import parse_duration
 from podmend.model.reference import checked_name
 from podmend.reconcile.run import log_to_stderr
 from podmend.reconcile.scope import Scope
@@ -67,10 +66,7 @@ def relay(
     from podmend.events.leadership import Leadership
     from podmend.events.relay import Relay
 
-    try:
-        seconds = parse_duration(interval).total_seconds()
-    except ValueError as error:
-        raise BadInput("--sweep-interval must be a duration such as 1m") from error
+    seconds = options.seconds("--sweep-interval", interval)
     url, run = checked_url(sink), Session.open(kubeconfig, context).run
     if not (lists := Scope(options.within(namespace, everywhere)).lists(run)):
         raise BadInput(f"the policy's namespaces leave out {namespace}")

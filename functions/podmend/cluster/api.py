@@ -201,7 +201,7 @@ class Api:
             if call.type.custom and not self.served(call.type):
                 raise NotInstalled(f"the API server doesn't serve {call.resource}")
             metrics.MISSING_RIGHTS.labels(error.verb, error.resource, error.namespace).inc()
-        elif isinstance(error, NotInstalled) and not call.type.custom:
+        elif isinstance(error, NotInstalled) and not call.type.custom and call.subresource != "resize":
             error = Unavailable(str(error))
         if type(error) in (Unavailable, MissingRight):
             metrics.API_ERRORS.labels(call.verb, answer.status).inc()

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from podmend.cluster.api import Api
 from podmend.cluster.shared_lease import SharedLease
 from podmend.model.errors import Conflict, Gone, Unavailable
-from podmend.model.objects import Obj, annotations
+from podmend.model.objects import Obj, annotations, format_time, parse_time
 from podmend.model.observation import BudgetView
 from podmend.model.reference import LEASE
-from podmend.model.stored import PAUSED, Budget
+from podmend.model.report import Pause
+from podmend.model.stored import PAUSED, PAUSED_IN, Budget
 
 NAME = "podmend-budget"
 _TRIES = 40
@@ -67,8 +68,22 @@ def replace(api: Api, home: str, current: BudgetView, lists: Budget) -> BudgetVi
     return view(SharedLease(api, NAME, home, current.namespace).write(current.lease, {Budget.key: lists.dump()}))
 
 
-def set_paused(api: Api, home: str, namespace: str, paused: bool) -> BudgetView:
+def set_paused(api: Api, home: str, namespace: str, paused: bool, only: str = "") -> BudgetView:
+    """For all that the budget covers, or `only` for one namespace."""
+    key = PAUSED_IN + only if only else PAUSED
+
     def changes(current: BudgetView) -> dict[str, str | None]:
-        return {} if current.paused == paused else {PAUSED: "true" if paused else None}
+        is_set = current.lease is not None and key in annotations(current.lease)
+        return {} if is_set == paused else {key: format_time(api.now) if paused else None}
 
     return _change(SharedLease(api, NAME, home, namespace), changes, None)
+
+
+def pauses(view: BudgetView, home: str) -> list[Pause]:
+    found = []
+    for key, text in annotations(view.lease).items() if view.lease else ():
+        if key == PAUSED:
+            found.append(Pause(namespace=None if view.namespace == home else view.namespace, since=parse_time(text)))
+        elif key.startswith(PAUSED_IN):
+            found.append(Pause(namespace=key.removeprefix(PAUSED_IN), since=parse_time(text)))
+    return found

@@ -2,28 +2,38 @@
 
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from podmend.cluster import budget, lease
 from podmend.cluster.api import Api, Call
 from podmend.cluster.apply import evict
+from podmend.cluster.shared_lease import SharedLease
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
-from podmend.model.errors import MissingRight, Refused
-from podmend.model.objects import Obj, owner_reference
+from podmend.model.errors import Conflict, MissingRight, NotInstalled, Refused
+from podmend.model.objects import Obj, annotations, owner_reference
 from podmend.model.observation import (
     AskBudget,
+    AskData,
     AskDryRun,
     AskEviction,
+    AskIdle,
+    AskKey,
     AskLease,
     AskList,
     AskObject,
     AskPatched,
+    AskResize,
     DryRun,
     Observation,
     Question,
 )
+from podmend.model.plan import Patch
 from podmend.model.reference import POD, POD_TEMPLATE, SERVICE_ACCOUNT
+from podmend.model.stored import DIGEST_KEY
+from podmend.podspec.leaves import digest
+from podmend.podspec.refusals import explain
 
 
 def pods(api: Api, kind: Kind, seen: Observation, count: bool) -> tuple[Obj, ...]:
@@ -53,6 +63,16 @@ def answer(api: Api, home: str, seen: Observation, question: Question[Any]) -> o
                 return _refusal(lambda: evict(api, namespace, name, uid, dry_run=True))
             case AskDryRun(_, pod):
                 return _dry_run(api, seen, pod)
+            case AskResize(_, patch):
+                return _resize_refusal(api, namespace, patch)
+            case AskData(type_, name):
+                return _hashed(api.get(type_, namespace, name))
+            case AskKey():
+                return _key(SharedLease(api, "podmend-key", home, namespace), make=not seen.planning)
+            case AskIdle():
+                from podmend.cluster import probe  # Few installations need it.
+
+                return probe.is_idle(question)
             case AskPatched(field, value):
                 return api.patch(
                     KINDS[seen.ref.kind].type, namespace, seen.ref.name, {"spec": {field: value}}, dry_run=True
@@ -68,6 +88,33 @@ def _refusal(call: Callable[[], object]) -> Obj | None:
     except Refused as error:
         return error.status
     return None
+
+
+def _resize_refusal(api: Api, namespace: str, patch: Patch) -> str:
+    try:
+        api.patch(POD, namespace, patch.name, patch.body, patch.subresource, dry_run=True)
+    except NotInstalled:
+        return "this cluster can't resize pods"
+    except Refused as error:
+        return f"the API server would refuse: {explain(error.status).text}"
+    return ""
+
+
+def _hashed(holder: Obj | None) -> dict[str, str] | None:
+    """A sweep keeps these, so they must be small."""
+    if holder is None:
+        return None
+    entries = (holder.get("data") or {}) | (holder.get("binaryData") or {})
+    return {key: digest(value, "", 16) for key, value in entries.items()}
+
+
+def _key(shared: SharedLease, *, make: bool) -> str:
+    found = shared.read()
+    if make and not (found and annotations(found).get(DIGEST_KEY)):
+        with suppress(Conflict):  # Another call has just made it.
+            shared.write(found, {DIGEST_KEY: secrets.token_hex(32)})
+        found = shared.read()
+    return annotations(found).get(DIGEST_KEY, "") if found else ""
 
 
 def _dry_run(api: Api, seen: Observation, pod: Obj) -> DryRun:

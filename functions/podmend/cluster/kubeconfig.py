@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from kubernetes.config import kube_config
@@ -80,6 +81,12 @@ class Loader(kube_config.KubeConfigLoader):  # type: ignore[misc]
         parts = {"context": {"cluster": "it", "user": "it"}, "cluster": cluster, "user": user}
         super().__init__({f"{kind}s": [{"name": "it", kind: part}] for kind, part in parts.items()}, "it")
         self._plugin_lock = threading.Lock()
+
+    def load_and_set(self, settings: Any) -> None:
+        """The library's hook applies all settings again before each call, even where nothing can expire."""
+        super().load_and_set(settings)
+        if "expiry" not in vars(self):
+            settings.refresh_api_key_hook = None
 
     def _load_user_token(self) -> bool:
         """A token file is read again for each call, since tokens rotate, and may end in a newline."""

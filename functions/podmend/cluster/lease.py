@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from podmend.cluster.api import Api
 from podmend.model.errors import Conflict, PodmendError, Unreachable
-from podmend.model.objects import Obj, annotations, dig, owner_reference, parse_time, uid, with_annotations
+from podmend.model.objects import Obj, dig, owner_reference, parse_time, uid, with_annotations
 from podmend.model.observation import ALL_JOBS, Job, LeaseView
-from podmend.model.plan import Evict
+from podmend.model.plan import StartRestart
 from podmend.model.reference import LEASE
 from podmend.model.stored import MANAGED, History, Restart
 
@@ -43,11 +43,8 @@ def holder_jobs(lease: Obj | None, now: datetime) -> frozenset[Job] | None:
 
 
 def _with(lease: Obj, history: History, spec: Obj) -> Obj:
-    notes = {key: text for key, text in annotations(lease).items() if key != History.key}
-    if history.attempts:
-        notes[History.key] = history.dump()
     # The metadata keeps the UID and resourceVersion, so a PUT neither overwrites a newer holder nor revives the Lease.
-    return lease | {"metadata": lease["metadata"] | {"annotations": notes}, "spec": spec}
+    return with_annotations(lease, history.annotations()) | {"spec": spec}
 
 
 def _held_by(holder: str, now: datetime) -> Obj:
@@ -55,13 +52,13 @@ def _held_by(holder: str, now: datetime) -> Obj:
     return {"holderIdentity": holder, "leaseDurationSeconds": SECONDS, "acquireTime": time, "renewTime": time}
 
 
-def take(api: Api, resource: Obj, seen: LeaseView, jobs: frozenset[Job], eviction: Evict | None = None) -> Obj:
-    """Raises Conflict if anyone has written the Lease since it was `seen`. The same write records a coming eviction."""
+def take(api: Api, resource: Obj, seen: LeaseView, jobs: frozenset[Job], start: StartRestart | None = None) -> Obj:
+    """Raises Conflict if anyone has written the Lease since it was `seen`. The same write records a coming restart."""
     namespace, token = resource["metadata"]["namespace"], f"{'+'.join(sorted(jobs)) or _NO_JOB}/{secrets.token_hex(8)}"
     body = seen.lease or {"metadata": {"name": _name(resource), "labels": MANAGED}}
-    if eviction:
-        body = with_annotations(body, {Restart.key: eviction.restart.dump()})
-    body = _with(body, eviction.history if eviction else seen.history, _held_by(token, api.now))
+    if start:
+        body = with_annotations(body, {Restart.key: start.restart.dump()})
+    body = _with(body, start.history if start else seen.history, _held_by(token, api.now))
     body["metadata"]["ownerReferences"] = [owner_reference(resource)]
     try:
         return api.replace(LEASE, body) if seen.lease else api.create(LEASE, namespace, body)

@@ -1,7 +1,7 @@
-"""A process's connection and settings: variables, read once, over the ConfigMap, cached for 30 s."""
+"""A process's connection and settings: variables, read once, and the ConfigMap and Namespaces, cached for 30 s."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -11,11 +11,11 @@ from podmend.cluster.api import Api
 from podmend.cluster.connect import connect
 from podmend.cluster.throttle import Throttle
 from podmend.decide import policy as policies
-from podmend.decide.policy import Setting
+from podmend.decide.policy import Settings
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.objects import dig
 from podmend.model.policy import Policy, parse_duration
-from podmend.model.reference import CONFIG_MAP, checked_namespace
+from podmend.model.reference import CONFIG_MAP, NAMESPACE, checked_namespace, is_name
 
 _CACHE_SECONDS = 30
 
@@ -71,21 +71,37 @@ class Cluster:
         self.sweep_seconds, self.concurrency = given.sweep_timeout, given.concurrency
         connection = connect(environ, kubeconfig, context, given.concurrency)
         self.api = Api(connection, Throttle(given.qps, given.concurrency), given.api_timeout)
+        self.warn: Callable[[str], None] = lambda text: None
         self.keys: frozenset[str] | None = None
         """Those of the ConfigMap at its last read. None if there is none."""
-        self._cached: tuple[float, tuple[Setting, ...]] = (float("-inf"), ())
+        self._cached: tuple[float, Settings] = (float("-inf"), ())
+        self._namespaces: dict[str, Settings | MissingRight] = {}
 
-    def settings(self, api: Api) -> tuple[Setting, ...]:
+    def settings(self, api: Api) -> Settings:
         """A ConfigMap that can't be read is an error, since it may say `report`."""
         read_at, stored = self._cached
         if time.monotonic() - read_at > _CACHE_SECONDS:
             config_map = api.get(CONFIG_MAP, self.home, "podmend")
             data = dig(config_map, "data") or {}
             stored, self.keys = policies.from_config_map(data), frozenset(data) if config_map else None
-            self._cached = (time.monotonic(), stored)
+            self._cached, self._namespaces = (time.monotonic(), stored), {}
         return stored + self.variables
 
-    def readable_settings(self) -> tuple[tuple[Setting, ...], MissingRight | None]:
+    def namespace_settings(self, api: Api, namespace: str) -> Settings | MissingRight:
+        """They are read again whenever the ConfigMap is."""
+        known = self._namespaces
+        if not is_name(namespace):
+            return ()
+        if namespace not in known:
+            try:
+                found = dig(api.get(NAMESPACE, "", namespace), "metadata", "annotations") or {}
+                known[namespace] = policies.from_annotations(found, policies.ON_NAMESPACES, "the Namespace's")
+            except MissingRight as error:
+                known[namespace] = error
+                self.warn(f"the policy on Namespace {namespace} doesn't count: there is no right to get it")
+        return known[namespace]
+
+    def readable_settings(self) -> tuple[Settings, MissingRight | None]:
         """For those who only look."""
         try:
             return self.settings(self.api), None

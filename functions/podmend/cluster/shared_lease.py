@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from podmend.cluster.api import Api
 from podmend.model.errors import Gone
-from podmend.model.objects import Obj, annotations
+from podmend.model.objects import Obj, annotations, with_annotations
 from podmend.model.reference import LEASE
 from podmend.model.stored import MANAGED
 
@@ -24,7 +24,7 @@ class SharedLease:
 
     def write(self, lease: Obj | None, changes: dict[str, str | None]) -> Obj:
         """Raises Conflict unless `lease` is still what `read` would return."""
-        merged = {key: text for key, text in ((annotations(lease) if lease else {}) | changes).items() if text}
+        merged = annotations(with_annotations(lease or {"metadata": {}}, changes))
         if lease:
             # Without its UID in the body, a PUT would bring back a deleted Lease.
             return self.api.replace(LEASE, lease | {"metadata": lease["metadata"] | {"annotations": merged}})

@@ -34,8 +34,7 @@ def claim(budget: Budget, wanted: Claim, policy: Policy) -> Budget:
 def retake(budget: Budget, wanted: Claim, policy: Policy) -> Budget:
     """A slot whatever the limits, as for a replacement that fails after its slot was freed."""
     others = tuple(slot for slot in budget.slots if slot.uid != wanted.uid)
-    unlimited = policy.max_restarts is None and policy.max_restarts_per_namespace is None
-    return leave(budget, wanted.uid).but(slots=others if unlimited else (*others, wanted))
+    return leave(budget, wanted.uid).but(slots=(*others, wanted) if policy.limits_restarts else others)
 
 
 def release(budget: Budget, *uids: str) -> Budget:
@@ -80,12 +79,13 @@ def changed(budget: Budget, changes: Collection[BudgetChange], own: Claim, live_
     return leave(budget, own.uid) if BudgetChange.LEAVE in changes else budget
 
 
-def next_waiter(budget: Budget, policy: Policy, eligible: Callable[[Claim], bool] = lambda _: True) -> Claim | None:
-    """A free slot goes to the waiting namespace that holds the fewest."""
+def next_waiter(
+    budget: Budget, policy_in: Callable[[str], Policy], eligible: Callable[[Claim], bool] = lambda _: True
+) -> Claim | None:
+    """A free slot goes to the waiting namespace that holds the fewest. Each namespace may have its own share."""
     held = Counter(slot.namespace for slot in budget.slots)
-    open_to = {each for each in {waiter.namespace for waiter in budget.waiters} if has_room(budget, each, policy)}
-    waiting = (waiter for waiter in budget.waiters if waiter.namespace in open_to and eligible(waiter))
-    return min(waiting, key=lambda waiter: held[waiter.namespace], default=None)
+    in_turn = sorted(filter(eligible, budget.waiters), key=lambda waiter: held[waiter.namespace])
+    return next((each for each in in_turn if has_room(budget, each.namespace, policy_in(each.namespace))), None)
 
 
 def reserve(budget: Budget, waiter: Claim, policy: Policy) -> Budget:

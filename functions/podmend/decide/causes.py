@@ -1,20 +1,97 @@
-"""Why a pod is stale. The one cause is that its spec has changed."""
+"""Why a pod is stale, and which revision the next one should have."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from podmend.decide import inputs
 from podmend.decide.compare import Comparison, Judgement
+from podmend.decide.inputs import RESTART_ON, Inputs
+from podmend.kinds.kind import Pods
 from podmend.model.objects import uid
-from podmend.model.stored import DRIFT, Phase, Restart
+from podmend.model.observation import Observation
+from podmend.model.stored import DRIFT, Cause, Phase, Restart
 from podmend.model.text import some
+from podmend.podspec.leaves import SCHEME, digest
+
+_WORDS = {Cause.REQUEST: "a restart was asked for", Cause.FAILURE: "the pod has failed"}
+Changes = Mapping[str, tuple[str, str]]
 
 
-def find(comparison: Comparison, restart: Restart, *, afresh: bool = False) -> Judgement:
-    judgement = comparison.judge(afresh=afresh)
-    if judgement.current or judgement.exact or not _built_from_this_spec(comparison, judgement, restart):
-        return judgement
-    return comparison.accept()
+@dataclass(frozen=True)
+class Staleness:
+    """All the reasons why one pod is stale. With none it is current."""
+
+    pod: str
+    spec: Judgement
+    inputs: Inputs = field(default_factory=Inputs)
+    changes: Changes = field(default_factory=dict)
+    """The old and the new digest of each input that has changed."""
+    requested: bool = False
+    failed: bool = False
+    unresized: tuple[str, ...] = ()
+    """The fields of a resize that the pod's spec has taken, and its node hasn't."""
+
+    @cached_property
+    def causes(self) -> tuple[Cause, ...]:
+        found = {
+            Cause.SPEC: not self.spec.current or self.unresized,
+            Cause.RESTART_ON: RESTART_ON in self.changes,
+            Cause.CONFIG: self.changes.keys() - {RESTART_ON},
+            Cause.REQUEST: self.requested,
+            Cause.FAILURE: self.failed,
+        }
+        return tuple(cause for cause, holds in found.items() if holds)
+
+    @property
+    def certain(self) -> set[Cause]:
+        return set(self.causes) - ({Cause.SPEC} if self.spec.difference.doubt else set())
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (*(self.spec.difference.fields or self.unresized), *map(inputs.label, self.changes))
+
+    @property
+    def revision(self) -> str:
+        """What an approval names. With no cause but the spec it is the spec's own, so older approvals still hold."""
+        return _revision(self.spec.revision, self.changes, self.pod if self.requested or self.failed else "")
+
+    def reverted(self, spec_revision: str) -> str:
+        """The revision that would take the next pod back to this one's spec and inputs."""
+        return _revision(spec_revision, {key: (new, old) for key, (old, new) in self.changes.items()})
+
+    def __str__(self) -> str:
+        return describe(self.causes, self.fields, sure=bool(self.certain))
 
 
-def describe(judgement: Judgement) -> str:
-    return f"{some(judgement.difference.fields)} {'may have changed' if judgement.difference.doubt else 'changed'}"
+def _revision(spec: str, changes: Changes, pod: str = "") -> str:
+    return f"{SCHEME}:{digest((changes, pod), spec)}" if changes or pod else spec
+
+
+def describe(causes: Sequence[Cause], fields: Sequence[str], *, sure: bool = True) -> str:
+    changed = [f"{some(fields)} {'changed' if sure else 'may have changed'}"] * bool(fields)
+    return " and ".join((*changed, *(_WORDS[cause] for cause in causes if cause in _WORDS)))
+
+
+def is_requested(seen: Observation, pods: Pods) -> bool:
+    """A request names the pod or submission that it is for, so it restarts that one and no other."""
+    return bool(pods.attempt) and seen.policy.restart == pods.attempt
+
+
+def find(comparison: Comparison, pods: Pods, restart: Restart, *, afresh: bool = False) -> Staleness:
+    seen, pod = comparison.seen, comparison.pod
+    spec = comparison.judge(afresh=afresh)
+    if not (spec.current or spec.exact) and _built_from_this_spec(comparison, spec, restart):
+        spec = comparison.accept()
+    now = inputs.read(comparison.kind, seen)
+    return Staleness(
+        uid(pod),
+        spec,
+        now,
+        now.changes(inputs.baseline(pod, restart)) if now.digests else {},
+        requested=is_requested(seen, pods),
+        failed=pods.failed and seen.policy.on_failure == "recreate",
+    )
 
 
 def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart: Restart) -> bool:
@@ -24,7 +101,7 @@ def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart:
     """
     seen, difference = comparison.seen, judgement.difference
     follows_eviction = restart.phase is not Phase.ENDED and restart.pod != uid(comparison.pod)
-    if follows_eviction and restart.revision not in judgement.revisions:
+    if follows_eviction and restart.spec_revision not in judgement.revisions:
         return False  # The spec has changed since, and the operator may have built the pod from either.
     if follows_eviction:
         # Only an operator that lags could have built it wrong, and that would show in the edited fields.

@@ -89,6 +89,12 @@ class Comparison:
         behind = self._stamp is not None and self._stamp.generation != self.seen.generation
         return behind and annotations(self.pod)[TEMPLATE_HASH] != self.hash and not self.template.fault
 
+    @cached_property
+    def edited(self) -> set[Path]:
+        """The leaves that were edited since the stamp. None are known without one."""
+        before = stamps.stamped_digests(self.pod) if self._stamp else None
+        return set() if before is None else changed(before, stamps.digests(self.template.leaves, self.seen.uid))
+
     def judge(self, *, afresh: bool = False) -> Judgement:
         version = (uid(self.pod), self.pod["metadata"].get("resourceVersion"))
         return self.seen.once(("judgement", version, afresh), lambda: self._judge(afresh))
@@ -177,7 +183,7 @@ class Comparison:
     def _against_stamp(self, before: dict[Path, str]) -> tuple[Difference, str]:
         """The stamp tells what was edited. The pod may agree with that already, as after a resize in place."""
         resource, now = self.seen.resource, stamps.digests(self.template.leaves, self.seen.uid)
-        edited = changed(before, now)
+        edited = set(self.edited)
         idle = dict.fromkeys(self._respelled(edited), "it is the same size") | self.kind.ineffective(edited, resource)
         edited -= idle.keys()
         blind = bool(edited and self.kind.unreadable(self.whole_pod))

@@ -1,21 +1,24 @@
-"""The drift job: follow the restart that is under way, find out whether the pod is stale, and evict or hold it."""
+"""The drift job: follow the restart that is under way, find out whether the pod is stale, and mend or hold it."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from podmend.decide import breaker, budget, causes, gates, progress, remedies
+from podmend.decide import breaker, budget, causes, gates, inputs, progress, remedies
 from podmend.decide import restart as restarts
-from podmend.decide.compare import Comparison, Judgement
-from podmend.decide.gates import Candidate
+from podmend.decide.candidate import Candidate, StalePod
+from podmend.decide.compare import Comparison
 from podmend.decide.readiness import Health
 from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.restartable import Restartable
-from podmend.model.objects import Obj, format_time, name, parse_time
+from podmend.model.objects import Obj, annotations, format_time, name, parse_time
 from podmend.model.observation import AskBudget, AskLease, BudgetView, Observation
-from podmend.model.plan import BudgetChange, Event, Evict, FinishRestart, Hold, Patch, Step
+from podmend.model.plan import BudgetChange, Event, FinishRestart, Hold, Patch, StartRestart, Step, annotate
+from podmend.model.policy import RESTART
+from podmend.model.reference import POD
 from podmend.model.report import Action, Drift, DriftState, Reason
-from podmend.model.stored import Claim, Failure, Phase, Restart
-from podmend.model.text import joined, some
+from podmend.model.stored import RESTART_AT, Claim, Failure, Phase, Remedy, Restart
+from podmend.model.text import joined
+from podmend.podspec import sizes
 
 _OVERDUE = timedelta(minutes=1)
 _OLD_POD_STAYS = "the pod is terminating and overdue; check its node and finalizers"
@@ -36,6 +39,8 @@ class DriftPlan:
     steps: tuple[Step, ...] = ()
     budget: tuple[BudgetChange, ...] = ()
     stamp: Patch | None = None
+    """All that is to be written on the pod."""
+    stale_pod: str = ""
     pins: tuple[str, ...] = ()
     """Annotations to remove from the resource."""
     failure: Event | None = None
@@ -53,36 +58,46 @@ class DriftPlan:
 def decide(kind: Restartable, seen: Observation, pods: Pods, health: Health) -> DriftPlan:
     if kind.pooled(seen.resource):
         return _pooled(kind, seen, pods.live)
-    before = progress.latest(seen, pods)
-    comparison = Comparison(kind, seen, pods.live) if pods.live else None
-    if comparison and seen.verdict_is_behind and seen.policy.mode == "enforce" and comparison.was_edited:
+    if not pods.live:
+        before = progress.latest(seen, pods)
+        restart = progress.advance(before, seen, health, progress.signs(seen, pods, health, current=False))
+        if restart.inputs and not restart.replacement and restart.phase is not Phase.ENDED:
+            restart = restart.but(inputs=inputs.read(kind, seen).present)  # The next pod will start with these.
+        return followed(_without_pod(kind, seen, pods, restart), kind, seen, pods, before, restart)
+
+    comparison = Comparison(kind, seen, pods.live)
+    if seen.verdict_is_behind and seen.policy.mode == "enforce" and comparison.was_edited:
         seen.expect(comparison.replacement, AskBudget(), AskLease())  # An eviction is likely, and will need them all.
-    cause = causes.find(comparison, before) if comparison else None
-    restart = restarts.advance(before, progress.signs(seen, pods, health, bool(cause and cause.current)), seen.policy)
-    if released := progress.is_released(restart, seen, health):
-        restart = restart.but(phase=Phase.RELEASED)
+    resized = seen.policy.resize == "in-place" and comparison.was_edited and comparison.judge().current
+    before = progress.latest(seen, pods, comparison.hash if resized else "")
+    why = causes.find(comparison, pods, before)
+    signs = progress.signs(seen, pods, health, current=why.spec.current)
+    if restarts.is_resizing(before, why.pod):
+        signs = replace(signs, size=sizes.standing(comparison.whole_pod))
+    restart = progress.advance(before, seen, health, signs)
+    why = replace(why, unresized=restart.fields) if restart.phase is Phase.WAITING else why
+    plan = _with_pod(StalePod(seen, pods, why, restart, comparison), health)
+    return followed(plan, kind, seen, pods, before, restart)
 
-    if comparison and cause:
-        plan = _with_pod(Candidate(comparison, pods, cause, restart), health)
-    else:
-        plan = _without_pod(kind, seen, pods, restart)
-    if any(isinstance(step, Evict) for step in plan.steps):
+
+def followed(plan: DriftPlan, kind: Kind, seen: Observation, pods: Pods, before: Restart, now: Restart) -> DriftPlan:
+    """The plan, with all that follows from the restart's step from `before` to `now`."""
+    if any(isinstance(step, StartRestart) for step in plan.steps):
         return replace(plan, restart=before)
-
-    finish = progress.finish(seen, pods, before, restart)
-    newly_failed = restart.phase is Phase.FAILED and before.failure is None
-    deadlines = (plan.look_again, restarts.deadline(restart, seen.policy, bool(pods.leader)))
+    finish = progress.finish(seen, pods, before, now)
+    newly_failed = now.phase is Phase.FAILED and before.failure is None
+    released = now.phase is Phase.RELEASED and before.phase is not Phase.RELEASED
+    deadline = restarts.deadline(now, progress.policy_for(now, seen), bool(pods.leader and not pods.live))
+    served = seen.policy.restart and not causes.is_requested(seen, pods)
     return replace(
         plan,
-        restart=restart,
+        restart=now,
         steps=(*plan.steps, finish) if finish else plan.steps,
-        budget=(
-            *progress.slot_change(before, restart, progress.has_lost_slot(seen, before)),
-            *_queue(seen, plan.waits),
-        ),
-        failure=Event("Stuck", _failure(restart)[1], warning=True) if newly_failed else None,
+        budget=(*progress.slot_change(before, now, progress.has_lost_slot(seen, before)), *_queue(seen, plan.waits)),
+        pins=(*plan.pins, RESTART) if served else plan.pins,
+        failure=Event("Stuck", _failure(now)[1], warning=True) if newly_failed else None,
         actions=(_release(kind, seen),) if released else plan.actions,
-        look_again=min(filter(None, deadlines), default=None),
+        look_again=min(filter(None, (plan.look_again, deadline)), default=None),
     )
 
 
@@ -109,59 +124,88 @@ def _pooled(kind: Restartable, seen: Observation, pod: Obj | None) -> DriftPlan:
     return DriftPlan(Drift(state="UpToDate") if judgement.current else held, text, stamp=judgement.record)
 
 
-def _with_pod(candidate: Candidate, health: Health) -> DriftPlan:
-    hold = None if candidate.cause.current else gates.hold(candidate)
-    if hold is None and candidate.cause.remembered:
+def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
+    seen, why = stale.seen, stale.why
+    hold = gates.hold(stale) if why.causes else None
+    if hold is None and why.spec.remembered:
         # Admission may have changed since that comparison, so it isn't enough for an eviction.
-        cause = causes.find(candidate.comparison, candidate.restart, afresh=True)
-        return _with_pod(replace(candidate, cause=cause), health)
-    cause = candidate.cause
-    if cause.current:
-        plan = _current(cause, candidate.restart, candidate.seen)
+        afresh = causes.find(stale.comparison, stale.pods, stale.restart, afresh=True)
+        return _with_pod(replace(stale, why=replace(why, spec=afresh.spec)), health)
+    if not why.causes:
+        plan = _with_repair(stale.comparison, current(stale.restart, seen, why.revision, why.spec.note))
     elif hold:
-        plan = _held(candidate, hold)
+        plan = _with_repair(stale.comparison, held(stale, hold))
+        if hold.reason is Reason.BREAKER and seen.releasing:
+            forgiven = FinishRestart(breaker.forgiven(stale.past, why.revision), free_slot=False)
+            plan = replace(plan, steps=(forgiven,), actions=(_release(stale.comparison.kind, seen),))
     else:
-        drift = Drift(state="Drifted", hash=cause.revision, fields=cause.difference.fields)
-        eviction = remedies.eviction(candidate, health.broken)
-        return DriftPlan(drift, causes.describe(cause), steps=(eviction,), stamp=cause.record)
-    return _with_repair(candidate.comparison, replace(plan, stamp=cause.record))
+        plan = starting(stale, *remedies.least(stale, health.broken))
+    unchecked = why.inputs.unchecked
+    return replace(plan, message=joined(plan.message, unchecked), stamp=_on_pod(stale, hold))
 
 
-def _current(judgement: Judgement, restart: Restart, seen: Observation) -> DriftPlan:
+def _on_pod(stale: StalePod, hold: Hold | None) -> Patch | None:
+    """Its stamp, its baseline and its notice, in one write."""
+    why, pod = stale.why, stale.pod
+    notes: dict[str, str | None] = {}
+    notes |= inputs.notes(stale.seen, pod, inputs.baseline(pod, stale.restart), why.inputs, why.spec.current)
+    if hold and hold.notice:
+        notes[RESTART_AT] = hold.notice
+    elif not why.causes and RESTART_AT in annotations(pod):
+        notes[RESTART_AT] = None
+    stamp = why.spec.record
+    return Patch.of(POD, pod, annotate({**(annotations(stamp.body) if stamp else {}), **notes})) if notes else stamp
+
+
+def _drift(stale: Candidate, state: DriftState, reason: Reason | None = None) -> Drift:
+    return Drift(state=state, hash=stale.why.revision, fields=stale.why.fields, causes=stale.why.causes, reason=reason)
+
+
+def starting(stale: Candidate, step: StartRestart, note: str = "") -> DriftPlan:
+    return DriftPlan(_drift(stale, "Drifted"), joined(str(stale.why), note), steps=(step,), stale_pod=stale.why.pod)
+
+
+def held(stale: Candidate, hold: Hold) -> DriftPlan:
+    seen, drift = stale.seen, _drift(stale, hold.state, hold.reason)
+    plan = DriftPlan(drift, f"{stale.why}: {hold.text}", stale_pod=stale.why.pod, look_again=hold.until)
+    if hold.reason is Reason.BUDGET and Reason.BUDGET not in seen.trusted:
+        return replace(plan, remark=budget.holders(seen.budget().lists, seen.ref.namespace, name_all=seen.planning))
+    return plan
+
+
+def current(restart: Restart, seen: Observation, revision: str | None, note: str = "") -> DriftPlan:
+    """For a pod that isn't stale, though the restart that brought it may not be over."""
     if restart.phase is Phase.FAILED:
         reason, text = _failure(restart)
-        return DriftPlan(Drift(state="Stuck", hash=judgement.revision, fields=restart.fields, reason=reason), text)
-    matches = joined("the pod matches the spec", judgement.note)
+        return DriftPlan(_of(restart, "Stuck", reason).but(hash=revision), text)
+    if restart.phase is Phase.REPLACING and restart.remedy is Remedy.RESIZE:
+        return under_way(restart, "Restarting", "the pod is being resized in place")
+    matches = joined("the pod matches the spec", note)
     if restart.phase is Phase.VERIFYING and restart.ready_since:
-        text = f"it must stay ready until {format_time(restart.ready_since + seen.policy.min_ready)}"
-        return DriftPlan(
-            Drift(state="UpToDate", hash=judgement.revision, reason=Reason.VERIFYING), joined(matches, text)
-        )
-    return DriftPlan(Drift(state="UpToDate", hash=judgement.revision), matches)
+        until = format_time(restart.ready_since + progress.policy_for(restart, seen).min_ready)
+        drift = Drift(state="UpToDate", hash=revision, reason=Reason.VERIFYING)
+        return DriftPlan(drift, joined(matches, f"it must stay ready until {until}"))
+    return DriftPlan(Drift(state="UpToDate", hash=revision), matches)
+
+
+def _of(restart: Restart, state: DriftState, reason: Reason | None) -> Drift:
+    return Drift(state=state, hash=restart.revision, fields=restart.fields, causes=restart.causes, reason=reason)
+
+
+def under_way(restart: Restart, state: DriftState, text: str, reason: Reason | None = None) -> DriftPlan:
+    return DriftPlan(_of(restart, state, reason), f"{causes.describe(restart.causes, restart.fields)}: {text}")
 
 
 def _failure(restart: Restart) -> tuple[Reason, str]:
     reason, text = _FAILURES[restart.failure or Failure.LATE]
     advice = "; correct or revert the spec, or run podmend release" * (reason is Reason.FAILED)
-    return reason, f"{some(restart.fields)} changed: {text}{advice}"
-
-
-def _held(candidate: Candidate, hold: Hold) -> DriftPlan:
-    seen, cause = candidate.seen, candidate.cause
-    drift = Drift(state=hold.state, hash=cause.revision, fields=cause.difference.fields, reason=hold.reason)
-    plan = DriftPlan(drift, f"{causes.describe(cause)}: {hold.text}", look_again=hold.until)
-    if hold.reason is Reason.BUDGET:
-        return replace(plan, remark=budget.holders(seen.budget().lists, seen.ref.namespace, name_all=seen.planning))
-    if hold.reason is Reason.BREAKER and seen.releasing:
-        forgiven = FinishRestart(breaker.forgiven(candidate.past, cause.revision), free_slot=False)
-        return replace(plan, steps=(forgiven,), actions=(_release(candidate.comparison.kind, seen),))
-    return plan
+    return reason, f"{causes.describe(restart.causes, restart.fields)}: {text}{advice}"
 
 
 def _with_repair(comparison: Comparison, plan: DriftPlan) -> DriftPlan:
     seen = comparison.seen
     patch, note = comparison.kind.repair(seen, comparison.pod)
-    if patch and (seen.faults or seen.policy.mode != "enforce" or seen.budget().paused):
+    if patch and (seen.faults or seen.policy.mode != "enforce" or seen.paused()):
         note = joined(note, f"{patch.action.target} matches no pod, and the policy or a pause holds its repair")
         patch = None
     return replace(plan, message=joined(plan.message, note), steps=(*plan.steps, patch) if patch else plan.steps)
@@ -174,8 +218,7 @@ def _without_pod(kind: Restartable, seen: Observation, pods: Pods, restart: Rest
     def plan(state: DriftState, text: str, reason: Reason | None = None) -> DriftPlan:
         if not ours:
             return DriftPlan(Drift(state=state, reason=reason), text)
-        drift = Drift(state=state, hash=restart.revision, fields=restart.fields, reason=reason)
-        return DriftPlan(drift, f"{some(restart.fields)} changed: {text}", pins=pins)
+        return replace(under_way(restart, state, text, reason), pins=pins)
 
     if pods.leader and _overdue(pods.leader, seen, restart if ours else None):
         return plan("Stuck", _OLD_POD_STAYS, Reason.TERMINATING)

@@ -1,98 +1,62 @@
-"""Everything that can stand between a stale pod and its eviction. Each gate passes, or says why it holds."""
+"""Everything that can stand between a stale pod and its remedy. Each gate passes, or says why it holds."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import TypeVar
 
-from podmend.decide import breaker, budget, disruption
-from podmend.decide import policy as policies
-from podmend.decide.compare import Comparison, Judgement
-from podmend.decide.restart import needs_mending
-from podmend.kinds.kind import Pods
+from podmend.decide import breaker, budget, in_use, preflight, remedies
+from podmend.decide.candidate import Candidate, StalePod
 from podmend.model.errors import MissingRight
-from podmend.model.objects import Obj, annotations, format_time, name, uid
-from podmend.model.observation import AskEviction, AskList, DryRun, Observation
+from podmend.model.objects import format_time
 from podmend.model.plan import Hold
-from podmend.model.policy import PREFIX
-from podmend.model.reference import DISRUPTION_BUDGET, QUOTA
 from podmend.model.report import Reason
-from podmend.model.stored import DRIFT, Attempt, Restart
-from podmend.podspec import refusals
+from podmend.model.stored import DRIFT, Cause, Since
 
-BUSY = f"{PREFIX}busy"
-
-
-@dataclass
-class Candidate:
-    """A stale pod."""
-
-    comparison: Comparison
-    pods: Pods
-    cause: Judgement
-    restart: Restart
-    """The restart that brought this pod, if podmend still follows it."""
-
-    @property
-    def seen(self) -> Observation:
-        return self.comparison.seen
-
-    @property
-    def pod(self) -> Obj:
-        return self.comparison.whole_pod
-
-    @property
-    def mends(self) -> bool:
-        """A new revision for a pod that doesn't work."""
-        if needs_mending(self.restart):
-            return self.cause.revision != self.restart.revision
-        return self.pods.failed and not self.comparison.kind.failed_pod_stays
-
-    @property
-    def approved(self) -> bool:
-        return self.seen.policy.approve == self.cause.revision
-
-    @property
-    def reverts(self) -> bool:
-        return needs_mending(self.restart) and self.mends and self.cause.revision in self.restart.before
-
-    @cached_property
-    def past(self) -> tuple[Attempt, ...]:
-        return breaker.closed(self.seen.lease().history, self.restart, uid(self.comparison.pod)).attempts
+MAX_RECREATIONS = 5
+C = TypeVar("C", bound=Candidate)
+Gate = Callable[[C], Hold | None]
 
 
-def inactive(stale: Candidate) -> Hold | None:
+def inactive(stale: StalePod) -> Hold | None:
     stays = stale.comparison.kind.failed_pod_stays if stale.pods.failed and not stale.mends else ""
     return Hold("Held", Reason.INACTIVE, why) if (why := stale.pods.inactive or stays) else None
 
 
 def evidence(stale: Candidate) -> Hold | None:
-    doubt = stale.cause.difference.doubt
-    return Hold("Unknown", Reason.EVIDENCE, doubt) if doubt and not (stale.approved or stale.reverts) else None
+    if stale.why.certain or stale.approved or stale.reverts:
+        return None
+    return Hold("Unknown", Reason.EVIDENCE, stale.why.spec.difference.doubt)
 
 
-def policy(stale: Candidate) -> Hold | None:
+def as_stored(stale: Candidate) -> Hold | None:
+    """`status` repeats no dry run or probe, and goes by the verdict of whoever made one."""
     seen = stale.seen
-    if seen.faults:
-        return Hold("Held", Reason.POLICY, seen.faults[0])
-    if seen.policy.mode == "off":
+    stored, state = Since.of(seen.resource), seen.stored(DRIFT)
+    text = seen.state.drift.removeprefix(f"{stale.why}: ")
+    if stored.reason not in seen.trusted or seen.verdict_is_behind or stored.about != stale.why.pod:
+        return None
+    return Hold("Stuck" if state == "Stuck" else "Held" if state == "Held" else "Drifted", Reason(stored.reason), text)
+
+
+def valid_policy(stale: Candidate) -> Hold | None:
+    return Hold("Held", Reason.POLICY, stale.seen.faults[0]) if stale.seen.faults else None
+
+
+def mode(stale: Candidate) -> Hold | None:
+    policy = stale.seen.policy
+    if policy.mode == "off":
         return Hold("Drifted", Reason.MODE, "the mode is off")
-    if seen.policy.mode == "report" and not (stale.approved or stale.reverts):
+    if stale.approved or stale.reverts or stale.in_rollout:
+        return None
+    if policy.mode == "report":
         return Hold("Drifted", Reason.MODE, "report mode; podmend approve lets it through")
+    if policy.on_config_change == "report" and stale.why.certain == {Cause.CONFIG}:
+        return Hold("Drifted", Reason.MODE, "on-config-change is report; podmend approve lets it through")
     return None
 
 
-def busy(stale: Candidate) -> Hold | None:
-    if stale.seen.policy.busy:
-        return Hold("Held", Reason.BUSY, "the resource is marked busy")
-    if (text := annotations(stale.comparison.pod).get(BUSY)) is None:
-        return None
-    on_pod, faults = policies.resolve((("busy", text, f"the pod's annotation {BUSY}"),))
-    if faults:
-        return Hold("Held", Reason.POLICY, faults[0])
-    return Hold("Held", Reason.BUSY, "the pod is marked busy") if on_pod.busy else None
-
-
-def window(stale: Candidate) -> Hold | None:
+def window(stale: StalePod) -> Hold | None:
     if stale.approved or stale.mends or not (opening := stale.seen.policy.next_opening(stale.seen.now)):
         return None
     return Hold("Held", Reason.WINDOW, f"outside the window, which opens at {format_time(opening)}", opening)
@@ -100,12 +64,25 @@ def window(stale: Candidate) -> Hold | None:
 
 def pause(stale: Candidate) -> Hold | None:
     limits = stale.seen.policy
-    if stale.seen.budget().paused:
-        return Hold("Held", Reason.PAUSED, "podmend is paused")
+    if stale.seen.paused():
+        return Hold(
+            "Held", Reason.PAUSED, "podmend is paused" + " in this namespace" * (not stale.seen.budget().paused)
+        )
     if 0 in (limits.max_restarts, limits.max_restarts_per_namespace):
         setting = "max-restarts" if limits.max_restarts == 0 else "max-restarts-per-namespace"
         return Hold("Held", Reason.MAX_RESTARTS, f"{setting} is 0")
     return None
+
+
+def backoff(stale: Candidate) -> Hold | None:
+    """A failed pod is replaced at once the first time, and then after 1, 2, 4 and 8 minutes."""
+    if stale.why.causes != (Cause.FAILURE,) or not (done := remedies.recreations(stale.restart)):
+        return None
+    if done >= MAX_RECREATIONS:
+        return Hold("Stuck", Reason.FAILED, f"it was replaced {done} times in a row; podmend release tries again")
+    until = stale.stale_since + timedelta(minutes=2 ** (done - 1))
+    text = f"it is replaced again at {format_time(until)}"
+    return Hold("Held", Reason.BACKOFF, text, until) if stale.seen.now < until else None
 
 
 def still_waiting(stale: Candidate) -> Hold | None:
@@ -114,50 +91,13 @@ def still_waiting(stale: Candidate) -> Hold | None:
     return slot(stale) if waits else None
 
 
-def danger(stale: Candidate) -> Hold | None:
-    return stale.comparison.kind.danger(stale.seen, stale.pod)
-
-
-def past_restarts(stale: Candidate) -> Hold | None:
-    if breaker.tripped(stale.past, stale.cause.revision):
+def past_restarts(stale: StalePod) -> Hold | None:
+    if breaker.tripped(stale.past.attempts, stale.why.revision):
         text = "two replacements still differ; podmend tries again when the spec changes, or after podmend release"
         return Hold("Stuck", Reason.BREAKER, text)
-    if not stale.mends and (until := breaker.not_before(stale.past, stale.seen.now)):
+    if not stale.mends and (until := breaker.not_before(stale.past.attempts, stale.seen.now)):
         return Hold("Held", Reason.FLAPPING, f"restarted too often; delayed until {format_time(until)}", until)
     return None
-
-
-def replacement(stale: Candidate) -> Hold | None:
-    seen, template = stale.seen, stale.comparison.template
-    if template.fault:
-        return Hold("Stuck", Reason.UNBUILDABLE, f"the operator can't build a replacement: {template.fault}")
-    answer = seen.ask(stale.comparison.replacement, DryRun())
-    refusal = refusals.explain(answer.refusal) if answer.refusal else None
-    if refusal and not refusal.quota:
-        return Hold("Stuck", Reason.REFUSED, f"the replacement would be refused: {refusal.text}")
-    if image := refusals.invalid_image(answer.pod or template.pod):
-        return Hold("Stuck", Reason.REFUSED, f"the replacement couldn't start: {image}")
-    if refusal or seen.policy.replacement_check == "template":
-        quotas = seen.ask(AskList(QUOTA, lasting=True), [])
-        if tight := refusals.tight_quota(quotas, answer.refusal, template.pod, stale.pod):
-            return Hold(
-                "Stuck", Reason.QUOTA, f"the replacement wouldn't fit the quota {tight}, even in the old pod's place"
-            )
-    return stale.comparison.kind.obstacle(seen, stale.pod)
-
-
-def eviction(stale: Candidate) -> Hold | None:
-    """The eviction itself would tell. A dry run saves taking the Lease and a slot where it may well be refused."""
-    seen = stale.seen
-    held_before = seen.stored(DRIFT) in ("Held", "Stuck") and seen.state.restart != "waiting"
-    if not (seen.planning or seen.eviction_refused or held_before):
-        return None
-    if (status := seen.ask(AskEviction(name(stale.pod), uid(stale.pod), lasting=True), None)) is None:
-        return None
-    if "isruption" not in str(status.get("message")):
-        return Hold("Stuck", Reason.REFUSED, f"the eviction would be refused: {refusals.explain(status).text}")
-    budgets = seen.ask(AskList(DISRUPTION_BUDGET, lasting=True), [])
-    return Hold("Held", Reason.DISRUPTION_BUDGET, disruption.explain(stale.pod, budgets))
 
 
 def slot(stale: Candidate) -> Hold | None:
@@ -169,21 +109,30 @@ def slot(stale: Candidate) -> Hold | None:
     return Hold("Held", Reason.BUDGET, f"waiting for the restart budget (max-restarts{share})")
 
 
-Gate = Callable[[Candidate], Hold | None]
-GATES: tuple[Gate, ...] = (
+def _unless_resized(gate: Gate[StalePod]) -> Gate[StalePod]:
+    return lambda stale: None if remedies.resize(stale)[0] else gate(stale)
+
+
+_PREFLIGHT = tuple(map(_unless_resized, (preflight.danger, preflight.config, preflight.replacement)))
+FOR_PODS: tuple[Gate[StalePod], ...] = (
     inactive,
     evidence,
-    policy,
-    busy,
+    valid_policy,
+    as_stored,
+    mode,
+    in_use.busy,
     window,
     pause,
+    backoff,
     still_waiting,
-    danger,
     past_restarts,
-    replacement,
-    eviction,
+    *_PREFLIGHT,
+    _unless_resized(preflight.eviction),
+    _unless_resized(in_use.notice),
     slot,
+    _unless_resized(in_use.idle),
 )
+FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = (valid_policy, as_stored, mode, in_use.busy, pause, slot)
 _PASSES_WITH_TIME_OR_A_WORD = {
     Reason.MODE,
     Reason.BUSY,
@@ -194,21 +143,24 @@ _PASSES_WITH_TIME_OR_A_WORD = {
 }
 
 
-def _first(stale: Candidate, gates: tuple[Gate, ...]) -> Hold | None:
+def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
+    """Past a locked `max-stale`, a gate holds only if it would without the resource's own annotations too."""
+    compels = stale.seen.policy.compels
+    compelled = stale.without_annotations() if compels and stale.overdue else None
     try:
-        return next(filter(None, (gate(stale) for gate in gates)), None)
+        holds = (gate(stale) and gate(compelled) if compelled else gate(stale) for gate in gates)
+        found = next(filter(None, holds), None)
     except MissingRight as error:
         return Hold("Held", Reason.RIGHTS, str(error))
+    if found and compels and not compelled:
+        return replace(found, until=min(filter(None, (found.until, stale.overdue_at))))
+    return found
 
 
-def hold(stale: Candidate) -> Hold | None:
+def hold(stale: StalePod) -> Hold | None:
     """The first reason not to restart this pod now. A plan looks past a passing one, to what would stop it anyway."""
-    found = _first(stale, GATES)
-    if (
-        found
-        and found.reason in _PASSES_WITH_TIME_OR_A_WORD
-        and stale.seen.planning
-        and stale.seen.policy.mode != "off"
-    ):
-        return _first(stale, (danger, replacement)) or found
+    seen, found = stale.seen, first_hold(stale, FOR_PODS)
+    looks_past = seen.planning and not seen.trusted and seen.policy.mode != "off"
+    if found and looks_past and found.reason in _PASSES_WITH_TIME_OR_A_WORD:
+        return first_hold(stale, _PREFLIGHT) or found
     return found

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from podmend.decide import drift as drifts
-from podmend.decide import readiness, verdict
+from podmend.decide import readiness, resubmit, since, verdict
 from podmend.decide.drift import DriftPlan
 from podmend.decide.readiness import Health
 from podmend.kinds.kind import Kind, Memory
@@ -14,7 +14,7 @@ from podmend.model.observation import Job, Observation
 from podmend.model.plan import FinishRestart, Plan, Record
 from podmend.model.reference import Ref
 from podmend.model.report import Result
-from podmend.model.stored import READINESS, Restart, State
+from podmend.model.stored import READINESS, Restart, Since, State
 from podmend.model.text import joined
 
 
@@ -44,8 +44,11 @@ def decide(seen: Observation) -> Plan:
     if isinstance(kind, Restartable):
         drift = drifts.decide(kind, seen, pods, found) if found and Job.DRIFT in seen.jobs else None
     else:
-        drift = DriftPlan(extras.drift, extras.drift_message) if health else None
+        drift = resubmit.decide(kind, seen, pods, health, extras) if health else None
 
+    clocks = Since.of(seen.resource)
+    clocks = since.with_drift(clocks, seen, pods, drift.drift, drift.stale_pod) if drift else clocks
+    clocks = since.with_readiness(clocks, seen, pods, health.readiness.state) if health else clocks
     state = verdict.state(seen, drift, health, extras)
     steps = (*(drift.steps if drift else ()), *extras.steps)
     actions = [step.action for step in steps if not isinstance(step, FinishRestart) and step.action.verb]
@@ -55,8 +58,9 @@ def decide(seen: Observation) -> Plan:
         else ""
     )
     result = result_for(seen.ref, resource).but(
-        drift=drift.drift if drift else None,
-        readiness=health and health.readiness.but(reason=extras.reason or health.readiness.reason),
+        drift=drift.drift.but(since=clocks.drift) if drift and drift.drift else None,
+        readiness=health
+        and health.readiness.but(reason=extras.reason or health.readiness.reason, since=clocks.readiness),
         actions=(*actions, *(drift.actions if drift else ())),
         message=joined(state.drift if drift else "", drift.remark if drift else "", said, *extras.remarks),
         skipped=extras.skipped or None,
@@ -66,7 +70,7 @@ def decide(seen: Observation) -> Plan:
         result,
         steps,
         drift.budget if drift else (),
-        tuple(filter(None, _records(kind, seen, resource, memory, state, drift, health))),
+        tuple(filter(None, _records(kind, seen, resource, memory, state, clocks, drift, health))),
         extras.continues,
         uid(pods.live) if pods.live else "",
         min((each for each in deadlines if each and each > seen.now), default=None),
@@ -76,14 +80,16 @@ def decide(seen: Observation) -> Plan:
 def _unreadable(kind: Kind, seen: Observation, message: str) -> Plan:
     drift = drifts.unreadable(kind, seen, joined(message))
     state = seen.state.but(drift=drift.message, readiness="", restart="")
-    notes = verdict.notes(seen, state, drift, None) | {READINESS: None}
+    clocks = Since(uid=seen.uid, drift=since.began(seen, "Stuck") or seen.now, about="Stuck")
+    notes = verdict.notes(seen, state, clocks, drift, None) | {READINESS: None}
     writes = seen.policy.mode != "off" and kind.always_writable
     record = (
         verdict.record(kind, seen.resource, Memory(), notes, list(verdict.events(seen, state, drift, None)))
         if writes
         else None
     )
-    result = result_for(seen.ref, seen.resource).but(drift=drift.drift, message=drift.message, actions=drift.actions)
+    found = drift.drift and drift.drift.but(since=clocks.drift)
+    result = result_for(seen.ref, seen.resource).but(drift=found, message=drift.message, actions=drift.actions)
     return Plan(result, budget=drift.budget, records=(record,) if record else ())
 
 
@@ -93,6 +99,7 @@ def _records(
     resource: Obj,
     memory: Memory,
     state: State,
+    clocks: Since,
     drift: DriftPlan | None,
     health: Health | None,
 ) -> list[Record | None]:
@@ -103,7 +110,7 @@ def _records(
         return [verdict.record(kind, resource, Memory(), verdict.progress(drift), ())] if drift and followed else []
     if isinstance(kind, Restartable) and kind.pooled(resource):
         return [drift.stamp if drift else None]
-    notes = verdict.notes(seen, state, drift, health) if drift or health else {}
+    notes = verdict.notes(seen, state, clocks, drift, health) if drift or health else {}
     raised = list(verdict.events(seen, state, drift, health))
     return [
         verdict.record(kind, resource, memory, notes, raised),

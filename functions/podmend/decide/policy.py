@@ -1,6 +1,9 @@
-"""The policy of one resource: annotation over variable over ConfigMap over default."""
+"""Which setting wins: a resource's annotation over its Namespace's, over a variable, over the ConfigMap.
 
-from collections.abc import Mapping
+A name that is `locked` is ignored below the place that locks it.
+"""
+
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from pydantic import ValidationError
@@ -8,52 +11,91 @@ from pydantic import ValidationError
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import BadInput
 from podmend.model.policy import PREFIX, Policy, listed
+from podmend.podspec.leaves import digest
 
-ANNOTATION_ONLY = frozenset({"approve", "busy"})
-NOT_FOR_ANNOTATIONS = frozenset(
-    {"dry-run", "namespaces", "max-restarts", "max-restarts-per-namespace", "kinds", "replacement-check"}
-)
 _EXPECTED = {str(field.alias): field.description for field in Policy.model_fields.values()}
 _EXPECTED["kinds"] = f"some of {','.join(KINDS)}"
+_EXPECTED["locked"] = "names of settings, with commas between"
+_SHARE = "max-restarts-per-namespace"
+_SHARES = frozenset({"max-restarts", _SHARE})
+
 NAMES = frozenset(_EXPECTED)
-_ANNOTATED = tuple((name, PREFIX + name) for name in sorted(NAMES - NOT_FOR_ANNOTATIONS))
+INSTALLED = NAMES - {"approve", "busy", "restart", "restart-on"}
+"""What the ConfigMap and the variables can set."""
+ON_RESOURCES = NAMES - _SHARES - {"dry-run", "namespaces", "kinds", "replacement-check", "locked"}
+ON_NAMESPACES = (ON_RESOURCES - {"restart", "restart-on"}) | _SHARES | {"locked"}
 
 Setting = tuple[str, str, str]
 """A policy's name, its text, and where that came from."""
+Settings = tuple[Setting, ...]
+"""Later ones win."""
 
 
 def variable(name: str) -> str:
     return "PODMEND_" + name.upper().replace("-", "_")
 
 
-def from_variables(environ: Mapping[str, str]) -> tuple[Setting, ...]:
+def from_variables(environ: Mapping[str, str]) -> Settings:
     """Raises BadInput, so that a process with a bad variable never starts. An empty variable counts as unset."""
-    found = ((name, environ.get(variable(name), ""), variable(name)) for name in sorted(NAMES - ANNOTATION_ONLY))
+    found = ((name, environ.get(variable(name), ""), variable(name)) for name in sorted(INSTALLED))
     settings = tuple(setting for setting in found if setting[1].strip())
     if faults := resolve(settings)[1]:
         raise BadInput(faults[0])
     return settings
 
 
-def from_config_map(data: Mapping[str, str]) -> tuple[Setting, ...]:
-    return tuple(
-        (name, data[name], f"the key {name} of the ConfigMap podmend")
-        for name in sorted(NAMES - ANNOTATION_ONLY)
-        if name in data
-    )
+def from_config_map(data: Mapping[str, str]) -> Settings:
+    return tuple((name, data[name], f"the key {name} of the ConfigMap podmend") for name in sorted(INSTALLED & {*data}))
 
 
 def _short(text: str) -> str:
-    """No valid value is long, and `resolve` keeps what it has seen."""
-    return text if len(text) <= 500 else "?"
+    """`resolve` keeps what it has seen. Only `restart-on` may be long, and its digest serves as well."""
+    return text if len(text) <= 500 else f"?{digest(text, '')}"
 
 
-def from_annotations(found: Mapping[str, str]) -> tuple[Setting, ...]:
-    return tuple((name, _short(found[key]), f"the annotation {key}") for name, key in _ANNOTATED if key in found)
+def from_annotations(found: Mapping[str, str], names: frozenset[str] = ON_RESOURCES, whose: str = "the") -> Settings:
+    given = sorted(names.intersection(key[len(PREFIX) :] for key in found if key.startswith(PREFIX)))
+    return tuple((name, _short(found[PREFIX + name]), f"{whose} annotation {PREFIX}{name}") for name in given)
+
+
+def _unlocked(settings: Iterable[Setting], above: Policy) -> Settings:
+    return tuple(setting for setting in settings if setting[0] not in above.locked)
+
+
+def with_namespace(installed: Settings, own: Settings) -> Settings:
+    """A Namespace can add to `locked` and lower its share, and do the opposite of neither."""
+    above, merged = resolve(installed)[0], installed
+    for name, text, source in _unlocked(own, above):
+        if name == "locked":
+            merged += ((name, ",".join((*above.locked, text)), source),)
+        elif name not in _SHARES:
+            merged += ((name, text, source),)
+        elif _SHARE not in above.locked and not _raises_share(merged, text):
+            merged += ((_SHARE, text, source),)
+    return merged
+
+
+def _raises_share(settings: Settings, text: str) -> bool:
+    (wanted, faults), share = resolve(((_SHARE, text, ""),)), resolve(settings)[0].max_restarts_per_namespace
+    asked = wanted.max_restarts_per_namespace
+    return not faults and share is not None and (asked is None or asked > share)
+
+
+def with_resource(inherited: Settings, found: Mapping[str, str]) -> Settings:
+    if not (own := from_annotations(found)):
+        return inherited
+    above = resolve(inherited)[0]
+    if above.compels and above.mode != "off":
+        # Under `off` podmend would store no clock, and `max-stale` would never come.
+        own = tuple(
+            (name, "report" if (name, *listed(text)) == ("mode", "off") else text, at) for name, text, at in own
+        )
+    return inherited + _unlocked(own, above)
 
 
 def _invalid(values: dict[str, str]) -> list[str]:
-    bad = {"kinds"} if set(listed(values.get("kinds", ""))) - KINDS.keys() else set()
+    known = {"kinds": KINDS.keys(), "locked": NAMES}
+    bad = {name for name, choices in known.items() if set(listed(values.get(name, ""))).difference(choices)}
     try:
         Policy.model_validate(values)
     except ValidationError as error:
@@ -62,11 +104,12 @@ def _invalid(values: dict[str, str]) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def resolve(settings: tuple[Setting, ...]) -> tuple[Policy, tuple[str, ...]]:
-    """The policy, where later settings win, and a message for each value that can't be understood."""
+def resolve(settings: Settings) -> tuple[Policy, tuple[str, ...]]:
+    """The policy, and a message for each value that can't be understood."""
     values, sources = ({setting[0]: setting[part] for setting in settings} for part in (1, 2))
     bad = _invalid(values)
-    values = {name: text for name, text in values.items() if name not in bad}
+    # A slip among the locked names mustn't unlock the others.
+    values = {name: text for name, text in values.items() if name not in bad or name == "locked"}
     if {"dry-run", "namespaces", "kinds"} & set(bad):
         # Where podmend may write is itself in doubt.
         values["dry-run"] = "true"

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from podmend.decide import breaker
+from podmend.decide import restart as restarts
 from podmend.decide.readiness import Health
 from podmend.decide.restart import PROBATION, Signs, holds_slot
 from podmend.kinds.kind import Pods
@@ -10,34 +11,35 @@ from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, annotations, condition, container_statuses, dig, parse_time, phase, uid
 from podmend.model.observation import AskBudget, AskLease, BudgetView, Observation, Release
 from podmend.model.plan import BudgetChange, FinishRestart
-from podmend.model.stored import DRIFT, ON_PODS, Phase, Restart
+from podmend.model.policy import Policy
+from podmend.model.stored import DRIFT, STAMPS, Cause, Phase, Remedy, Restart, Rollout
 
 
-def latest(seen: Observation, pods: Pods) -> Restart:
-    """The resource's record, or the Lease's if that tells of a later eviction.
+def latest(seen: Observation, pods: Pods, resized_to: str = "") -> Restart:
+    """The resource's record, or the Lease's if that tells of a later restart.
 
-    An eviction is recorded on the Lease before it is made, and on the resource only afterwards. The call may have
+    A restart is recorded on the Lease before it begins, and on the resource only afterwards. The call may have
     died in between, or have been an earlier release's, which keeps no record on the resource.
+    `resized_to` is the spec's revision, if the pod has taken that on since it was stamped.
     """
     stored = Restart.of(seen.resource)
-    if (
-        seen.evicted
-        and seen.evicted.uid == seen.uid
-        and seen.evicted.pod != stored.pod
-        and seen.evicted.at >= stored.at
-    ):
-        return seen.evicted
+    if (new := seen.started) and new.uid == seen.uid and new.identity != stored.identity and new.at >= stored.at:
+        return new
     # No verdict needs the Lease, so it stands without the right to read it.
-    if not _may_be_unrecorded(seen, pods, stored) or isinstance(lease := seen.try_asking(AskLease()), MissingRight):
+    unsure = resized_to or _may_be_unrecorded(seen, pods, stored)
+    if not unsure or isinstance(lease := seen.try_asking(AskLease()), MissingRight):
         return stored
+    noted = lease.restart if lease.restart and lease.restart.uid == seen.uid else stored
+    if pods.live and noted.identity[:3] == (uid(pods.live), resized_to, Remedy.RESIZE):
+        return stored if noted.identity == stored.identity else noted
     evicted = [each for each in lease.history.attempts if not (pods.live and each.pod == uid(pods.live))]
-    if not evicted or (last := evicted[-1]).outcome != "open" or last.pod == stored.pod:
+    if not evicted or (last := evicted[-1]).outcome != "open" or last.pod == stored.removes:
         return stored
     forgotten = seen.now - last.at > timedelta(seconds=last.grace) + seen.policy.ready_timeout + PROBATION
     if forgotten and not _has_slot(seen):
         return stored
-    if lease.restart and (lease.restart.uid, lease.restart.pod) == (seen.uid, last.pod):
-        return lease.restart
+    if noted.removes == last.pod:
+        return noted
     known = last.model_dump(include={"pod", "name", "fields", "at", "grace"})
     return Restart(uid=seen.uid, phase=Phase.REPLACING, revision=last.hash, **known)
 
@@ -48,14 +50,16 @@ def _may_be_unrecorded(seen: Observation, pods: Pods, stored: Restart) -> bool:
         return True
     if not holds_slot(stored) and _has_slot(seen):
         return True
-    if pods.live and annotations(pods.live).keys() & set(ON_PODS):
+    if pods.live and annotations(pods.live).keys() & set(STAMPS):
         return False
     if stored.replacement and not (pods.live and uid(pods.live) == stored.replacement):
         return True
     # Its pod is gone or new, and it may have been due for a restart.
-    approved = seen.policy.approve not in ("", stored.revision)
-    due = seen.verdict_is_behind or approved or seen.stored(DRIFT) not in (None, "UpToDate", "Restarting")
-    return due and not pods.inactive and (not pods.live or seen.stored(DRIFT) is not None)
+    policy = seen.policy
+    other_causes = policy.restart or policy.restart_on or policy.on_config_change == "restart"
+    called_for = other_causes or policy.on_failure == "recreate" or policy.approve not in ("", stored.revision)
+    due = seen.verdict_is_behind or called_for or seen.stored(DRIFT) not in (None, "UpToDate", "Restarting")
+    return bool(due) and not pods.inactive and (not pods.live or seen.stored(DRIFT) is not None)
 
 
 def _has_slot(seen: Observation) -> bool:
@@ -75,13 +79,14 @@ def _bad_ends(pod: Obj) -> list[tuple[int, Obj]]:
 
 
 def signs(seen: Observation, pods: Pods, health: Health, current: bool) -> Signs:
+    over = bool(pods.inactive) and not pods.failed
     if (pod := pods.live) is None:
-        return Signs(seen.now, old_pod_stays=bool(pods.leader), over=bool(pods.inactive))
+        return Signs(seen.now, old_pod_stays=bool(pods.leader), over=over)
     ends = _bad_ends(pod)
     return Signs(
         seen.now,
         uid(pod),
-        over=bool(pods.inactive) or phase(pod) == "Succeeded",
+        over=over or phase(pod) == "Succeeded",
         current=current,
         ready=health.readiness.state == "Ready",
         ready_at=parse_time(condition(pod, "Ready").get("lastTransitionTime")),
@@ -91,7 +96,26 @@ def signs(seen: Observation, pods: Pods, health: Health, current: bool) -> Signs
     )
 
 
-def is_released(restart: Restart, seen: Observation, health: Health) -> bool:
+def policy_for(restart: Restart, seen: Observation) -> Policy:
+    """A rollout may bring its own `min-ready`."""
+    rollout = Rollout.of(seen.resource) if seen.stored(Rollout.key) else None
+    if not rollout or rollout.min_ready is None or "min-ready" in seen.policy.locked:
+        return seen.policy
+    own = seen.policy.model_copy(update={"min_ready": timedelta(seconds=rollout.min_ready)})
+    return own if rollout.revision == restart.revision else seen.policy
+
+
+def advance(before: Restart, seen: Observation, health: Health, shown: Signs) -> Restart:
+    if before.phase is Phase.ENDED:
+        return before
+    restart = restarts.advance(before, shown, policy_for(before, seen))
+    # The event of an edit usually comes before the news of its commit.
+    if seen.commit and not restart.commit and {*restart.causes} - {Cause.REQUEST, Cause.FAILURE}:
+        restart = restart.but(commit=seen.commit)
+    return restart.but(phase=Phase.RELEASED) if _is_released(restart, seen, health) else restart
+
+
+def _is_released(restart: Restart, seen: Observation, health: Health) -> bool:
     """Whether this call is a `release` that applies to this restart."""
     unready = restart.phase is Phase.VERIFYING and restart.ready_since is None
     given_up = unready and (health.broken or seen.releasing is Release.UNREADY)
@@ -100,8 +124,7 @@ def is_released(restart: Restart, seen: Observation, health: Health) -> bool:
 
 def has_lost_slot(seen: Observation, restart: Restart) -> bool:
     """Another call, or an earlier release, may free a failed one's while its pod is ready between two crashes."""
-    limited = (seen.policy.max_restarts, seen.policy.max_restarts_per_namespace) != (None, None)
-    view = seen.try_asking(AskBudget()) if limited and restart.phase is Phase.FAILED else None
+    view = seen.try_asking(AskBudget()) if seen.policy.limits_restarts and restart.phase is Phase.FAILED else None
     return isinstance(view, BudgetView) and view.lists.slot(seen.uid) is None
 
 

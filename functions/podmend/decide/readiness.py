@@ -80,6 +80,7 @@ def status_suffices(kind: Kind, seen: Observation) -> bool:
         required <= _LARGE
         or seen.verdict_is_behind
         or seen.stored(Restart.key)
+        or seen.policy.restart
         or (running := kind.tally(seen)) is None
     ):
         return False

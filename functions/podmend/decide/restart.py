@@ -1,7 +1,8 @@
 """A restart as one state machine: from its stored record and what the pods show now to its next record.
 
-    (waiting)  -> Replacing   the gates pass: it takes a slot, and its pod is evicted
-    Replacing  -> Verifying   the new pod exists
+    (waiting)  -> Replacing   the gates pass: it takes a slot, and its pod is evicted or resized
+    Replacing  -> Verifying   the new pod exists, or the new size is in effect
+    Replacing  -> Waiting     the node doesn't resize the pod: it frees the slot, and waits to be evicted
     Replacing  -> Failed      the old pod doesn't go, or no new one comes
     Verifying  -> Done        the resource has been Ready for `min-ready`: it frees the slot
     Verifying  -> Failed      the pod crashed, or isn't ready within `ready-timeout`: it keeps the slot
@@ -12,14 +13,15 @@
     any        -> Replacing   a new revision passes the gates
     any        -> Ended       the resource is suspended, or its pod has succeeded
 
-A resource that waits has no record yet, and `remedies.py` makes the record for each eviction.
+A resource that waits for the first time has no record yet. `remedies.py` makes the record for each restart.
 """
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 from podmend.model.policy import Policy
-from podmend.model.stored import Failure, Phase, Restart
+from podmend.model.stored import Failure, Phase, Remedy, Restart
 
 PROBATION = timedelta(minutes=10)
 """A crash counts against a replacement for this long after it was first ready, and one that crashed must last it."""
@@ -48,6 +50,8 @@ class Signs:
     crashes: int = 0
     """How often the pod's containers have ended, if the latest end of one was no clean exit."""
     crashed_at: datetime | None = None
+    size: Literal["in effect", "pending", "infeasible"] = "in effect"
+    """What the kubelet says of the size in the pod's spec."""
 
 
 def holds_slot(restart: Restart) -> bool:
@@ -62,11 +66,21 @@ def needs_mending(restart: Restart) -> bool:
     return unready or restart.phase in (Phase.FAILED, Phase.RELEASED)
 
 
+def is_resizing(restart: Restart, pod: str) -> bool:
+    pending = restart.phase in (Phase.REPLACING, Phase.WAITING)
+    return pending and restart.remedy is Remedy.RESIZE and restart.pod == pod
+
+
 def advance(restart: Restart, signs: Signs, policy: Policy) -> Restart:
-    if restart.phase is Phase.ENDED or signs.pod == restart.pod:
+    if restart.phase is Phase.ENDED or signs.pod == restart.removes != "":
         return restart
+    if is_resizing(restart, signs.pod) and not signs.over:
+        if signs.size != "in effect":
+            given_up = signs.size == "infeasible" or _due(restart, signs, policy)
+            return restart.but(phase=Phase.WAITING) if given_up else restart
+        restart = _meet_pod(restart, signs).but(crashes=signs.crashes)  # Earlier crashes say nothing of the size.
     watched_pod_is_gone = restart.phase in (Phase.DONE, Phase.RELEASED) and restart.replacement not in ("", signs.pod)
-    if signs.over or watched_pod_is_gone:
+    if signs.over or watched_pod_is_gone or restart.phase is Phase.WAITING:
         return restart.but(phase=Phase.ENDED)
     if not signs.pod and not restart.replacement:
         return _await_pod(restart, signs, policy)

@@ -9,7 +9,7 @@ from podmend.kinds.restartable import Difference, Template
 from podmend.model.objects import Obj, annotations, generation, uid
 from podmend.model.plan import Patch, annotate
 from podmend.model.reference import POD
-from podmend.model.stored import ON_PODS, TEMPLATE_FIELDS, TEMPLATE_HASH, KnownDifference, Stamp, Supplement
+from podmend.model.stored import STAMPS, TEMPLATE_FIELDS, TEMPLATE_HASH, KnownDifference, Stamp, Supplement
 from podmend.model.text import MOST_FIELDS
 from podmend.podspec.leaves import SCHEME, Leaves, Path, digest, masked, template_hash
 
@@ -96,7 +96,7 @@ def stamp(pod: Obj, resource: Obj, template: Template, extra: Supplement) -> Pat
         Stamp.key: bound.but(seal=_seal(bound, hash_, fields)).dump(),
         Supplement.key: extra.but(seal=_sealed(extra, resource)).dump(),
     }
-    return Patch.of(POD, pod, annotate(dict.fromkeys(ON_PODS) | notes))
+    return Patch.of(POD, pod, annotate(dict.fromkeys(STAMPS) | notes))
 
 
 def known_difference(pod: Obj, resource: Obj, hash_: str) -> Difference | None:

@@ -10,7 +10,18 @@ from podmend.model.objects import Obj, annotations, condition, dig, format_time,
 from podmend.model.observation import Observation
 from podmend.model.plan import Event, Patch, PutLease, Record, annotate
 from podmend.model.report import Reason
-from podmend.model.stored import DRIFT, MESSAGE, OBSERVED_GENERATION, READINESS, Aside, Phase, Restart, State, Trouble
+from podmend.model.stored import (
+    DRIFT,
+    MESSAGE,
+    OBSERVED_GENERATION,
+    READINESS,
+    Aside,
+    Phase,
+    Restart,
+    Since,
+    State,
+    Trouble,
+)
 from podmend.model.text import joined
 
 UP_TO_DATE = "podmend.dev/UpToDate"
@@ -46,8 +57,9 @@ def progress(drift: DriftPlan) -> Notes:
     )
 
 
-def notes(seen: Observation, new: State, drift: DriftPlan | None, health: Health | None) -> Notes:
+def notes(seen: Observation, new: State, clocks: Since, drift: DriftPlan | None, health: Health | None) -> Notes:
     found: Notes = {MESSAGE: joined(new.drift, new.readiness), State.key: new.dump()}
+    found[Since.key] = clocks.dump() if clocks.drift or clocks.readiness else None
     if drift:
         found |= {DRIFT: drift.drift.state if drift.drift else None} | progress(drift)
     if health:

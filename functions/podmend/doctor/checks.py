@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -18,7 +19,17 @@ from podmend.model.errors import MissingRight
 from podmend.model.finding import Finding
 from podmend.model.objects import Obj, annotations, dig, name, owners
 from podmend.model.observation import BudgetView
-from podmend.model.reference import CONFIG_MAP, DISRUPTION_BUDGET, EVENT, LEASE, POD, Ref, ResourceType, is_name
+from podmend.model.reference import (
+    CONFIG_MAP,
+    DISRUPTION_BUDGET,
+    EVENT,
+    LEASE,
+    NAMESPACE,
+    POD,
+    Ref,
+    ResourceType,
+    is_name,
+)
 from podmend.model.stored import MANAGER, MESSAGE, Phase, Restart
 from podmend.reconcile.observe import judge, observe
 from podmend.reconcile.release import unready_slots
@@ -37,7 +48,15 @@ class Doctor:
 
     def findings(self) -> list[Finding]:
         checks: list[Callable[[], Iterator[Finding]]] = [
-            *(self._crds, self._rights, self._config_map, self._resources, self._relatives, self._refused_writes),
+            *(
+                self._crds,
+                self._rights,
+                self._config_map,
+                self._teams,
+                self._resources,
+                self._relatives,
+                self._refused_writes,
+            ),
             *(self._leases, self._budgets, self._disruption_budgets, self._operators),
         ]
         found: list[Finding] = []
@@ -91,6 +110,17 @@ class Doctor:
         yield from spelling.of_config_map(data)
         yield from spelling.of_variables(os.environ)
 
+    def _teams(self) -> Iterator[Finding]:
+        """The policy on Namespaces. A missing right to read one is the check of the rights to report."""
+        for namespace in sorted({ref.namespace for ref, _ in self.scope.resources(self.run)}):
+            with suppress(MissingRight):
+                notes = dig(self.run.api.get(NAMESPACE, "", namespace), "metadata", "annotations") or {}
+                own = policies.from_annotations(notes, policies.ON_NAMESPACES)
+                for fault in policies.resolve(own)[1]:
+                    yield Finding(check="policy", message=f"Namespace {namespace}: {fault}")
+                yield from spelling.of_annotations(f"Namespace {namespace}", notes, policies.ON_NAMESPACES)
+                yield from spelling.of_locked(f"Namespace {namespace}", notes, self.run.policy.locked)
+
     def _resources(self) -> Iterator[Finding]:
         for ref, resource in self.scope.resources(self.run):
             kind = KINDS[ref.kind]
@@ -98,6 +128,7 @@ class Doctor:
             for fault in policies.resolve(policies.from_annotations(annotations(resource)))[1]:
                 yield Finding(check="policy", message=f"{where}: {fault}")
             yield from spelling.of_annotations(where, annotations(resource))
+            yield from spelling.of_locked(where, annotations(resource), self.run.policy_in(ref.namespace).locked)
             if why := kind.malformed(resource):
                 yield Finding(check="malformed", message=f"{where}: {why}", fix="correct it; podmend leaves it alone")
                 continue
@@ -154,6 +185,9 @@ class Doctor:
         for view in budget.read_all(self.run.api, self.run.cluster.home, self._namespaces):
             if view.paused:
                 yield Finding(check="pause", message=f"podmend is paused in {view.namespace}", fix="podmend resume")
+            for only in (each.namespace for each in budget.pauses(view, view.namespace) if each.namespace):
+                fix = f"podmend resume namespace/{only}"
+                yield Finding(check="pause", message=f"podmend is paused in namespace {only}", fix=fix)
             for failed in self._blocking(view):
                 yield Finding(
                     check="budget",
@@ -166,9 +200,8 @@ class Doctor:
         policy, slots = self.run.policy, view.lists.slots
         groups = [(slots, policy.max_restarts)]
         for namespace in sorted({slot.namespace for slot in slots}):
-            groups.append(
-                (tuple(slot for slot in slots if slot.namespace == namespace), policy.max_restarts_per_namespace)
-            )
+            share = self.run.policy_in(namespace).max_restarts_per_namespace
+            groups.append((tuple(slot for slot in slots if slot.namespace == namespace), share))
         full = dict.fromkeys(group for group, limit in groups if group and limit is not None and len(group) >= limit)
         unready = unready_slots(self.run, view) if full else {}
         yield from (

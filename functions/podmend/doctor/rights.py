@@ -21,7 +21,11 @@ def for_acting(run: Run) -> list[Right]:
     """Those that matter on this cluster: a type that isn't installed needs none."""
     served = cache(lambda type_: not type_.custom or bool(run.api.served(type_)))
     installed = [KINDS[kind] for kind in run.policy.kinds if served(KINDS[kind].type)]
-    return [right for right in needed(installed, run.policy.replacement_check) if served(right.type)]
+    return [
+        right
+        for right in needed(installed, run.policy.replacement_check)
+        if served(right.type) and not right.on_request
+    ]
 
 
 def account(text: str) -> str:

@@ -1,16 +1,15 @@
 """Settings whose names are misspelled. They are ignored, and a default such as `enforce` applies in their place."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from podmend.cluster.settings import Variables
 from podmend.decide import policy as policies
 from podmend.model.finding import Finding
 from podmend.model.policy import PREFIX
-from podmend.model.stored import WRITTEN
+from podmend.model.stored import WRITTEN, Rollout
 
-_ANNOTATIONS = sorted(policies.NAMES - policies.NOT_FOR_ANNOTATIONS)
-_KEYS = sorted(policies.NAMES - policies.ANNOTATION_ONLY)
+_KEYS = sorted(policies.INSTALLED)
 _VARIABLES = [
     *_KEYS,
     *(name.replace("_", "-") for name in Variables.model_fields if name != "sink"),
@@ -37,15 +36,21 @@ def of_variables(names: Iterable[str]) -> Iterator[Finding]:
             yield Finding(check="policy", message=f"the variable {name} is ignored", fix=fix)
 
 
-def of_annotations(where: str, keys: Iterable[str]) -> Iterator[Finding]:
-    for key in sorted(set(keys) - WRITTEN):
+def of_annotations(where: str, keys: Iterable[str], known: frozenset[str] = policies.ON_RESOURCES) -> Iterator[Finding]:
+    for key in sorted(set(keys) - WRITTEN - {Rollout.key}):
         domain, _, setting = key.partition("/")
         ours = difflib.SequenceMatcher(None, domain.lower(), PREFIX[:-1]).ratio() > 0.75
-        if setting in policies.NOT_FOR_ANNOTATIONS and ours:
-            yield Finding(check="policy", message=f"{where}: {key} is ignored", fix="set it in the ConfigMap podmend")
-        elif ours and (setting not in _ANNOTATIONS or not key.startswith(PREFIX)):
+        if setting in policies.NAMES - known and ours:
+            fix = "set it in the ConfigMap podmend" if setting in policies.INSTALLED else "set it on the resource"
+            yield Finding(check="policy", message=f"{where}: {key} is ignored", fix=fix)
+        elif ours and (setting not in known or not key.startswith(PREFIX)):
             message = f"{where}: the annotation {key} is misspelled, and ignored"
-            yield Finding(check="policy", message=message, fix=_nearest(setting or key, _ANNOTATIONS, PREFIX))
+            yield Finding(check="policy", message=message, fix=_nearest(setting or key, sorted(known), PREFIX))
+
+
+def of_locked(where: str, keys: Container[str], locked: Iterable[str]) -> Iterator[Finding]:
+    for key in (PREFIX + name for name in locked if PREFIX + name in keys):
+        yield Finding(check="policy", message=f"{where}: {key} is locked, and ignored", fix="remove it")
 
 
 def of_unread(where: str, keys: object, fix: str, allowed: str = "") -> Iterator[Finding]:

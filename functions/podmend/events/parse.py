@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
@@ -14,7 +13,7 @@ from pydantic import Field
 from podmend.kinds.registry import KINDS, kind_of, ref_of_pod
 from podmend.model.errors import BadInput
 from podmend.model.objects import Obj, dig, is_ready
-from podmend.model.reference import POD, Ref, checked_app, checked_name, checked_namespace
+from podmend.model.reference import POD, Ref, checked_app, checked_name, checked_namespace, is_commit
 from podmend.model.stored import Frozen
 
 PING = "dev.knative.sources.ping"
@@ -24,9 +23,6 @@ OBJECT_TYPES = frozenset(
     f"dev.knative.apiserver.{mode}.{verb}" for mode in ("ref", "resource") for verb in ("add", "update", "delete")
 )
 KNOWN_TYPES = OBJECT_TYPES | {PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED}
-_REVISION = r"(sha256:)?[A-Za-z0-9][A-Za-z0-9_.+-]{0,99}"
-_REVISIONS = re.compile(f"{_REVISION}(,{_REVISION})*")
-"""Commits, versions or digests. Anyone can send an event, so no other text of it may reach an Event."""
 
 
 class NamespaceSweep(Frozen):
@@ -127,7 +123,7 @@ def _subject(type_: str, data: Obj) -> Subject:
         revision = data.get("revision") or ""
         if not isinstance(revision, str) or len(revision) > 500 or not revision.isprintable():
             raise BadInput("the data's revision must be one line of at most 500 characters")
-        return Commit(app=checked_app(data.get("app")), revision=revision if _REVISIONS.fullmatch(revision) else "")
+        return Commit(app=checked_app(data.get("app")), revision=revision if is_commit(revision) else "")
     return _change(type_, data) if type_ in OBJECT_TYPES else None
 
 

@@ -21,7 +21,7 @@ def _start() -> Callable[[Request, str], Response]:
         from podmend.events import server
         from podmend.events.web import answer, keep_body_unread
         from podmend.model.errors import BadInput
-        from podmend.reconcile.run import log_to_stderr
+        from podmend.reconcile.run import log, log_to_stderr
     finally:
         gc.freeze()
         gc.enable()
@@ -34,6 +34,7 @@ def _start() -> Callable[[Request, str], Response]:
     except BadInput as error:
         print(f"podmend: {error}", file=sys.stderr)
         sys.exit(2)
+    cluster.warn = lambda text: log("", warning=text)
     return lambda request, target: answer(cluster, request, target)
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 
-from podmend.model.access import Change, Deletion, Right
+from podmend.model.access import Change, Deletion, Resize, Right
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, labels, terminating
 from podmend.model.observation import Job, Observation
-from podmend.model.plan import Step
+from podmend.model.plan import Hold, Patch, Step
 from podmend.model.policy import Policy
 from podmend.model.reference import ResourceType
 from podmend.model.report import Drift, Effect, Reason
@@ -77,6 +77,8 @@ class Extras:
     drift_message: str = ""
     reason: Reason | None = None
     """Why it isn't running."""
+    resubmission: Patch | Hold | None = None
+    """If a restart was asked for: the write that stops it for a moment, or why there is none."""
     state: Mapping[str, object] = field(default_factory=dict)
     """Changes to the stored `State`."""
     continues: bool = False
@@ -96,7 +98,7 @@ class Kind(ABC):
     shape: ClassVar[Shape]
     """The types of the fields that it reads, outside pod templates. A resource that doesn't fit is left alone."""
     jobs: ClassVar[frozenset[Job]] = frozenset({Job.READINESS})
-    writes: ClassVar[tuple[Change | Deletion, ...]]
+    writes: ClassVar[tuple[Change | Deletion | Resize, ...]]
     """All that podmend may write for it, besides Events, Leases and the evictions of a `Restartable`."""
     reads: ClassVar[tuple[Right, ...]] = ()
     """What it reads besides its resources and pods."""
@@ -110,6 +112,8 @@ class Kind(ABC):
     """False if no decision follows from a change of the resource's status."""
     always_writable: ClassVar[bool] = True
     """False if only `recall` can tell whether a write would get in its operator's way."""
+    restarts_on_request: ClassVar[bool] = False
+    """`podmend restart` applies to it."""
     health_check: ClassVar[bool] = True
     """Argo CD's health script for podmend covers it."""
 
@@ -184,7 +188,7 @@ class Kind(ABC):
         return iter(())
 
     def busy(self, obj: Obj, now: datetime) -> str:
-        """Why `cleanup` must not write this object just now."""
+        """Why a command must not write this object just now."""
         return ""
 
     def resumption(self, obj: Obj) -> Obj | None:

@@ -14,6 +14,7 @@ from podmend.model.policy import PREFIX
 from podmend.model.report import Effect
 from podmend.model.text import PLACEHOLDER, field_path, joined
 from podmend.podspec.leaves import Leaves, Path, changed, outermost
+from podmend.podspec.references import Use
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Restartable(Kind):
     """A kind whose operator builds a new pod when the old one is gone, and never otherwise."""
 
     jobs = frozenset({Job.DRIFT, Job.READINESS})
+    restarts_on_request = True
     newer_fields_reach_the_pod: ClassVar[bool]
     """Whether an edit of one of `Template.newer` is sure to need a new pod."""
     failed_pod_stays: ClassVar[str] = ""
@@ -78,6 +80,10 @@ class Restartable(Kind):
     @abstractmethod
     def namer(self, resource: Obj) -> Callable[[Path], str]:
         """Gives each leaf's path in the resource."""
+
+    @abstractmethod
+    def config(self, resource: Obj) -> list[Use]:
+        """What its pods use of ConfigMaps and Secrets, apart from any that its operator writes."""
 
     def field_names(self, resource: Obj, paths: set[Path], old: Leaves, new: Leaves) -> tuple[str, ...]:
         return tuple(sorted(set(map(field_path, map(self.namer(resource), outermost(paths, old, new))))))
@@ -129,6 +135,13 @@ class Restartable(Kind):
     def obstacle(self, seen: Observation, pod: Obj) -> Hold | None:
         """What would keep the next pod from working, beyond what its own dry run shows."""
         return None
+
+    def jvm(self, pod: Obj) -> str:
+        """The name of the container that is known to run a JVM."""
+        return ""
+
+    def spark_ui_port(self, resource: Obj) -> int:
+        return 4040
 
     def pins(self, seen: Observation, evicted: str) -> tuple[str, ...]:
         """The resource's annotations that must go before its operator replaces the evicted pod of that name."""

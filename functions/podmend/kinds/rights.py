@@ -12,12 +12,15 @@ AT_HOME = (Right(types.CONFIG_MAP, ("get",), name="podmend"), LEASES)
 _COMMON = (
     Right(types.POD, ("get", "list")),
     Right(types.EVENT, ("create",)),
+    Right(types.NAMESPACE, ("get",), optional=True),
     Right(types.LEASE, (*LEASES.verbs, "list")),
 )
 _FOR_RESTARTS = (
     Right(types.POD, ("create",), "eviction"),
     Right(types.DISRUPTION_BUDGET, ("list",)),
     Right(types.QUOTA, ("list",)),
+    Right(types.CONFIG_MAP, ("get",), on_request=True),
+    Right(types.SECRET, ("get",), when="readSecrets", on_request=True),
 )
 _FOR_DRY_RUNS = {
     "pod": (Right(types.POD, ("create",)),),

@@ -6,7 +6,7 @@ A pod is bound to a node, so deleting it takes time. One step gives it a final p
 from datetime import datetime, timedelta
 
 from podmend.cluster.api import Api, Call
-from podmend.model.objects import Obj, created, dig, finished, format_time, is_ready, name, terminating, uid
+from podmend.model.objects import Obj, created, dig, finished, format_time, generation, is_ready, name, terminating, uid
 from podmend.model.reference import POD
 
 BAD_IMAGE = "does-not-exist"
@@ -15,6 +15,8 @@ CRASHING_IMAGE = "crashes"
 """One with this becomes ready, and exits with 1 two seconds later."""
 SLOW_IMAGE = "ignores-sigterm"
 """One with this runs to the end of its grace period."""
+MOST_CPUS = 64
+"""A resize to this many CPUs is infeasible."""
 NO_SUCH_NODE = {"accelerator": "sold-out"}
 """A pod with this node selector is never scheduled."""
 
@@ -34,6 +36,7 @@ def _status(pod: Obj, phase: str, state: Obj, **container: object) -> Obj:
     shared = {"imageID": "", "ready": ready, "restartCount": 0, "state": state, **container}
     return {
         "phase": phase,
+        "podIP": "127.0.0.1",
         "conditions": [{"type": "PodScheduled", "status": "True"}, {"type": "Ready", "status": str(ready)}],
         "containerStatuses": [
             {key: each[key] for key in ("name", "image", "resources")} | shared for each in pod["spec"]["containers"]
@@ -90,6 +93,19 @@ def _stop(api: Api, pod: Obj) -> None:
         _write(api, pod, _status(pod, "Failed", _exit(137, api.now)))
 
 
+def _resize(api: Api, pod: Obj) -> None:
+    """Reports the sizes in the spec as in effect, unless they can never fit."""
+    wanted, status = {each["name"]: each["resources"] for each in pod["spec"]["containers"]}, pod["status"]
+    containers = [each | {"resources": wanted[each["name"]]} for each in status.get("containerStatuses", ())]
+    conditions = [each for each in status["conditions"] if each["type"] != "PodResizePending"]
+    new = {"containerStatuses": containers, "conditions": conditions}
+    if any(dig(each, "requests", "cpu") == str(MOST_CPUS) for each in wanted.values()):
+        new = {"conditions": [*conditions, {"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
+    differs = any(each.get("resources", {}) != wanted[each["name"]] for each in status.get("containerStatuses", ()))
+    if (differs and len(new) > 1) or differs != (len(conditions) < len(status["conditions"])):
+        _write(api, pod, new)
+
+
 def step(api: Api, namespace: str) -> None:
     for pod in api.find(POD, namespace):
         if terminating(pod):
@@ -99,3 +115,5 @@ def step(api: Api, namespace: str) -> None:
             _start(api, pod)
         elif _runs(pod, CRASHING_IMAGE) and is_ready(pod) and api.now - created(pod) >= timedelta(seconds=2):
             crash(api, pod, api.now)
+        elif is_ready(pod) and generation(pod) > 1:
+            _resize(api, pod)

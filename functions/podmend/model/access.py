@@ -15,6 +15,8 @@ class Right:
     """podmend works without it, more cautiously, and says so."""
     when: str = ""
     """The chart's value that turns it on."""
+    on_request: bool = False
+    """Only an opt-in feature uses it, and says so where it is missing. The doctor doesn't ask for it."""
 
     @property
     def resource(self) -> str:
@@ -50,6 +52,17 @@ class Change:
     def rights(self) -> tuple[Right, ...]:
         parts = ("", "status") if self.conditions or self.shrinks else ("",)
         return tuple(Right(self.type, ("patch",), part, when=self.when) for part in parts)
+
+
+@dataclass(frozen=True)
+class Resize:
+    """podmend may resize the pods that a resource of this kind owns."""
+
+    owner: str
+
+    @property
+    def rights(self) -> tuple[Right, ...]:
+        return (Right(POD, ("patch",), "resize", on_request=True),)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, annotations, generation, uid
+from podmend.model.plan import Patch
 from podmend.model.policy import Policy
 from podmend.model.reference import Ref, ResourceType
-from podmend.model.stored import OBSERVED_GENERATION, Budget, History, Restart, State
+from podmend.model.report import Reason
+from podmend.model.stored import OBSERVED_GENERATION, PAUSED_IN, Budget, History, Restart, State
 
 T = TypeVar("T")
 
@@ -23,6 +25,8 @@ class Job(StrEnum):
 
 
 ALL_JOBS = frozenset(Job)
+RESTART_JOBS = ALL_JOBS - {Job.PRUNE}
+"""Those that follow restarts. That of a kind with no drift is part of its readiness."""
 
 
 class Release(StrEnum):
@@ -55,9 +59,13 @@ class DryRun:
 class BudgetView:
     lists: Budget = field(default_factory=Budget)
     paused: bool = False
+    """For all that this budget covers."""
     namespace: str = ""
     """Where its Lease is. Empty while there is none."""
     lease: Obj | None = None
+
+    def pauses(self, namespace: str) -> bool:
+        return self.paused or bool(self.lease and PAUSED_IN + namespace in annotations(self.lease))
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,41 @@ class AskEviction(Question[Obj | None]):
     check = "the dry run of the eviction"
     name: str
     uid: str
+
+
+@dataclass(frozen=True)
+class AskResize(Question[str]):
+    """Why the API server would refuse this resize, if it would."""
+
+    check = "the dry run of the resize"
+    key: tuple[object, ...]
+    patch: Patch = field(compare=False)
+
+
+@dataclass(frozen=True)
+class AskData(Question[dict[str, str] | None]):
+    """A hash of each entry of a ConfigMap or Secret. It must never be stored as it is. A sweep asks for each once."""
+
+    check = "the check of ConfigMaps and Secrets"
+    type: ResourceType
+    name: str
+
+
+@dataclass(frozen=True)
+class AskKey(Question[str]):
+    """The key for the digests of Secrets. Whoever first needs it makes it, but for a plan, which gets none."""
+
+    check = "the check of Secrets"
+
+
+@dataclass(frozen=True)
+class AskIdle(Question[bool | None]):
+    """Whether the pod at this address says that it is idle. None if it gives no answer."""
+
+    address: str
+    port: int
+    path: str | None
+    """None asks Spark for running jobs."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +183,10 @@ class Observation:
     faults: tuple[str, ...] = ()
     """Settings that couldn't be understood."""
     pods: tuple[Obj, ...] = ()
+    inherited: tuple[Policy, tuple[str, ...]] | None = None
+    """The policy and its faults, as they would be without the resource's own annotations."""
+    commit: str = ""
+    """The commit whose sync led to this call."""
     counted: bool = True
     """False where the operator's status excused this event from listing the executors."""
     jobs: frozenset[Job] = ALL_JOBS
@@ -147,10 +194,14 @@ class Observation:
     """Nothing will be written, and a missing right only skips a check."""
     in_budget: bool = False
     """It may hold a slot, or wait for one, whatever its annotations say."""
-    evicted: Restart | None = None
+    trusted: frozenset[Reason] = frozenset()
+    """For `status`: a stored hold with one of these reasons is taken as it is, and not worked out again."""
+    let_through: bool = False
+    """For the plan of a rollout: report mode holds nothing."""
+    started: Restart | None = None
     """The restart that this call has just begun, and that the resource may not record yet."""
-    eviction_refused: bool = False
-    """The API server has just refused to evict its pod."""
+    remedy_refused: bool = False
+    """The API server has just refused to evict or resize its pod."""
     releasing: Release | None = None
     evidence: Evidence = field(default_factory=dict)
     memo: dict[Hashable, Any] = field(default_factory=dict, compare=False)
@@ -184,6 +235,9 @@ class Observation:
 
     def budget(self) -> BudgetView:
         return self.ask(AskBudget(), BudgetView())
+
+    def paused(self) -> bool:
+        return self.budget().pauses(self.ref.namespace)
 
     def lease(self) -> LeaseView:
         return self.ask(AskLease(), LeaseView())

@@ -11,17 +11,6 @@ from podmend.model.stored import History, Restart
 
 
 @dataclass(frozen=True)
-class Hold:
-    """Why a stale pod is not restarted now."""
-
-    state: DriftState
-    reason: Reason
-    text: str
-    until: datetime | None = None
-    """When to look again, if time alone ends it."""
-
-
-@dataclass(frozen=True)
 class Event:
     """A Kubernetes Event on the resource. It is raised once the write that carries it has succeeded."""
 
@@ -71,6 +60,19 @@ def annotate(changes: dict[str, str | None]) -> Obj:
 
 
 @dataclass(frozen=True)
+class Hold:
+    """Why a stale pod is not restarted now."""
+
+    state: DriftState
+    reason: Reason
+    text: str
+    until: datetime | None = None
+    """When to look again, if time alone ends it."""
+    notice: str | None = None
+    """The time of the restart, if the pod has yet to be told."""
+
+
+@dataclass(frozen=True)
 class PutLease:
     """Creates a Lease that only holds data or, if the body has a resourceVersion, replaces that version of it."""
 
@@ -79,15 +81,19 @@ class PutLease:
 
 
 @dataclass(frozen=True)
-class Evict:
+class StartRestart:
+    """Takes a slot and applies the remedy."""
+
     restart: Restart
     history: History
-    """The past attempts, then this one. The write that takes the Lease stores both, in case the call dies."""
+    """The past restarts, then this one. The write that takes the Lease stores both, in case the call dies."""
     event: Event
+    patch: Patch | None = None
+    """The remedy, unless that is an eviction."""
 
     @property
     def action(self) -> Action:
-        return Action(verb="evict", target=f"Pod/{self.restart.name}")
+        return self.patch.action if self.patch else Action(verb="evict", target=f"Pod/{self.restart.name}")
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,7 @@ class BudgetChange(Enum):
     """Take a slot for a failed replacement, even if the budget is full."""
 
 
-Step = Patch | Evict | DeleteOrphan | FinishRestart
+Step = Patch | StartRestart | DeleteOrphan | FinishRestart
 Record = Patch | PutLease
 
 

@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, Strict, WithJsonSchema
 
 from podmend.model.errors import BadInput
+from podmend.model.objects import parse_time
 from podmend.model.reference import checked_namespace
 
 PREFIX = "podmend.dev/"
+APPROVE, BUSY, RESTART = (PREFIX + name for name in ("approve", "busy", "restart"))
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)"
@@ -63,6 +65,24 @@ def _hash(text: str) -> str:
     return text
 
 
+def _flag_or_time(text: str) -> str | bool | datetime:
+    if (until := parse_time(text.strip().upper())) is None:
+        return text.strip().lower()
+    return until if 1970 < until.year < 3000 else until.year >= 3000
+
+
+def _probe(text: str) -> str | None:
+    if (word := text.strip().lower()) in ("", "none", "spark"):
+        return word if word == "spark" else None
+    if not (match := re.fullmatch(r":([0-9]{1,5})(/[!-~]*)?", text.strip())) or not 0 < int(match[1]) < 65536:
+        raise ValueError("not a probe")
+    return match[0]
+
+
+def _duration_or_never(text: str) -> timedelta | None:
+    return None if text.strip().lower() == "never" else parse_duration(text)
+
+
 _keyword = BeforeValidator(lambda text: text.strip().lower())
 _limit = BeforeValidator(lambda text: None if text.strip().lower() == "unlimited" else text)
 _text = WithJsonSchema({"type": "string"})
@@ -73,6 +93,7 @@ Flag = Annotated[bool, _keyword, Field(description="true or false")]
 Natural = Annotated[int, Field(ge=0)]
 Count = Annotated[Natural, Field(description="a whole number, 0 or more")]
 Limit = Annotated[Natural | None, _limit, Field(description="a whole number, or unlimited")]
+Names = Annotated[tuple[str, ...], BeforeValidator(listed), _text, Field(description="names, with commas between")]
 Duration = Annotated[
     timedelta, BeforeValidator(parse_duration), _text, Field(description="a duration such as 90s or 1h30m")
 ]
@@ -87,7 +108,24 @@ class Policy(BaseModel):
     prune: Annotated[Mode | None, _keyword, _MODES] = None
     orphans: Annotated[Mode | None, _keyword, _MODES] = None
     approve: Annotated[str, _keyword, AfterValidator(_hash), Field(description="a drift hash such as v1:9f2c")] = ""
-    busy: Flag = False
+    restart: Annotated[str, Field(pattern="^[A-Za-z0-9-]{0,63}$", description="set by podmend restart")] = ""
+    restart_on: Annotated[str, Field(description="any text, such as a checksum")] = ""
+    on_config_change: Annotated[
+        Literal["ignore", "report", "restart"], _keyword, Field(description="ignore, report or restart")
+    ] = "ignore"
+    on_failure: Annotated[Literal["report", "recreate"], _keyword, Field(description="report or recreate")] = "report"
+    resize: Annotated[Literal["restart", "in-place"], _keyword, Field(description="restart or in-place")] = "restart"
+    notice: Duration = timedelta(0)
+    busy: Annotated[
+        bool | Annotated[datetime, Strict()],
+        BeforeValidator(_flag_or_time),
+        Field(description="true or false, or a time such as 2030-01-31T18:00:00Z"),
+    ] = False
+    idle_probe: Annotated[str | None, BeforeValidator(_probe), Field(description=":PORT/PATH, spark or none")] = None
+    max_stale: Annotated[
+        timedelta | None, BeforeValidator(_duration_or_never), Field(description="a duration such as 24h, or never")
+    ] = None
+    locked: Names = ()
     window: Annotated[str | None, BeforeValidator(_cron), Field(description="a cron time such as 0 2 * * *")] = None
     window_duration: Duration = timedelta(hours=1)
     window_timezone: Annotated[str, AfterValidator(_zone), Field(description="a zone such as Europe/Berlin")] = "UTC"
@@ -100,9 +138,7 @@ class Policy(BaseModel):
     namespaces: Annotated[
         tuple[str, ...], BeforeValidator(_namespaces), _text, Field(description="namespaces, with commas between")
     ] = ()
-    kinds: Annotated[
-        tuple[str, ...], BeforeValidator(listed), _text, Field(description="kinds, with commas between")
-    ] = ()
+    kinds: Names = ()
     max_restarts: Limit = 10
     max_restarts_per_namespace: Limit = None
     min_ready: Duration = timedelta(0)
@@ -110,6 +146,15 @@ class Policy(BaseModel):
 
     def covers(self, kind: str, namespace: str) -> bool:
         return kind in self.kinds and (not self.namespaces or namespace in self.namespaces)
+
+    @property
+    def limits_restarts(self) -> bool:
+        return self.max_restarts is not None or self.max_restarts_per_namespace is not None
+
+    @property
+    def compels(self) -> bool:
+        """Past `max-stale`, none of a resource's own annotations holds its restart."""
+        return self.max_stale is not None and "max-stale" in self.locked
 
     def next_opening(self, now: datetime) -> datetime | None:
         """When the window next opens, or None while it is open."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from podmend.model.errors import BadInput
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_COMMIT = r"(sha256:)?[A-Za-z0-9][A-Za-z0-9_.+-]{0,99}"
 _NAMESPACE = re.compile(_LABEL)
 _NAME = re.compile(rf"{_LABEL}(\.{_LABEL})*")
 
@@ -36,6 +37,7 @@ POD_TEMPLATE = ResourceType("", ("v1",), "PodTemplate", "podtemplates")
 SERVICE = ResourceType("", ("v1",), "Service", "services")
 SERVICE_ACCOUNT = ResourceType("", ("v1",), "ServiceAccount", "serviceaccounts")
 CONFIG_MAP = ResourceType("", ("v1",), "ConfigMap", "configmaps")
+SECRET = ResourceType("", ("v1",), "Secret", "secrets")
 EVENT = ResourceType("", ("v1",), "Event", "events")
 NAMESPACE = ResourceType("", ("v1",), "Namespace", "namespaces")
 QUOTA = ResourceType("", ("v1",), "ResourceQuota", "resourcequotas")
@@ -64,6 +66,11 @@ def checked_app(text: object) -> str:
     if not isinstance(text, str) or not re.fullmatch(r"([a-z0-9-]{1,63}[/_])?[a-z0-9][a-z0-9.-]{0,252}", text):
         raise BadInput(f"{text!r:.80} is not an Argo CD application's name")
     return text.replace("/", "_")
+
+
+def is_commit(text: str) -> bool:
+    """Commits, versions or digests, with commas between. It is stored and shown, so it can be no other text."""
+    return len(text) <= 500 and re.fullmatch(f"{_COMMIT}(,{_COMMIT})*", text) is not None
 
 
 @dataclass(frozen=True, order=True)

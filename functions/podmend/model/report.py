@@ -1,5 +1,6 @@
 """The JSON that the functions and the command line answer with. Keys are only ever added."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -7,7 +8,7 @@ from pydantic import ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from podmend.model.objects import Obj
-from podmend.model.stored import Frozen
+from podmend.model.stored import Cause, Frozen
 
 DriftState = Literal["UpToDate", "Drifted", "Unknown", "Held", "Restarting", "Stuck"]
 ReadinessState = Literal["Ready", "Waiting", "TimedOut", "Inactive"]
@@ -17,6 +18,7 @@ Effect = Literal["restart", "resubmit", "none", "created", "deleted"]
 class Reason(StrEnum):
     """Why a stale pod is still there, or a resource isn't ready. `docs/drift.md` explains each."""
 
+    BACKOFF = "backoff"
     BREAKER = "breaker"
     BUDGET = "budget"
     BUSY = "busy"
@@ -29,8 +31,11 @@ class Reason(StrEnum):
     INACTIVE = "inactive"
     MALFORMED = "malformed"
     MAX_RESTARTS = "max-restarts"
+    MISSING_CONFIG = "missing-config"
     MODE = "mode"
     NO_REPLACEMENT = "no-replacement"
+    NOT_IDLE = "not-idle"
+    NOTICE = "notice"
     NOT_RESUBMITTED = "not-resubmitted"
     PAUSED = "paused"
     POLICY = "policy"
@@ -41,12 +46,14 @@ class Reason(StrEnum):
     RIGHTS = "rights"
     TERMINATING = "terminating"
     UNBUILDABLE = "unbuildable"
+    UNREACHABLE = "unreachable"
     VERIFYING = "verifying"
     WINDOW = "window"
 
 
-# Later releases add reasons, so the schema must not list them.
+# Later releases add reasons and causes, so the schema must not list them.
 _ReasonText = Annotated[Reason, WithJsonSchema({"type": "string"})]
+_CauseText = Annotated[Cause, WithJsonSchema({"type": "string"})]
 
 
 class Reported(Frozen):
@@ -61,6 +68,14 @@ class Drift(Reported):
     hash: str | None = Field(None, description="The revision that the next pod should have. `approve` takes it.")
     fields: tuple[str, ...] = Field((), description="The paths of the changed fields. Never their values.")
     reason: _ReasonText | None = Field(None, description="One word for what holds or blocks a restart.")
+    causes: tuple[_CauseText, ...] | None = Field(None, description="spec, restart-on, config, request or failure.")
+    since: datetime | None = Field(None, description="Since when the pod has been stale, or else in this state.")
+
+    @property
+    def pending(self) -> bool:
+        """A stale pod waits for its restart, as against one that has had it."""
+        failed = self.reason in (Reason.FAILED, Reason.NO_REPLACEMENT, Reason.TERMINATING)
+        return self.state not in ("UpToDate", "Restarting") and bool(self.hash) and not failed
 
 
 class Readiness(Reported):
@@ -68,10 +83,13 @@ class Readiness(Reported):
     required: int = Field(0, description="Executors needed.")
     ready: int = Field(0, description="Ready executors of the current attempt.")
     reason: _ReasonText | None = Field(None, description="`failed`, or `requeued` while podmend has it stopped.")
+    since: datetime | None = Field(None, description="Since when it has been Waiting or TimedOut.")
 
 
 class Action(Reported):
-    verb: str = Field(description="evict, delete, prune, suspend, resume, repair, approve, release or clean.")
+    verb: str = Field(
+        description="Such as evict, resize, delete, prune, suspend or repair. `unknown` without the policy."
+    )
     target: str = Field(description="KIND/NAME in the resource's namespace.")
     done: bool = False
 
@@ -93,8 +111,29 @@ class Result(Reported):
     warnings: tuple[str, ...] | None = Field(None, description="Faults in the manifest.")
 
 
+class Slot(Reported):
+    kind: str = Field(description="As in the `kinds` setting.")
+    namespace: str
+    name: str
+    failed: bool | None = Field(None, description="Its restart has failed. Absent for a resource outside the report.")
+
+
+class Pause(Reported):
+    namespace: str | None = Field(None, description="Absent for the whole cluster.")
+    since: datetime | None = None
+
+
+class BudgetUse(Reported):
+    limit: int | None = Field(None, description="`max-restarts`. Absent if it is unlimited or can't be read.")
+    slots: tuple[Slot, ...] = ()
+    waiting: int = Field(0, description="How many resources in the report wait for a slot.")
+    paused: bool = Field(False, description="In the whole cluster.")
+    pauses: tuple[Pause, ...] = ()
+
+
 class Report(Reported):
     """One result for each resource."""
 
     results: tuple[Result, ...] = ()
     errors: tuple[str, ...] | None = Field(None, description="Failures, of one resource or of the whole pass.")
+    budget: BudgetUse | None = Field(None, description="From `plan` and `status`, if they may read it.")

@@ -26,6 +26,7 @@ MESSAGE = "podmend.dev/message"
 OBSERVED_GENERATION = "podmend.dev/observed-generation"
 TEMPLATE_HASH = "podmend.dev/template-hash"
 TEMPLATE_FIELDS = "podmend.dev/template-fields"
+RESTART_AT = "podmend.dev/restart-at"
 
 # Anyone who may edit a resource can forge its annotations, and no sum of these may overflow.
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
@@ -104,6 +105,13 @@ class KnownDifference(Stored):
     seal: str = ""
 
 
+class Baseline(Bound):
+    """On a pod: a digest of each input that it started with, besides its spec. See `decide/inputs.py`."""
+
+    key = "podmend.dev/baseline"
+    digests: dict[str, str] = {}
+
+
 class State(Bound):
     """On a resource: what its verdict rests on."""
 
@@ -119,6 +127,31 @@ class State(Bound):
     """When the running deadline's clock started."""
     kueue: bool = False
     """Tells an event that the application's Workload needs a look."""
+
+
+class Since(Bound):
+    """On a resource while it isn't up to date or isn't ready: when that began. See `decide/since.py`."""
+
+    key = "podmend.dev/since"
+    drift: Moment | None = None
+    about: str = ""
+    """What that clock is for: the UID of a stale pod, or else the drift's state."""
+    reason: str = ""
+    revision: str = ""
+    commit: str = ""
+    """The first commit that was synced while that revision was pending."""
+    readiness: Moment | None = None
+
+
+class Rollout(Bound):
+    """On a resource, from `podmend rollout`: lets one revision through in report mode."""
+
+    key = "podmend.dev/rollout"
+    id: str = ""
+    """A digest of all the resources and revisions in that rollout."""
+    revision: str = ""
+    min_ready: Count | None = None
+    """In seconds."""
 
 
 class Trouble(Bound):
@@ -200,14 +233,8 @@ class Attempt(Frozen):
     outcome: Literal["open", "matched", "closed"] = "open"
 
 
-class History(Stored):
-    """On a resource's Lease: the breaker's memory, oldest first."""
-
-    key = "podmend.dev/restarts"
-    attempts: tuple[Attempt, ...] = ()
-
-
 class Phase(StrEnum):
+    WAITING = "Waiting"
     REPLACING = "Replacing"
     VERIFYING = "Verifying"
     DONE = "Done"
@@ -223,15 +250,42 @@ class Failure(StrEnum):
     OLD_POD_STAYS = "old-pod-stays"
 
 
+class Cause(StrEnum):
+    """Why a pod is stale."""
+
+    SPEC = "spec"
+    RESTART_ON = "restart-on"
+    CONFIG = "config"
+    REQUEST = "request"
+    FAILURE = "failure"
+
+
+class Remedy(StrEnum):
+    EVICT = "evict"
+    RESIZE = "resize"
+    RESUBMIT = "resubmit"
+
+
 class Restart(Bound):
-    """On a resource, from the eviction of its pod until the replacement has proved itself. See `decide/restart.py`."""
+    """On a resource, from the start of a restart until its pod has proved itself. See `decide/restart.py`."""
 
     key = "podmend.dev/progress"
     phase: Phase = Phase.ENDED
     pod: str = ""
-    """The UID of the evicted pod."""
+    """The UID of the stale pod."""
     name: str = ""
+    causes: tuple[Cause, ...] = (Cause.SPEC,)
+    remedy: Remedy = Remedy.EVICT
     revision: str = ""
+    spec: str = ""
+    """The revision of the spec alone, where other causes made that another."""
+    inputs: dict[str, str] = {}
+    """The baseline of the next pod."""
+    commit: str = ""
+    note: str = ""
+    """Why it is no resize, where the policy asks for one."""
+    recreations: Count = 0
+    """How many failed pods in a row have been replaced, with this one."""
     fields: tuple[str, ...] = ()
     exact: bool = False
     """The fields come from a stamp, so they are what was edited and nothing else."""
@@ -251,6 +305,45 @@ class Restart(Bound):
     crashes: int = 0
     failure: Failure | None = None
     """The latest. It stays after a recovery, so that one restart raises one Warning."""
+
+    @property
+    def identity(self) -> tuple[str, str, Remedy, datetime]:
+        """A pod can be resized several times, and then evicted."""
+        return self.pod, self.revision, self.remedy, self.at
+
+    @property
+    def spec_revision(self) -> str:
+        return self.spec or self.revision
+
+    @property
+    def removes(self) -> str:
+        """The UID of the pod that it takes away, if any."""
+        return "" if self.remedy is Remedy.RESIZE else self.pod
+
+
+class Log(Stored):
+    """On a resource's Lease: its latest restarts, oldest first, each as it last stood."""
+
+    key = "podmend.dev/log"
+    restarts: tuple[Restart, ...] = ()
+
+
+class History(Stored):
+    """On a resource's Lease: the breaker's memory, oldest first. It is read and written together with the log."""
+
+    key = "podmend.dev/restarts"
+    attempts: tuple[Attempt, ...] = ()
+    log: tuple[Restart, ...] = Field((), exclude=True)
+
+    @classmethod
+    def read(cls, obj: Obj | None) -> Self:
+        return super().read(obj).but(log=Log.read(obj).restarts)
+
+    def annotations(self) -> dict[str, str | None]:
+        return {
+            self.key: self.dump() if self.attempts else None,
+            Log.key: Log(restarts=self.log).dump() if self.log else None,
+        }
 
 
 class Claim(Frozen):
@@ -280,6 +373,10 @@ class Budget(Stored):
 
 PAUSED = "podmend.dev/paused"
 """On the budget's Lease, beside the lists, so that damage to them never lifts a pause. Any value pauses."""
+PAUSED_IN = "paused.podmend.dev/"
+"""Before a namespace's name, the same for that namespace. podmend sets both to the time."""
+DIGEST_KEY = "podmend.dev/key"
+"""On the Lease `podmend-key`: the random value with which the digests of Secrets are keyed."""
 
 
 class Cursor(Stored):
@@ -294,8 +391,9 @@ ON_RESOURCES = (
     READINESS,
     MESSAGE,
     OBSERVED_GENERATION,
-    *(each.key for each in (State, Restart, Trouble, Submission, Requeue)),
+    *(each.key for each in (State, Since, Restart, Trouble, Submission, Requeue)),
 )
-ON_PODS = (TEMPLATE_HASH, TEMPLATE_FIELDS, Stamp.key, Supplement.key, KnownDifference.key)
+STAMPS = (TEMPLATE_HASH, TEMPLATE_FIELDS, Stamp.key, Supplement.key, KnownDifference.key)
+ON_PODS = (*STAMPS, Baseline.key, RESTART_AT)
 WRITTEN = frozenset((*ON_RESOURCES, *ON_PODS))
 """Every annotation that podmend keeps on objects that aren't its own."""

@@ -8,7 +8,7 @@ from podmend.cluster import budget as store
 from podmend.decide import budget
 from podmend.model.errors import Conflict, MissingRight, NotSent, PodmendError, Refused, Unavailable
 from podmend.model.observation import AskBudget, AskLease, BudgetView, LeaseView, Observation
-from podmend.model.plan import DeleteOrphan, Event, Evict, FinishRestart, Patch, Plan, Step
+from podmend.model.plan import DeleteOrphan, Event, FinishRestart, Patch, Plan, StartRestart, Step
 from podmend.model.reference import POD
 from podmend.model.stored import Budget, Claim, History
 from podmend.reconcile import observe
@@ -22,13 +22,13 @@ def with_lease(visit: Visit, seen: Observation, plan: Plan) -> bool:
     view = known if isinstance(known, LeaseView) else lease.read(run.api, seen.resource)
     if _busy(run, view):
         return False
-    eviction = next((step for step in plan.steps if isinstance(step, Evict)), None)
+    start = next((step for step in plan.steps if isinstance(step, StartRestart)), None)
     bounded = replace(run.within(lease.WORK_SECONDS), counting=True)
     try:
-        held = lease.take(run.api, seen.resource, view, run.jobs if run.acting else frozenset(), eviction)
+        held = lease.take(run.api, seen.resource, view, run.jobs if run.acting else frozenset(), start)
     except Conflict:
         return not _busy(run, lease.read(run.api, seen.resource))
-    work = _Work(visit, bounded, seen, view, eviction, view.history)
+    work = _Work(visit, bounded, seen, view, start, view.history)
     try:
         with suppress(Conflict):
             work.do()
@@ -59,12 +59,12 @@ class _Work:
     first: Observation
     lease: LeaseView
     """As it was before this call took it."""
-    eviction: Evict | None
-    """What the Lease records. No other eviction may be made under it."""
+    start: StartRestart | None
+    """What the Lease records. No other restart may begin under it."""
     history: History
     """What the Lease holds after its release."""
     unused_claim: Budget | None = None
-    """The budget before a claim that no eviction has followed yet."""
+    """The budget before a claim that no restart has followed yet."""
     orphans: int = 0
     events: list[Event] = field(default_factory=list)
     """They are raised once the Lease is released."""
@@ -73,8 +73,8 @@ class _Work:
     def do(self) -> None:
         known = {question: answer for question, answer in self.first.evidence.items() if question.lasting}
         known[AskLease()] = self.lease
-        if self.eviction:
-            known[AskBudget()] = self._claim(self.eviction)
+        if self.start:
+            known[AskBudget()] = self._claim(self.start)
         looked = observe.look(self.visit, self.run, replace(self.first, evidence=known))
         if looked is None or looked[0].uid != self.first.uid:
             return
@@ -92,10 +92,10 @@ class _Work:
         if refusals:
             raise refusals[0]
 
-    def _step(self, seen: Observation, step: Evict | DeleteOrphan | Patch) -> None:
+    def _step(self, seen: Observation, step: StartRestart | DeleteOrphan | Patch) -> None:
         namespace = seen.ref.namespace
-        if isinstance(step, Evict):
-            self._evict(seen, step)
+        if isinstance(step, StartRestart):
+            self._start(seen, step)
         elif isinstance(step, DeleteOrphan):
             with suppress(Conflict):
                 self.run.api.delete(POD, namespace, step.name, step.uid)
@@ -106,47 +106,50 @@ class _Work:
             self.visit.did(step.action)
             self.events += step.events
 
-    def _evict(self, seen: Observation, step: Evict) -> None:
-        restart = step.restart
-        if not self.eviction or (restart.pod, restart.revision) != (
-            self.eviction.restart.pod,
-            self.eviction.restart.revision,
-        ):
+    def _start(self, seen: Observation, step: StartRestart) -> None:
+        if not self.start or step.restart.identity[:3] != self.start.restart.identity[:3]:
             return  # The next round records it first.
+        # The Lease has recorded this very restart, which differs from the last look's at most in its time.
+        restart = step.restart.but(at=self.start.restart.at)
+        step = replace(step, restart=restart, history=self.start.history)
         claim, history = self.unused_claim, self.history
         # If the answer is lost or is a server's error, the pod may be gone all the same.
         self.unused_claim, self.history = None, step.history
         try:
-            apply.evict(self.run.api, seen.ref.namespace, restart.name, restart.pod)
+            if step.patch:
+                apply.write(self.run.api, seen.ref.namespace, step.patch, self.versions)
+            else:
+                apply.evict(self.run.api, seen.ref.namespace, restart.name, restart.pod)
         except (MissingRight, Refused, Conflict, NotSent) as error:
             self.unused_claim, self.history = claim, history
-            if self.visit.eviction_refused or isinstance(error, Conflict | NotSent):
+            if self.visit.remedy_refused or isinstance(error, Conflict | NotSent):
                 raise
-            self.visit.eviction_refused = True  # The next look finds out why, and says so.
+            self.visit.remedy_refused = True  # The next look finds out why, and says so.
         else:
-            self.visit.evicted, self.visit.in_budget = step, False
+            self.visit.started, self.visit.in_budget = step, False
             self.visit.did(step.action)
             self.events.append(step.event)
 
-    def _claim(self, eviction: Evict) -> BudgetView:
+    def _claim(self, start: StartRestart) -> BudgetView:
         """Takes a slot or, in the same write, a place among the waiters. The last read's decision sees which."""
         seen = self.first
-        wanted = Claim(ref=str(seen.ref), uid=seen.uid, pod=eviction.restart.pod)
+        wanted = Claim(ref=str(seen.ref), uid=seen.uid, pod=start.restart.removes)
 
         def change(current: BudgetView) -> Budget:
             self.unused_claim = current.lists
-            return current.lists if current.paused else budget.claim(current.lists, wanted, seen.policy)
+            paused = current.pauses(seen.ref.namespace)
+            return current.lists if paused else budget.claim(current.lists, wanted, seen.policy)
 
         view = store.update(self.run.api, self.run.cluster.home, seen.ref.namespace, change, seen.budget())
         return self.visit.changed_budget(view)
 
     def undo_claim(self) -> None:
-        """Gives back a slot that was taken for an eviction that didn't happen. Failing that, a sweep does."""
+        """Gives back a slot that was taken for a restart that didn't happen. Failing that, a sweep does."""
         if self.unused_claim is None:
             return
         seen, before = self.first, self.unused_claim.slot(self.first.uid)
         # A slot that named this same pod was left by a call that died, and is no one's either.
-        kept = before if before and self.eviction and before.pod != self.eviction.restart.pod else None
+        kept = before if before and self.start and before.pod != self.start.restart.removes else None
 
         def change(current: BudgetView) -> Budget:
             return budget.retake(current.lists, kept, seen.policy) if kept else budget.release(current.lists, seen.uid)
@@ -171,4 +174,5 @@ class _Work:
 
     def _paused(self, step: Step) -> bool:
         pausable = not isinstance(step, Patch) or step.pausable
-        return pausable and store.read(self.run.api, self.run.cluster.home, self.first.ref.namespace).paused
+        namespace = self.first.ref.namespace
+        return pausable and store.read(self.run.api, self.run.cluster.home, namespace).pauses(namespace)

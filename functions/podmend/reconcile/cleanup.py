@@ -13,14 +13,13 @@ from podmend.model.access import Change
 from podmend.model.errors import Conflict, PodmendError, Unavailable
 from podmend.model.objects import Obj, annotations, dig, managers, name
 from podmend.model.plan import Patch, annotate
-from podmend.model.policy import PREFIX
+from podmend.model.policy import APPROVE, PREFIX, RESTART
 from podmend.model.reference import EVENT, LEASE, POD, Ref, ResourceType
 from podmend.model.report import Action, Result
-from podmend.model.stored import DRIFT, MANAGER, WRITTEN
+from podmend.model.stored import DRIFT, MANAGER, WRITTEN, Rollout
 from podmend.reconcile import observe
 from podmend.reconcile.run import Run
 
-_APPROVE = f"{PREFIX}approve"
 _PATIENCE = 30
 
 
@@ -93,9 +92,9 @@ class Cleanup:
         return self._tell(type_, listed, verbs)
 
     def _patches(self, kind: Kind, type_: ResourceType, obj: Obj) -> Iterator[Patch]:
-        keys = annotations(obj).keys() & WRITTEN
-        if any(entry.get("manager") == MANAGER for entry in managers(obj, "metadata", "annotations", _APPROVE)):
-            keys.add(_APPROVE)
+        keys = annotations(obj).keys() & {*WRITTEN, RESTART, Rollout.key}
+        if any(entry.get("manager") == MANAGER for entry in managers(obj, "metadata", "annotations", APPROVE)):
+            keys.add(APPROVE)
         conditions = dig(obj, "status", "conditions") or []
         if (others := [each for each in conditions if not str(dig(each, "type")).startswith(PREFIX)]) != conditions:
             yield Patch.of(type_, obj, {"status": {"conditions": others}}, subresource="status", verb="clean")

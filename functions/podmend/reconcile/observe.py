@@ -9,7 +9,7 @@ from podmend.decide import readiness
 from podmend.decide.plan import decide
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import MissingRight
-from podmend.model.objects import terminating
+from podmend.model.objects import terminating, uid
 from podmend.model.observation import AskBudget, Evidence, Job, Need, Observation
 from podmend.model.plan import Plan
 from podmend.model.reference import Ref
@@ -70,10 +70,10 @@ def look(visit: Visit, run: Run, earlier: Observation | None = None) -> tuple[Ob
     if seen is None:
         visit.result, visit.lacking = None, []
         return None
-    answers: Evidence = earlier.evidence if earlier else {AskBudget(): visit.budget} if visit.budget else {}
-    visit.budget, evicted = None, visit.evicted.restart if visit.evicted else None
+    answers: Evidence = earlier.evidence if earlier else _at_hand(visit, seen)
+    started = visit.started.restart if visit.started else None
     seen = replace(
-        seen, in_budget=visit.in_budget, evicted=evicted, eviction_refused=visit.eviction_refused, evidence=answers
+        seen, in_budget=visit.in_budget, started=started, remedy_refused=visit.remedy_refused, evidence=answers
     )
     visit.resource = seen.resource
     seen, plan = judge(run, replace(seen, memo=earlier.memo) if earlier else seen)
@@ -85,3 +85,11 @@ def look(visit: Visit, run: Run, earlier: Observation | None = None) -> tuple[Ob
     ]
     visit.outcome.note_deadline(visit.ref, plan, seen.now)
     return seen, plan
+
+
+def _at_hand(visit: Visit, seen: Observation) -> Evidence:
+    """What this call has just read, and needn't read again for one look. A newer pod may have had newer data."""
+    (pods, answers), budget = visit.known or (set(), {}), visit.budget
+    visit.known = visit.budget = None
+    same_pods = all(uid(pod) in pods for pod in seen.pods)
+    return {**(answers if same_pods else {}), **({AskBudget(): budget} if budget else {})}

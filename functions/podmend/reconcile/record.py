@@ -17,6 +17,8 @@ from podmend.model.report import Reason
 from podmend.model.stored import Budget, Claim, Restart
 from podmend.reconcile.visit import Visit
 
+_Refusals = list[tuple[Record, PodmendError]]
+
 
 def is_stamp(record: Record) -> bool:
     return isinstance(record, Patch) and record.type == POD
@@ -26,15 +28,12 @@ def write(visit: Visit, seen: Observation, plan: Plan) -> bool:
     """Returns whether that is all. If not, something follows, or has changed, that no later event may tell of."""
     if plan.budget and not _change_budget(visit, seen, plan):
         return False
-    refused: list[Record] = []
-    try:
-        versions = _write(visit, seen.resource, plan.records, confirmed=False, refused=refused)
-    except Refused:
-        verifying = plan.result.drift and plan.result.drift.reason is Reason.VERIFYING
-        if verifying and any(Restart.key in annotations(each.body) for each in refused):
-            # Its clock for min-ready can't be stored, and others mustn't wait for that for ever.
-            _change_budget(visit, seen, replace(plan, budget=(BudgetChange.FREE,)))
-        raise
+    versions, refused = _write(visit, seen.resource, plan.records, confirmed=False)
+    verifying = plan.result.drift and plan.result.drift.reason is Reason.VERIFYING
+    if verifying and any(Restart.key in annotations(each.body) for each, error in refused if type(error) is Refused):
+        # Its clock for min-ready can't be stored, and others mustn't wait for that for ever.
+        _change_budget(visit, seen, replace(plan, budget=(BudgetChange.FREE,)))
+    _raise_first(refused)
     if plan.continues or not plan.records:
         return not plan.records
     # Another call may have seen the pods change, and found nothing to correct because this verdict wasn't there yet.
@@ -49,7 +48,7 @@ def write(visit: Visit, seen: Observation, plan: Plan) -> bool:
 
 
 def stamp_only(visit: Visit, seen: Observation, plan: Plan) -> None:
-    _write(visit, seen.resource, [each for each in plan.records if is_stamp(each)], confirmed=False)
+    _raise_first(_write(visit, seen.resource, [*filter(is_stamp, plan.records)], confirmed=False)[1])
 
 
 def from_the_list(visit: Visit) -> bool:
@@ -58,17 +57,22 @@ def from_the_list(visit: Visit) -> bool:
         resource, plan = visit.listed
         with suppress(Conflict):
             visit.resource, visit.result = resource, plan.result
-            _write(visit, resource, plan.records[::-1], confirmed=True)
+            _raise_first(_write(visit, resource, plan.records[::-1], confirmed=True)[1])
             visit.outcome.note_deadline(visit.ref, plan, visit.run.api.now)
             return True
     return False
 
 
+def _raise_first(refused: _Refusals) -> None:
+    if refused:
+        raise refused[0][1]
+
+
 def _write(
-    visit: Visit, resource: Obj, records: Sequence[Record], *, confirmed: bool, refused: list[Record] | None = None
-) -> dict[str, str]:
-    """Returns the new resourceVersions by UID. A refused record goes to `refused`, and the others are still written."""
-    api, namespace, refusals = visit.run.api, visit.ref.namespace, list[PodmendError]()
+    visit: Visit, resource: Obj, records: Sequence[Record], *, confirmed: bool
+) -> tuple[dict[str, str], _Refusals]:
+    """Returns the new resourceVersions by UID, and what was refused. One refusal doesn't stop the other records."""
+    api, namespace, refused = visit.run.api, visit.ref.namespace, _Refusals()
     versions: dict[str, str] = {}
     for record in records:
         # The pod was read after the resource, so it could have been built from a spec that this look never saw.
@@ -79,20 +83,16 @@ def _write(
         try:
             apply.write(api, namespace, record, versions)
         except (MissingRight, Refused) as error:
-            refusals.append(error)
-            if refused is not None:
-                refused.append(record)
+            refused.append((record, error))
         else:
             visit.announce(resource, record.events)
-    if refusals:
-        raise refusals[0]
-    return versions
+    return versions, refused
 
 
 def _change_budget(visit: Visit, seen: Observation, plan: Plan) -> bool:
     """False if the resource turns out to need no place among the waiters."""
     run, namespace = visit.run, seen.ref.namespace
-    own = Claim(ref=str(seen.ref), uid=seen.uid, pod=Restart.of(seen.resource).pod)
+    own = Claim(ref=str(seen.ref), uid=seen.uid, pod=Restart.of(seen.resource).removes)
 
     def change(current: BudgetView) -> Budget:
         return budget.changed(current.lists, plan.budget, own, plan.pod, seen.policy)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from podmend.cluster import budget as store
 from podmend.decide import budget
-from podmend.model.observation import BudgetView, Job, Release
+from podmend.model.observation import RESTART_JOBS, BudgetView, Release
 from podmend.model.reference import Ref
 from podmend.model.report import Result
 from podmend.reconcile import waiters
@@ -15,7 +15,7 @@ from podmend.reconcile.visit import Visit
 
 def releasing(run: Run, which: Release) -> Run:
     """A run that releases what it reconciles, and restarts nothing."""
-    return replace(run, releasing=which, acting=False, jobs=frozenset({Job.DRIFT}))
+    return replace(run, releasing=which, acting=False, jobs=RESTART_JOBS)
 
 
 def is_release(result: Result | None) -> bool:

@@ -11,14 +11,14 @@ from podmend.cluster import metrics
 from podmend.cluster.api import Api
 from podmend.cluster.settings import Cluster
 from podmend.decide import policy as policies
-from podmend.decide.policy import Setting
+from podmend.decide.policy import Settings
 from podmend.model.errors import MissingRight, PodmendError
 from podmend.model.objects import Obj, annotations, format_time
 from podmend.model.observation import ALL_JOBS, BudgetView, Job, Observation, Release
 from podmend.model.plan import Plan
 from podmend.model.policy import Policy
 from podmend.model.reference import Ref
-from podmend.model.report import Report, Result
+from podmend.model.report import Reason, Report, Result
 
 LOG = logging.getLogger("podmend")
 EVENT_SECONDS = 60
@@ -29,7 +29,7 @@ EVENT_SECONDS = 60
 class Run:
     cluster: Cluster
     api: Api
-    settings: tuple[Setting, ...]
+    settings: Settings
     jobs: frozenset[Job] = ALL_JOBS
     event: str = ""
     """The ID of the event that caused it."""
@@ -42,6 +42,9 @@ class Run:
     serves: Callable[[Ref], bool] = lambda _: True
     """Which of the budget's waiters it may restart."""
     releasing: Release | None = None
+    trusted: frozenset[Reason] = frozenset()
+    let_through: bool = False
+    """These three are passed on to each observation."""
 
     @classmethod
     def start(cls, cluster: Cluster, seconds: float, event: str = "") -> "Run":
@@ -50,7 +53,7 @@ class Run:
 
     @cached_property
     def policy(self) -> Policy:
-        """Before any resource's annotations."""
+        """Before any annotation of a Namespace or a resource."""
         return policies.resolve(self.settings)[0]
 
     @property
@@ -60,10 +63,27 @@ class Run:
     def within(self, seconds: float) -> "Run":
         return replace(self, api=self.api.within(seconds))
 
+    def settings_in(self, namespace: str) -> Settings:
+        own = self.cluster.namespace_settings(self.api, namespace)
+        return policies.with_namespace(self.settings, own) if own and isinstance(own, tuple) else self.settings
+
+    def policy_in(self, namespace: str) -> Policy:
+        return policies.resolve(self.settings_in(namespace))[0]
+
     def observation(self, ref: Ref, resource: Obj, now: datetime) -> Observation:
-        policy, faults = policies.resolve(self.settings + policies.from_annotations(annotations(resource)))
+        inherited = self.settings_in(ref.namespace)
         return Observation(
-            ref, resource, now, policy, faults, jobs=self.jobs, planning=not self.writes, releasing=self.releasing
+            ref,
+            resource,
+            now,
+            *policies.resolve(policies.with_resource(inherited, annotations(resource))),
+            inherited=policies.resolve(inherited),
+            commit=self.revision,
+            jobs=self.jobs,
+            planning=not self.writes,
+            releasing=self.releasing,
+            trusted=self.trusted,
+            let_through=self.let_through,
         )
 
     def log(self, result: Result) -> None:
@@ -74,7 +94,7 @@ class Run:
 
 
 def log(event: str, **fields: object) -> None:
-    level = logging.ERROR if fields.get("error") else logging.INFO
+    level = logging.ERROR if fields.get("error") else logging.WARNING if fields.get("warning") else logging.INFO
     if LOG.isEnabledFor(level):
         head = {"time": format_time(datetime.now(UTC)), "level": logging.getLevelName(level).lower(), "event": event}
         LOG.log(level, json.dumps(head | fields))
@@ -94,6 +114,8 @@ class Outcome:
     """Namespaces in which a slot was given up, so that a waiter may have its turn. With the budget since, if known."""
     budget: BudgetView | None = None
     """The budget after this call's latest write to it."""
+    budgets: list[BudgetView] | None = None
+    """Those that a sweep has read."""
     look_again: dict[Ref, float] = field(default_factory=dict)
     """Seconds until each resource's next deadline."""
 

@@ -6,14 +6,28 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from podmend.cluster import evidence
-from podmend.decide.gates import BUSY
+from podmend.decide import inputs
 from podmend.decide.plan import decide
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
+from podmend.kinds.restartable import Restartable
 from podmend.model.errors import MissingRight, PodmendError
-from podmend.model.objects import Obj, dig, name, owner_reference, terminating
-from podmend.model.observation import AskBudget, AskList, AskObject, BudgetView, Need, Observation, Question
+from podmend.model.objects import Obj, dig, name, owner_reference, terminating, uid
+from podmend.model.observation import (
+    AskBudget,
+    AskData,
+    AskKey,
+    AskList,
+    AskObject,
+    BudgetView,
+    Evidence,
+    Job,
+    Need,
+    Observation,
+    Question,
+)
 from podmend.model.plan import BudgetChange, Plan
+from podmend.model.policy import BUSY
 from podmend.model.reference import POD, Ref, ResourceType
 from podmend.model.stored import ON_PODS, Claim
 from podmend.reconcile import record
@@ -34,6 +48,8 @@ class Scan:
     outcome: Outcome = field(default_factory=Outcome)
     due: dict[Ref, tuple[Obj, Plan] | None] = field(default_factory=dict)
     """Those that need a closer look, each with the plan from the lists if that can be written as it is."""
+    known: dict[Ref, tuple[set[str], Evidence]] = field(default_factory=dict)
+    """For a closer look: what was read of a resource's ConfigMaps and Secrets, after the pods with these UIDs."""
     joining: list[Claim] = field(default_factory=list)
     """Those that only need a place among the budget's waiters."""
     first_namespace: str = ""
@@ -70,6 +86,8 @@ class Scan:
 
     def _plan(self, seen: Observation, listed_in: str) -> Plan | None:
         """None if it needs evidence that can't be shared, or is broken. It then gets a fresh look."""
+        if seen.policy.on_config_change != "ignore":
+            self._share_config(seen, listed_in)
         while True:
             try:
                 return decide(seen)
@@ -81,6 +99,14 @@ class Scan:
             except Exception:
                 return None
 
+    def _share_config(self, seen: Observation, listed_in: str) -> None:
+        kind = KINDS[seen.ref.kind]
+        if isinstance(kind, Restartable) and Job.DRIFT in seen.jobs and not kind.malformed(seen.resource):
+            answers: Evidence = {
+                each: self._shared_answer(seen, each, listed_in) for each in inputs.questions(kind, seen)
+            }
+            self.known[seen.ref] = (set(map(uid, seen.pods)), answers)
+
     def _shared_answer(self, seen: Observation, question: Question[Any], listed_in: str) -> object:
         run, namespace = self.run, seen.ref.namespace
         answer: object = _UNSHARED
@@ -89,7 +115,7 @@ class Scan:
         elif isinstance(question, AskObject) and question.among is not None:
             found = self._list(question.type, listed_in, question.among)
             answer = found if isinstance(found, MissingRight) else found.get((namespace, question.name))
-        elif isinstance(question, AskList) and question.shared:
+        elif isinstance(question, AskData | AskKey) or (isinstance(question, AskList) and question.shared):
             if (question, namespace) not in self._answers:
                 self._answers[question, namespace] = evidence.answer(run.api, run.cluster.home, seen, question)
             answer = self._answers[question, namespace]

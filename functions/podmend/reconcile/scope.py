@@ -16,7 +16,8 @@ class Scope:
     """Empty is all."""
     kinds: tuple[str, ...] = tuple(KINDS)
     selector: str = ""
-    name: str = ""
+    names: tuple[tuple[tuple[str, ...], str], ...] = ()
+    """Each with the kinds that it may be of. Empty is all."""
     accepts: Callable[[Obj], bool] | None = None
 
     def lists(self, run: Run) -> list[tuple[Kind, str]]:
@@ -32,12 +33,18 @@ class Scope:
 
     @property
     def whole(self) -> bool:
-        return not (self.selector or self.name or self.accepts)
+        return not (self.selector or self.names or self.accepts)
+
+    def has(self, kind: str, name: str) -> bool:
+        return kind in self.kinds and (
+            not self.names or any(kind in kinds and name == each for kinds, each in self.names)
+        )
 
     def pages(self, run: Run, kind: Kind, namespace: str) -> Iterator[list[Obj]]:
-        fields = self.name and f"metadata.name={self.name}"
-        for page in run.api.pages(kind.type, namespace, self.selector, fields=fields):
-            yield [resource for resource in page if self.accepts is None or self.accepts(resource)]
+        named = dict.fromkeys(f"metadata.name={each}" for kinds, each in self.names if kind.name in kinds)
+        for fields in named if self.names else ("",):
+            for page in run.api.pages(kind.type, namespace, self.selector, fields=fields):
+                yield [resource for resource in page if self.accepts is None or self.accepts(resource)]
 
     def resources(self, run: Run) -> Iterator[tuple[Ref, Obj]]:
         for kind, namespace in self.lists(run):

@@ -3,8 +3,9 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
@@ -15,10 +16,10 @@ from podmend.cluster.shutdown import STOPPING
 from podmend.decide import budget
 from podmend.model.errors import Conflict, PodmendError, Unavailable
 from podmend.model.objects import Obj
-from podmend.model.observation import BudgetView, Job
+from podmend.model.observation import RESTART_JOBS, BudgetView, Job
 from podmend.model.reference import Ref
 from podmend.model.stored import Budget, Claim, Cursor
-from podmend.reconcile import waiters
+from podmend.reconcile import gauges, waiters
 from podmend.reconcile.resource import reconcile
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run, log
 from podmend.reconcile.scan import Scan
@@ -41,7 +42,7 @@ class Sweep:
         budgets = self._budgets(run, outcome)
         scan = Scan(run, budgets, self._claims(budgets or {}))
         scan.read(self.scope, lambda: self.progress(len(scan.outcome.results), 0))
-        outcome.merge([scan.outcome])
+        outcome.merge([scan.outcome]).budgets = None if budgets is None else list(budgets.values())
         # The clock starts only now, so that a sweep makes headway however long its listing takes.
         deadline, read_all = (
             time.monotonic() + self.seconds,
@@ -57,7 +58,9 @@ class Sweep:
         after = Cursor.read(cursor[1]).after if cursor else ""
         refs = sorted(due, key=lambda ref: (str(ref) <= after, str(ref)))
         reached = self._visit(
-            [Visit(self.run, ref, ref in scan.unseen, listed=due[ref]) for ref in refs], deadline, outcome
+            [Visit(self.run, ref, ref in scan.unseen, listed=due[ref], known=scan.known.get(ref)) for ref in refs],
+            deadline,
+            outcome,
         )
         waiters.serve(self.run.within(EVENT_SECONDS), outcome)
 
@@ -68,22 +71,32 @@ class Sweep:
             outcome.errors.append(Unavailable(f"time ran out with {len(refs) - reached} resources left to look at"))
         elif self.scope.whole and read_all and not any(isinstance(error, Unavailable) for error in outcome.errors):
             metrics.LAST_SWEEP.set_to_current_time()
+        if self.scope.whole and read_all and run.jobs >= RESTART_JOBS and not run.planning:
+            self._publish(run, outcome, scan.due)
         log(run.event, message="swept", resources=len(outcome.results), looked=reached, left=len(refs) - reached)
         return outcome
+
+    def _read_budgets(self, run: Run) -> list[BudgetView]:
+        return store.read_all(run.api, run.cluster.home, tuple({each for _, each in self.scope.lists(run)}))
+
+    def _publish(self, run: Run, outcome: Outcome, due: Collection[Ref]) -> None:
+        with suppress(PodmendError):  # The gauges then keep the last sweep's figures, and its time.
+            budgets = self._read_budgets(run) if due else outcome.budgets or []
+            unreached = due if any(isinstance(error, Unavailable) for error in outcome.errors) else ()
+            gauges.publish(self.scope.namespaces, dict.fromkeys(unreached) | outcome.results, budgets, run)
 
     def _budgets(self, run: Run, outcome: Outcome) -> dict[str, BudgetView] | None:
         """Free slots go to the waiters first, in their turn, and not in the order in which the sweep meets them."""
         if Job.DRIFT not in run.jobs:
             return None
-        read = partial(store.read_all, run.api, run.cluster.home, tuple({each for _, each in self.scope.lists(run)}))
         try:
-            views = read()
+            views = self._read_budgets(run)
             if self.scope.whole and run.writes and run.policy.mode != "off":
                 views = [self._without_damage(run, view) for view in views]
-                outcome.freed = {view.namespace: view for view in views if budget.next_waiter(view.lists, run.policy)}
+                outcome.freed = {view.namespace: view for view in views if waiters.next_in_turn(run, view)}
                 if outcome.freed:
                     waiters.serve(self.run.within(self.seconds), outcome)
-                    views = read()
+                    views = self._read_budgets(run)
         except PodmendError as error:
             outcome.errors += [error] * run.writes  # A plan says for each resource what it had to skip.
             return None

@@ -7,8 +7,8 @@ from podmend.cluster import apply, metrics
 from podmend.decide.plan import result_for
 from podmend.model.errors import MissingRight, PodmendError, Refused
 from podmend.model.objects import Obj
-from podmend.model.observation import BudgetView
-from podmend.model.plan import Event, Evict, Plan
+from podmend.model.observation import BudgetView, Evidence
+from podmend.model.plan import Event, Plan, StartRestart
 from podmend.model.reference import Ref
 from podmend.model.report import Action, Result
 from podmend.reconcile.run import Outcome, Run
@@ -28,8 +28,10 @@ class Visit:
     """The resource, and the plan that a sweep made from its lists."""
     budget: BudgetView | None = None
     """The budget as this call has just read or written it. The next look uses it up."""
-    evicted: Evict | None = None
-    eviction_refused: bool = False
+    known: tuple[set[str], Evidence] | None = None
+    """A sweep's answers, which hold for the pods with these UIDs. The next look uses them up."""
+    started: StartRestart | None = None
+    remedy_refused: bool = False
     resource: Obj | None = None
     """As the latest look found it."""
     result: Result | None = None
@@ -77,9 +79,9 @@ class Visit:
         if not (self.result or outcome.errors or self.refusals):
             return outcome
         result = self.result or result_for(self.ref)
-        if self.evicted and not (result.drift and result.drift.fields):
+        if self.started and not (result.drift and result.drift.fields):
             # The replacement came so fast that the last look no longer says why.
-            result = result.but(message=f"{self.evicted.event.message}; {result.message}")
+            result = result.but(message=f"{self.started.event.message}; {result.message}")
         made = {(action.verb, action.target) for action in self.done}
         left = [action for action in result.actions if (action.verb, action.target) not in made]
         error = "; ".join(dict.fromkeys(map(str, (*outcome.errors, *self.refusals)))) or None

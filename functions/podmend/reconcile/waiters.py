@@ -1,7 +1,9 @@
 """Whoever frees a slot of the budget gives it to those who wait."""
 
 import time
+from collections.abc import Container
 from contextlib import suppress
+from dataclasses import replace
 
 from podmend.cluster import budget as store
 from podmend.decide import budget
@@ -23,6 +25,15 @@ def ref_of(claim: Claim) -> Ref | None:
     return None
 
 
+def next_in_turn(run: Run, view: BudgetView, served: Container[str] = ()) -> Claim | None:
+    def eligible(claim: Claim) -> bool:
+        ref = ref_of(claim) if claim.uid not in served and not view.pauses(claim.namespace) else None
+        return bool(ref and run.policy.covers(ref.kind, ref.namespace) and run.serves(ref))
+
+    full = run.policy.max_restarts is not None and len(view.lists.slots) >= run.policy.max_restarts
+    return None if full else budget.next_waiter(view.lists, run.policy_in, eligible)
+
+
 def serve(run: Run, outcome: Outcome) -> Outcome:
     """Reconciles waiters until the slots are full, none is left, or time is up and a later call is due to free a slot.
 
@@ -30,16 +41,13 @@ def serve(run: Run, outcome: Outcome) -> Outcome:
     """
     served: set[str] = set()
 
-    def eligible(claim: Claim) -> bool:
-        ref = ref_of(claim)
-        return bool(ref and claim.uid not in served and run.policy.covers(ref.kind, ref.namespace) and run.serves(ref))
-
     while outcome.freed and run.writes and run.acting and Job.DRIFT in run.jobs:
-        (namespace, view), own = outcome.freed.popitem(), run.within(EVENT_SECONDS)
+        # A waiter has nothing to do with the commit that this call is about.
+        (namespace, view), own = outcome.freed.popitem(), replace(run.within(EVENT_SECONDS), revision="")
         try:
             view = view or store.read(own.api, run.cluster.home, namespace)
             late = view.lists.slots and time.monotonic() > run.api.deadline
-            if not (late or view.paused) and (claim := budget.next_waiter(view.lists, run.policy, eligible)):
+            if not late and (claim := next_in_turn(own, view, served)):
                 outcome.freed[namespace] = _give_turn(own, view, claim, served, outcome)
         except PodmendError as error:
             outcome.errors.append(error)
@@ -51,7 +59,7 @@ def _give_turn(run: Run, view: BudgetView, claim: Claim, served: set[str], outco
     """Returns the budget as it is afterwards, if that is known."""
     home, ref = run.cluster.home, Ref.parse(claim.ref)
     try:
-        view = store.replace(run.api, home, view, budget.reserve(view.lists, claim, run.policy))
+        view = store.replace(run.api, home, view, budget.reserve(view.lists, claim, run.policy_in(ref.namespace)))
     except Conflict:
         return None
     served.add(claim.uid)

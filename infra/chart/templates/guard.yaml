@@ -16,6 +16,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/resize]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events]}
       - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [leases]}
       {{- range $facts.changes }}
@@ -32,7 +33,8 @@ spec:
   variables:
     - {name: what, expression: request.resource.group + '/' + request.resource.resource}
     - {name: lease, expression: variables.what == 'coordination.k8s.io/leases'}
-    - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease"}
+    - {name: resizes, expression: "request.?subResource.orValue('') == 'resize'"}
+    - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease && !variables.resizes"}
     {{- range $age, $object := dict "new" "object" "old" "oldObject" }}
     - {name: {{ $age }}Object, expression: dyn({{ $object }})}
     - {name: {{ $age }}Meta, expression: dyn({{ $object }}).metadata}
@@ -63,6 +65,11 @@ spec:
         && variables.oldMeta.?labels[?'{{ $key }}']{{ if $value }}.orValue('') == '{{ $value }}'{{ else }}.hasValue(){{ end }}
         {{- end }})
         {{- end }}
+    {{- /* Through this subresource the API server changes nothing but sizes. */}}
+    - message: podmend resizes only the pods that a kind declares
+      expression: >-
+        !variables.resizes
+        || variables.oldMeta.?ownerReferences.orValue([]).exists(o, o.kind in {{ toJson $facts.resizes }})
     - message: podmend changes no metadata but annotations
       expression: >-
         !variables.updates || ({{ include "podmend.same" (list "Object" "metadata" "spec" "status") }}

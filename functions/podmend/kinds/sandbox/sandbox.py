@@ -6,7 +6,7 @@ from datetime import datetime
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import Restartable, Template, beyond
 from podmend.kinds.sandbox import claims
-from podmend.model.access import Change, Right
+from podmend.model.access import Change, Resize, Right
 from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, phase, terminating, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold, Patch
@@ -14,6 +14,7 @@ from podmend.model.reference import POD, ResourceType
 from podmend.model.shape import Shape
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, flatten, spell
+from podmend.podspec.references import Use, uses
 
 SANDBOX = ResourceType("agents.x-k8s.io", ("v1beta1", "v1alpha1"), "Sandbox", "sandboxes", custom=True)
 POD_NAME = "agents.x-k8s.io/pod-name"
@@ -53,7 +54,7 @@ class Sandbox(Restartable):
     pod_label = "agents.x-k8s.io/sandbox-name-hash"
     single_pod = True
     shape = _SHAPE
-    writes = (Change(SANDBOX, removes=(POD_NAME,)), Change(POD))
+    writes = (Change(SANDBOX, removes=(POD_NAME,)), Change(POD), Resize(SANDBOX.kind))
     reads = tuple(Right(each, ("get", "list"), optional=True) for each in (claims.CLAIM, claims.TEMPLATE))
     relatives = (claims.CLAIM, claims.TEMPLATE, claims.POOL)
     set_by_others = _LIFECYCLE
@@ -113,6 +114,11 @@ class Sandbox(Restartable):
 
     def visible(self, pod: Obj, resource: Obj) -> Leaves:
         return flatten(Reader(keep_unknown=True).pod({"spec": pod["spec"]}))
+
+    def config(self, resource: Obj) -> list[Use]:
+        reader = Reader(keep_unknown=False)
+        spec = reader.pod(dig(resource, "spec", "podTemplate")).get("spec", {})
+        return [] if reader.fault else list(uses(_with_volume_claims(spec, resource)))
 
     def namer(self, resource: Obj) -> Callable[[Path], str]:
         claimed = {("spec", "volumes", f"[{each}]") for each in _volume_claims(resource)}

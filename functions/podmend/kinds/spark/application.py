@@ -1,4 +1,4 @@
-"""kubeflow's SparkApplication. Its operator submits it again after an edit, so podmend restarts no pod of it."""
+"""kubeflow's SparkApplication. Its operator submits it again after an edit, so podmend does that only on request."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from podmend.model.access import Change, Deletion, Right
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig, labels, name, uid
 from podmend.model.observation import Job, Observation
-from podmend.model.plan import DeleteOrphan, Event, Patch, Step
+from podmend.model.plan import DeleteOrphan, Event, Hold, Patch, Step
 from podmend.model.policy import Mode, Policy
 from podmend.model.reference import EVENT, ResourceType
 from podmend.model.report import Effect, Reason
@@ -47,7 +47,7 @@ def _held(seen: Observation, mode: Mode | None) -> str:
     mode = mode or seen.policy.mode
     if seen.faults or mode != "enforce":
         return seen.faults[0] if seen.faults else f"the mode is {mode}"
-    return "podmend is paused" if seen.budget().paused else ""
+    return "podmend is paused" if seen.paused() else ""
 
 
 def _pruning(seen: Observation, writable: bool) -> tuple[list[Step], str]:
@@ -115,6 +115,7 @@ class SparkApplication(facts.Spark):
     reads = (Right(requeue.WORKLOAD, ("list",), when="kueue"), Right(EVENT, ("list",), optional=True))
     relatives = (_SCHEDULED,)
     always_writable = False
+    restarts_on_request = True
     set_by_others = ("suspend",)
 
     def required(self, resource: Obj) -> int:
@@ -161,8 +162,12 @@ class SparkApplication(facts.Spark):
         deletions, orphaned = _orphans(seen)
         requeued, stale = requeue.decide(seen, pods, timed_out), submission.staleness(seen.resource)
         due = [requeued.step] if requeued.step and (writable or requeued.step.type == requeue.WORKLOAD) else []
+        resubmission = requeued.resubmission
+        if isinstance(resubmission, Patch) and not writable:
+            resubmission = Hold("Held", Reason.BUSY, "the operator is busy with it")
         return replace(
             stale,
+            resubmission=resubmission,
             steps=(*pruning, *deletions, *due),
             message=requeued.message,
             remarks=(pruned, orphaned, *stale.remarks),

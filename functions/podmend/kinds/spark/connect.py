@@ -7,7 +7,7 @@ from dataclasses import replace
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import Difference, Restartable, Template, beyond
 from podmend.kinds.spark import executor_check, executor_template, facts, flags, service
-from podmend.model.access import Change, Right
+from podmend.model.access import Change, Resize, Right
 from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, dig, labels, name, owned_by, phase, terminating, uid
 from podmend.model.observation import AskObject, Observation
@@ -18,6 +18,7 @@ from podmend.model.shape import Shape
 from podmend.podspec import quantity
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, changed, flatten, spell
+from podmend.podspec.references import Use, uses
 
 _CONF = "conf"
 _LABEL = executor_template.POD_LABEL
@@ -127,6 +128,7 @@ class SparkConnect(facts.Spark, Restartable):
     writes = (
         Change(type, conditions=True),
         Change(POD),
+        Resize(type.kind),
         Change(SERVICE, annotates=False, spec=("selector", service.VERSION), owner=type.kind),
     )
     reads = (Right(SERVICE, ("get", "list")), Right(CONFIG_MAP, ("get",)))
@@ -188,6 +190,20 @@ class SparkConnect(facts.Spark, Restartable):
         for label in _OWN_LABELS:
             read.get("metadata", {}).get("labels", {}).pop(label, None)
         return flatten(read) | _flag_leaves(given)
+
+    def config(self, resource: Obj) -> list[Use]:
+        reader = Reader(keep_unknown=False)
+        pods = [reader.pod(dig(resource, "spec", role, "template")) for role in ("server", "executor")]
+        found = [] if reader.fault else [use for pod in pods for use in uses(pod.get("spec", {}))]
+        own = (CONFIG_MAP, f"{name(resource)}-conf")
+        return [use for use in (*found, *facts.executor_secrets(resource)) if (use.type, use.name) != own]
+
+    def jvm(self, pod: Obj) -> str:
+        return str(_server(pod).get("name"))
+
+    def spark_ui_port(self, resource: Obj) -> int:
+        port = facts.conf(resource).get("spark.ui.port", "").strip()
+        return int(port) if port.isdecimal() and len(port) < 6 and 0 < int(port) < 65536 else 4040
 
     def namer(self, resource: Obj) -> Callable[[Path], str]:
         declared, source = dig(resource, "spec", "server", "template", "spec", "containers"), flags.sources(resource)

@@ -1,6 +1,6 @@
 """What Spark itself does, under any operator."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from podmend.kinds.kind import Kind, Pods
 from podmend.model.objects import (
@@ -18,8 +18,10 @@ from podmend.model.objects import (
     uid,
 )
 from podmend.model.observation import Observation
+from podmend.model.reference import SECRET
 from podmend.model.shape import Shape
 from podmend.model.stored import READINESS
+from podmend.podspec.references import Use
 
 DRIVER_CONTAINER = "spark-kubernetes-driver"
 EXECUTOR_CONTAINER = "spark-kubernetes-executor"
@@ -30,6 +32,15 @@ SPEC: dict[str, Shape] = {"sparkConf": {}, "dynamicAllocation": {}, "executor": 
 def conf(resource: Obj) -> dict[str, str]:
     found = dig(resource, "spec", "sparkConf")
     return {key: str(value) for key, value in found.items() if value is not None} if isinstance(found, dict) else {}
+
+
+def executor_secrets(resource: Obj) -> Iterator[Use]:
+    """The Secrets that `sparkConf` mounts in executors, or puts into their variables as `NAME:KEY`."""
+    for flag, value in conf(resource).items():
+        if flag.startswith(prefix := "spark.kubernetes.executor.secrets."):
+            yield Use(SECRET, flag.removeprefix(prefix), None)
+        elif flag.startswith("spark.kubernetes.executor.secretKeyRef."):
+            yield Use(SECRET, *value.strip().partition(":")[::2])
 
 
 def is_true(text: object) -> bool:

@@ -7,8 +7,9 @@ from podmend.kinds.kind import Pods
 from podmend.kinds.spark import facts, status
 from podmend.model.objects import Obj, dig, exit_of, finished, format_time, labels, managers, owned_by, uid
 from podmend.model.observation import AskList, AskPatched, Observation
-from podmend.model.plan import Event, Patch, annotate
+from podmend.model.plan import Event, Hold, Patch, annotate
 from podmend.model.reference import ResourceType
+from podmend.model.report import Reason
 from podmend.model.stored import MANAGER, OBSERVED_GENERATION, READINESS, Requeue, State
 from podmend.podspec.leaves import digest
 
@@ -26,6 +27,7 @@ class RequeueOutcome:
     """Sets `State.kueue`, which is never cleared: a verdict could do that just before the Workload is stopped."""
     stopped_until: datetime | None = None
     continues: bool = False
+    resubmission: Patch | Hold | None = None
 
 
 def backoff(count: int) -> timedelta:
@@ -50,43 +52,45 @@ def _spec_digests(app: Obj, under_kueue: bool) -> list[str]:
     return [digest(users, uid(app)), digest(spec, uid(app))]
 
 
-def _patch(holder: Obj, stop: bool, state: Requeue, event: Event) -> Patch:
+def _patch(holder: Obj, stop: bool, state: Requeue, *events: Event) -> Patch:
     verb, changes = "suspend" if stop else "resume", {Requeue.key: state.dump()}
     if holder["kind"] == WORKLOAD.kind:
         body: Obj = {"metadata": {"annotations": changes}, "spec": {"active": not stop}}
-        return Patch.of(WORKLOAD, holder, body, event, verb=verb, pausable=stop)
+        return Patch.of(WORKLOAD, holder, body, *events, verb=verb, pausable=stop)
     # This edit is podmend's own, so the verdict doesn't fall behind by it.
     changes[OBSERVED_GENERATION] = str(holder["metadata"]["generation"] + 1)
     changes[State.key] = State.of(holder).but(since=None).dump()  # The next attempt gets a deadline of its own.
     body = {"metadata": {"annotations": changes}, "spec": {"suspend": True if stop else Requeue.of(holder).restore}}
-    return Patch.of(status.APPLICATION, holder, body, event, verb=verb, pausable=stop)
+    return Patch.of(status.APPLICATION, holder, body, *events, verb=verb, pausable=stop)
 
 
 def resumption(holder: Obj) -> Patch:
     state = Requeue.of(holder).but(until=None, restore=None)
-    return _patch(holder, False, state, Event("Resumed", f"resumed after requeue {state.count}"))
+    return _patch(
+        holder, False, state, Event("Resumed", f"resumed after requeue {state.count}" if state.count else "resumed")
+    )
 
 
 def decide(seen: Observation, pods: Pods, timed_out: bool) -> RequeueOutcome:
     app, policy = seen.resource, seen.policy
     due = timed_out and policy.on_timeout == "requeue" and not seen.faults
-    workload = None
+    requested, workload = bool(pods.attempt) and policy.restart == pods.attempt, None
     # Replacing the application's annotations takes away the hint, and must not leave its Workload stopped.
     hinted = seen.state.kueue or (QUEUE_LABEL in labels(app) and State.read(app).uid != seen.uid)
-    if due or (hinted and pods.inactive):
+    if due or requested or (hinted and pods.inactive):
         found = seen.ask(AskList(WORKLOAD, f"kueue.x-k8s.io/job-uid={seen.uid}"), [])
         owned = sorted((each for each in found if owned_by(each, app)), key=lambda each: bool(Requeue.of(each).until))
         workload = owned[-1] if owned else None
     holder = app if Requeue.of(app).until else workload or app
     if Requeue.of(holder).until:
         return _while_stopped(seen, holder)
+    if requested:
+        return _on_request(seen, pods, workload)
     if not due:
         return RequeueOutcome()
-    if workload is None and QUEUE_LABEL in labels(app):
-        return RequeueOutcome("not requeued: Kueue manages it, but it has no Workload")
     state, specs = Requeue.of(holder), _spec_digests(app, under_kueue=bool(workload))
     count = state.count + 1 if state.spec in specs else 1
-    if why := _obstacle(seen, pods, workload, count):
+    if why := _forbidden(seen, count) or _obstacle(seen, pods, workload):
         return RequeueOutcome(f"not requeued: {why}")
     # The verdict goes first: it raises the one warning, and records where the next step must look.
     if not seen.planning and (seen.stored(READINESS) != "TimedOut" or (workload and not seen.state.kueue)):
@@ -97,16 +101,29 @@ def decide(seen: Observation, pods: Pods, timed_out: bool) -> RequeueOutcome:
     return RequeueOutcome(step=_patch(holder, True, state, event), kueue=bool(workload))
 
 
-def _obstacle(seen: Observation, pods: Pods, workload: Obj | None, count: int) -> str:
+def _on_request(seen: Observation, pods: Pods, workload: Obj | None) -> RequeueOutcome:
+    """The same steps, with no backoff. It doesn't count as a requeue."""
+    if why := _obstacle(seen, pods, workload):
+        return RequeueOutcome(resubmission=Hold("Held", Reason.INACTIVE, why))
+    holder = workload or seen.resource
+    state = Requeue.of(holder).but(until=seen.now, restore=dig(holder, "spec", "suspend"))
+    return RequeueOutcome(resubmission=_patch(holder, True, state), kueue=bool(workload))
+
+
+def _forbidden(seen: Observation, count: int) -> str:
     if seen.policy.mode != "enforce":
         return f"the mode is {seen.policy.mode}"
     if count > seen.policy.max_requeues:
         return "max-requeues is spent"
+    return "podmend is paused" if seen.paused() else ""
+
+
+def _obstacle(seen: Observation, pods: Pods, workload: Obj | None) -> str:
+    if workload is None and QUEUE_LABEL in labels(seen.resource):
+        return "Kueue manages it, but it has no Workload"
     running = status.state(seen.resource) in ("SUBMITTED", "RUNNING", "UNKNOWN")
     if not running or (pods.leader and (finished(pods.leader) or exit_of(pods.leader, pods.main))):
         return "the driver isn't running"  # Suspending now would run finished work again.
-    if seen.budget().paused:
-        return "podmend is paused"
     if workload:
         return "its Workload is inactive already" if dig(workload, "spec", "active") is False else ""
     # A CRD without the field drops it in silence.
@@ -120,7 +137,7 @@ def _while_stopped(seen: Observation, holder: Obj) -> RequeueOutcome:
         body = annotate({Requeue.key: state.but(until=None, restore=None).dump()})
         return RequeueOutcome(step=Patch.of(WORKLOAD if kueue else status.APPLICATION, holder, body), kueue=kueue)
     assert state.until
-    message = f"requeue {state.count}: it may start again after {format_time(state.until)}"
+    message = f"requeue {state.count}: it may start again after {format_time(state.until)}" * (state.count > 0)
     # No backoff is longer than an hour, so a later time is damage.
     waited = seen.now >= state.until or state.until - seen.now > 2 * backoff(99)
     now = status.state(seen.resource)

@@ -152,6 +152,7 @@ def staleness(app: Obj) -> Extras:
     fields = tuple(f"spec.{key}" for key in edited)
     lost = not record.edits and not set(edited) <= _PARTIAL
     why = "waiting for the operator to submit it again" if record.edits else "the operator didn't submit it again"
+    why += "; podmend restart does that" * lost
     return Extras(
         drift=Drift(state="Stuck" if lost else "Drifted", fields=fields, reason=Reason.NOT_RESUBMITTED),
         drift_message=f"{some(fields)} changed, but it still runs an earlier spec: {why}",

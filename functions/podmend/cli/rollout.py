@@ -1,0 +1,143 @@
+"""`rollout`: pending restarts, a canary first and then in waves."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from podmend.argocd import tracking
+from podmend.cli import options, show, words
+from podmend.cli.options import Format
+from podmend.cli.session import Session, check_found
+from podmend.decide import causes
+from podmend.decide.steps import sizes as step_sizes
+from podmend.model.reference import Ref, checked_app
+from podmend.model.report import Reason
+from podmend.model.text import some
+from podmend.reconcile.follow import Standing, standing
+from podmend.reconcile.rollout import Progress, Rolling, Selection, select, was_edited
+from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
+
+
+def _names(refs: Iterable[Ref]) -> str:
+    return some([f"{ref.namespace}/{ref.name}" for ref in refs])
+
+
+def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
+    members, results = list(chosen.revisions), chosen.outcome.results
+    if chosen.enforcing:
+        show.say(f"Not in the rollout, since they enforce and restart on their own: {_names(chosen.enforcing)}.")
+    for ref in chosen.left_out[:5]:
+        show.say(f"Left out: {ref.namespace}/{ref.name}: {results[ref].message}.")
+    if chosen.unfinished:
+        show.say(f"First it waits for an earlier rollout's restarts: {_names(chosen.unfinished)}.")
+    if not members:
+        return
+    drifts = [drift for ref in members if (drift := results[ref].drift) and drift.pending]
+    changes = dict.fromkeys(causes.describe(drift.causes or (), drift.fields) for drift in drifts)
+    going_on = f" It goes on after the first {chosen.begun:,}." * bool(chosen.begun)
+    show.say(f"Rollout of {words.count(len(members), 'resource')}.{going_on}")
+    for change in list(changes)[:5]:
+        show.say(f"  {change}")
+    for number, (start, end) in enumerate(zip((0, *sizes), sizes, strict=False), 1):
+        show.say(f"Step {number}: {end - start:,}: {_names(members[start:end])}")
+    show.say(f"Each step must {proof} before the next begins.")
+    for ref in [ref for ref in members if (each := results[ref].drift) and each.pending and each.reason][:5]:
+        show.say(f"Note: {ref.namespace}/{ref.name}: {results[ref].message}.")
+
+
+def _draw(passes: Iterable[Progress], sizes: list[int]) -> tuple[Progress, Outcome]:
+    """Says each thing once. Returns the last pass, and all that was done."""
+    told, done = set[str](), Outcome()
+    with show.progress("Verified") as advance:
+        for progress in passes:
+            results = progress.outcome.results
+            done = Outcome(done.results).merge([progress.outcome])
+            verified = sum(standing(each) is Standing.DONE for each in results.values())
+            advance(verified, sizes[-1] if sizes else len(results))
+            step = f"Step {progress.step} of {len(sizes)}" if progress.step else "The earlier rollout"
+            started = [ref for ref, each in results.items() if any(action.done for action in each.actions)]
+            held = [ref for ref in progress.waiting if ref in results and standing(results[ref]) is Standing.HELD]
+            lines = [f"{step}: restarting {_names(started)}"] * bool(started)
+            lines += [f"Waiting for {ref.namespace}/{ref.name}: {results[ref].message}" for ref in held[:5]]
+            lines += [f"Warning: {error}" for error in progress.outcome.errors[:5]]
+            lines += [f"{step}: verified, {verified:,} in all"] * (not progress.waiting and not progress.failed)
+            for line in (each for each in lines if each not in told):
+                show.say(line)
+            told.update(lines)
+    return progress, done
+
+
+def _stopped(last: Progress) -> None:
+    results = last.outcome.results
+    show.say(f"The rollout {'failed' if last.failed else 'timed out'} at step {max(last.step, 1)}:")
+    for ref in [ref for ref in last.failed or last.waiting if ref in results][:10]:
+        show.say(f"  {ref.namespace} {words.name(results[ref])}: {words.why(results[ref])}")
+    crashed = [ref for ref in last.failed if (drift := results[ref].drift) and drift.reason is Reason.FAILED]
+    if crashed:
+        it = f"{crashed[0].kind}/{crashed[0].name} -n {crashed[0].namespace}"
+        show.say("Nothing more is let through. To go back, revert the change: that needs no approval for the failed")
+        show.say(f"pods. Then run the rollout again. To go on without one: podmend release {it}")
+    elif any(was_edited(results[ref]) for ref in last.failed):
+        show.say("It was edited again meanwhile. Run the rollout again, to start with a new canary.")
+    else:
+        show.say(f"{'Mend that, or revert the change. Then r' if last.failed else 'R'}un the same command to go on.")
+
+
+def rollout(
+    targets: options.Targets = None,
+    app: Annotated[str, typer.Option("--app", help="Only the resources of this Argo CD application.")] = "",
+    steps: Annotated[str, typer.Option("--steps", help="How many are through after each step.")] = "1,10%,100%",
+    min_ready: Annotated[str, typer.Option("--min-ready", help="Default: the policy's.", show_default=False)] = "",
+    timeout: Annotated[str, typer.Option("--timeout", help="For the whole rollout.")] = "2h",
+    revision: options.Revision = "",
+    yes: options.Yes = False,
+    dry_run: options.DryRun = False,
+    namespace: options.Namespace = None,
+    everywhere: options.Everywhere = False,
+    selector: options.Selector = "",
+    output: options.Output = Format.table,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Restart what is pending in report mode, in steps. Exits 1 at the first failure. Run it again to go on."""
+    seconds, commit = options.seconds("--timeout", timeout), options.commit(revision)
+    proving = min(round(options.seconds("--min-ready", min_ready)), 10**7) if min_ready else None
+    step_sizes(steps, 1)
+    session = Session.open(kubeconfig, context)
+    # Like the hooks, it looks for an application in every namespace.
+    scope = session.scope(targets, namespace, everywhere or bool(app and namespace is None), selector)
+    scope = replace(scope, accepts=tracking.scope_of(checked_app(app)).accepts) if app else scope
+    with show.progress("Planning") as advance:
+        chosen = select(session.run, scope, advance)
+    check_found(session.run, scope, chosen.outcome.results, chosen.outcome)
+    if chosen.outcome.errors:
+        raise chosen.outcome.errors[0]
+    sizes = step_sizes(steps, len(chosen.revisions))
+    lasts = session.run.policy.min_ready.total_seconds() if proving is None else proving
+    _announce(chosen, sizes, f"stay ready for {lasts:.0f}s" if lasts else "be ready (--min-ready adds a wait)")
+    done, last = Outcome(), None
+    if not (sizes or chosen.unfinished):
+        show.say("No restart is pending in report mode.")
+    elif not dry_run and session.run.writes:
+        if not yes and sys.stdin.isatty() and not typer.confirm("Start?", err=True):
+            raise typer.Exit(1)
+
+        def start() -> Run:
+            return replace(Run.start(session.cluster, EVENT_SECONDS, "rollout"), revision=commit)
+
+        try:
+            last, done = _draw(Rolling(start, scope, chosen, proving).go(sizes, seconds), sizes)
+        except KeyboardInterrupt:
+            show.say("Stopped. What was let through still restarts. Run the same command to go on.")
+            raise typer.Exit(130) from None
+    if output.is_data:
+        show.data((done if last else chosen.outcome).report().as_json(), output)
+    if last and (last.failed or last.waiting):
+        _stopped(last)
+        raise typer.Exit(2 if last.outcome.forbidden else 1)
+    if last:
+        left = len(chosen.revisions) - (sizes[-1] if sizes else 0)
+        show.say(f"The steps are done, and {left:,} are still pending." if left else "The rollout is done.")

@@ -1,0 +1,155 @@
+"""What the commands that read a cluster share: the connection, the selection, a pass over it, and the report."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import typer
+
+from podmend.cli import options, show, words
+from podmend.cluster import budget
+from podmend.cluster.settings import Cluster
+from podmend.decide import policy as policies
+from podmend.doctor import spelling
+from podmend.model.errors import BadInput
+from podmend.model.reference import Ref, checked_namespace
+from podmend.model.report import Action, BudgetUse, Reason, Report, Result, Slot
+from podmend.reconcile import waiters
+from podmend.reconcile.run import Outcome, Run
+from podmend.reconcile.scope import Scope
+from podmend.reconcile.sweep import Sweep
+
+UNKNOWN_ACTION = "the action is unknown, since you can't read the installed policy"
+_FROM_COSTLY_GATES = frozenset(
+    (
+        *(Reason.BREAKER, Reason.CLAIM, Reason.DISRUPTION_BUDGET, Reason.FLAPPING, Reason.NOT_IDLE, Reason.NOTICE),
+        *(Reason.QUOTA, Reason.REFUSED, Reason.RIGHTS, Reason.UNBUILDABLE, Reason.UNREACHABLE),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Session:
+    cluster: Cluster
+    run: Run
+    skipped: tuple[str, ...] = ()
+    """Not empty if the installed policy can't be read."""
+
+    @classmethod
+    def open(cls, kubeconfig: str | None, context: str | None, *, looking: bool = False) -> "Session":
+        """Says which context and policy it uses. One that is only `looking` can do without the ConfigMap."""
+        cluster, warned = Cluster(os.environ, kubeconfig, context), set[str]()
+
+        def warn(text: str) -> None:
+            if text not in warned and len(warned) < 5:
+                show.note(f"Warning: {text}")
+            warned.add(text)
+
+        cluster.warn = warn
+        settings, lacking = cluster.readable_settings()
+        if lacking and not looking:
+            raise lacking
+        run = Run(cluster, cluster.api, settings, event="cli", planning=looking)
+        chosen = {name: f"{name}={text.strip()}" for name, text, _ in settings if text.strip()}
+        origins = [f"ConfigMap {cluster.home}/podmend"] * (len(settings) > len(cluster.variables))
+        origins += ["variables"] * bool(cluster.variables)
+        policy = ", ".join(({"mode": f"mode={'unknown' if lacking else run.policy.mode}"} | chosen).values())
+        absent = f"; there is no ConfigMap {cluster.home}/podmend" if cluster.keys is None and not lacking else ""
+        source = f" (from {' and '.join(origins) or 'defaults'}{absent})" if origins or not lacking else ""
+        show.note(f"Context {cluster.api.connection.context}; {policy}{source}")
+        for slip in (*spelling.of_config_map(cluster.keys or ()), *spelling.of_variables(os.environ)):
+            show.note(f"Warning: {slip.message}: {slip.fix}")
+        for fault in policies.resolve(settings)[1]:
+            show.note(f"Warning: {fault}")
+        if lacking:
+            show.note(f"Skipped the installed policy: {lacking}")
+        return cls(cluster, run, (f"the installed policy: {lacking}",) if lacking else ())
+
+    def namespace(self, given: str | None) -> str:
+        return checked_namespace(self.cluster.api.connection.namespace if given is None else given)
+
+    def scope(
+        self, targets: Sequence[str] | None, namespace: str | None, everywhere: bool, selector: str = ""
+    ) -> Scope:
+        return options.narrowed(Scope(() if everywhere else (self.namespace(namespace),), selector=selector), targets)
+
+    def glancing(self) -> Run:
+        """For `status` and `explain`, with the policy as it is now."""
+        trusted = frozenset(Reason) if self.skipped else _FROM_COSTLY_GATES
+        return replace(self.run, planning=True, trusted=trusted, settings=self.cluster.readable_settings()[0])
+
+    def honest(self, result: Result) -> Result:
+        """Without the installed policy, a planned action is only what the defaults would do."""
+        if not self.skipped:
+            return result
+        result = result.but(skipped=(*self.skipped, *(result.skipped or ())))
+        if not result.actions:
+            return result
+        unknown = Action(verb="unknown", target=result.actions[0].target)
+        return result.but(actions=(unknown,), message=f"{result.message}; {UNKNOWN_ACTION}")
+
+    def report(self, outcome: Outcome) -> Report:
+        """Of a plan."""
+        found = outcome.report()
+        return found.but(results=tuple(map(self.honest, found.results)), budget=self._budget(outcome))
+
+    def _budget(self, outcome: Outcome) -> BudgetUse | None:
+        if outcome.budgets is None:
+            return None
+        drifts = {ref: result.drift for ref, result in outcome.results.items()}
+
+        def slot(ref: Ref) -> Slot:
+            failed = bool((drift := drifts[ref]) and drift.state == "Stuck") if ref in drifts else None
+            return Slot(kind=ref.kind, namespace=ref.namespace, name=ref.name, failed=failed)
+
+        claims = (claim for view in outcome.budgets for claim in view.lists.slots)
+        pauses = tuple(each for view in outcome.budgets for each in budget.pauses(view, self.cluster.home))
+        return BudgetUse(
+            limit=None if self.skipped else self.run.policy.max_restarts,
+            slots=tuple(map(slot, filter(None, map(waiters.ref_of, claims)))),
+            waiting=sum(drift is not None and drift.reason is Reason.BUDGET for drift in drifts.values()),
+            paused=any(each.namespace is None for each in pauses),
+            pauses=pauses,
+        )
+
+
+def where(run: Run, scope: Scope) -> str:
+    if not scope.lists(run):
+        return "within the policy's namespaces and kinds"
+    return f"in namespace {scope.namespaces[0]}" if scope.namespaces else "in any namespace"
+
+
+def check_found(run: Run, scope: Scope, found: Iterable[Ref], outcome: Outcome) -> None:
+    """Like kubectl, go on with the names that exist, and fail at the end."""
+    present = {(ref.kind, ref.name) for ref in found}
+    for kinds, name in () if outcome.errors else scope.names:
+        if not any((kind, name) in present for kind in kinds):
+            outcome.errors.append(BadInput(f"{kinds[0]}/{name} not found {where(run, scope)}"))
+    if outcome.errors and not present and isinstance(outcome.errors[0], BadInput):
+        raise outcome.errors[0]
+
+
+def sweep(run: Run, scope: Scope, label: str = "Planning") -> Outcome:
+    with show.progress(label) as advance:
+        outcome = Sweep(run, scope, progress=advance).go()
+    check_found(run, scope, outcome.results, outcome)
+    return outcome
+
+
+def confirm(results: Sequence[Result], question: str, *, yes: bool) -> None:
+    """In a terminal, before acting on several."""
+    if yes or len(results) < 2 or not sys.stdin.isatty():
+        return
+    for result in results[:20]:
+        show.note(f"  {result.namespace} {words.name(result)}: {result.message}".rstrip(": "))
+    if len(results) > 20:
+        show.note(f"  and {len(results) - 20:,} more")
+    if not typer.confirm(question, err=True):
+        raise typer.Exit(1)
+
+
+def finish(report: Report, output: str, nothing: str = "No resources found.") -> None:
+    show.report(report, output, nothing)
+    if report.errors:
+        raise typer.Exit(2)

@@ -1,0 +1,92 @@
+"""`status`: is anything wrong, and since when?"""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from typing import Annotated, get_args
+
+import typer
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from podmend.cli import layout, options, show
+from podmend.cli.options import Format
+from podmend.cli.screen import Screen, needs_attention, states_of
+from podmend.cli.session import Session, sweep, where
+from podmend.model.errors import BadInput, PodmendError
+from podmend.model.report import DriftState, ReadinessState, Report, Result
+from podmend.model.text import printable
+from podmend.reconcile.scope import Scope
+from podmend.reconcile.sweep import Sweep
+
+_STATES = {state.lower(): state for state in (*get_args(DriftState), *get_args(ReadinessState))}
+_LINES_IN_A_PIPE = 40
+
+
+def _wanted(text: str) -> set[str]:
+    asked = [word.strip().lower() for word in text.split(",") if word.strip()]
+    if unknown := [word for word in asked if word not in _STATES]:
+        raise BadInput(f"{unknown[0]!r:.40} is not a state: use {', '.join(_STATES.values())}")
+    return {_STATES[word] for word in asked}
+
+
+def status(
+    targets: options.Targets = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date until Ctrl-C.")] = False,
+    state: Annotated[str, typer.Option("--state", metavar="A,B", help="Only these, such as Stuck,Held.")] = "",
+    everything: Annotated[bool, typer.Option("--all", help="List every resource, healthy ones too.")] = False,
+    exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 1 if any needs attention.")] = False,
+    namespace: options.Namespace = None,
+    everywhere: options.Everywhere = False,
+    selector: options.Selector = "",
+    output: options.Output = Format.table,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Is anything wrong, and since when? It writes nothing."""
+    states, session = _wanted(state), Session.open(kubeconfig, context, looking=True)
+    scope = session.scope(targets, namespace, everywhere, selector)
+    lists_all = everything or bool(states or scope.names)
+
+    def chosen(report: Report) -> tuple[Result, ...]:
+        return tuple(each for each in report.results if not states or states & states_of(each))
+
+    def screen(report: Report) -> Text:
+        if output.is_data:
+            return Text(show.as_data(report.but(results=chosen(report)).as_json(), output))
+        listed = [each for each in chosen(report) if lists_all or needs_attention(each)]
+        height = None if lists_all else Console().height - 3 if sys.stdout.isatty() else _LINES_IN_A_PIPE
+        lines = Screen(report, listed, session.run.api.now, layout.width(), height, output is Format.wide).lines()
+        return Text("\n").join(lines)
+
+    report = session.report(sweep(session.glancing(), scope, "Looking"))
+    if watch:
+        with suppress(KeyboardInterrupt):
+            _watch(session, scope, report, screen, live=sys.stdout.isatty() and not output.is_data)
+        return
+    if report.results or output.is_data or (report.budget and report.budget.pauses):
+        show.lines([screen(report)])
+    show.footnotes(report, f"No resources found {where(session.run, scope)}.")
+    raise typer.Exit(2 if report.errors else int(exit_code and any(map(needs_attention, chosen(report)))))
+
+
+def _watch(session: Session, scope: Scope, report: Report, screen: Callable[[Report], Text], *, live: bool) -> None:
+    """A terminal is redrawn. A pipe gets the whole status again whenever it has changed."""
+    shown, took = None, 0.0
+    with Live(auto_refresh=False) if live else nullcontext() as display:
+        while True:
+            if display:
+                errors = (Text(f"\npodmend: {printable(error)}", "red") for error in (report.errors or ())[:2])
+                display.update(Text.assemble(screen(report), *errors), refresh=True)
+            elif report != shown:
+                show.lines([screen(report), Text()])
+                show.footnotes(report, "")
+            time.sleep(max(1, 2 * took))  # A large fleet is looked at less often.
+            shown, started = report, time.monotonic()
+            try:
+                report = session.report(Sweep(session.glancing(), scope).go())
+            except PodmendError as error:
+                report = report.but(errors=(str(error),))
+            took = time.monotonic() - started

@@ -1,0 +1,83 @@
+"""A stale pod, with what the gates and the remedies need to know of it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+from podmend.decide import breaker, since
+from podmend.decide.causes import Staleness
+from podmend.decide.compare import Comparison
+from podmend.decide.restart import needs_mending
+from podmend.kinds.kind import Pods
+from podmend.model.objects import Obj
+from podmend.model.observation import Observation
+from podmend.model.stored import History, Restart, Rollout
+
+
+@dataclass
+class Candidate:
+    seen: Observation
+    pods: Pods
+    why: Staleness
+    restart: Restart
+    """The restart that brought this pod, if podmend still follows it."""
+
+    @property
+    def pod(self) -> Obj:
+        assert self.pods.live
+        return self.pods.live
+
+    @property
+    def approved(self) -> bool:
+        """Someone has said that it may restart now, in report mode and outside the window too."""
+        return self.seen.policy.approve == self.why.revision or self.why.requested
+
+    @property
+    def reverts(self) -> bool:
+        return needs_mending(self.restart) and self.why.revision in set(self.restart.before) - {self.restart.revision}
+
+    @property
+    def in_rollout(self) -> bool:
+        marked = Rollout.of(self.seen.resource).revision == self.why.revision
+        return (marked or self.seen.let_through) and "approve" not in self.seen.policy.locked
+
+    @cached_property
+    def past(self) -> History:
+        return breaker.closed(self.seen.lease().history, self.restart, self.why.pod)
+
+    @property
+    def stale_since(self) -> datetime:
+        return since.began(self.seen, self.why.pod) or self.seen.now
+
+    @property
+    def overdue_at(self) -> datetime | None:
+        limit = self.seen.policy.max_stale
+        return None if limit is None else self.stale_since + limit
+
+    @property
+    def overdue(self) -> bool:
+        return self.overdue_at is not None and self.seen.now >= self.overdue_at
+
+    def without_annotations(self) -> Self:
+        policy, faults = self.seen.inherited or (self.seen.policy, self.seen.faults)
+        return replace(self, seen=replace(self.seen, policy=policy, faults=faults))
+
+
+@dataclass
+class StalePod(Candidate):
+    """One that its operator builds again once it is gone."""
+
+    comparison: Comparison
+
+    @property
+    def whole_pod(self) -> Obj:
+        return self.comparison.whole_pod
+
+    @property
+    def mends(self) -> bool:
+        """A new revision for a pod that doesn't work."""
+        if needs_mending(self.restart):
+            return self.why.revision not in (self.restart.revision, self.restart.spec_revision)
+        asked = self.why.failed or self.why.requested
+        return self.pods.failed and (asked or not self.comparison.kind.failed_pod_stays)

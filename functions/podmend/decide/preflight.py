@@ -1,0 +1,57 @@
+"""The gates that keep a working pod where its eviction would do harm, or no replacement would follow."""
+
+from podmend.decide import disruption
+from podmend.decide.candidate import StalePod
+from podmend.model.objects import name, uid
+from podmend.model.observation import AskEviction, AskList, DryRun
+from podmend.model.plan import Hold
+from podmend.model.reference import DISRUPTION_BUDGET, QUOTA
+from podmend.model.report import Reason
+from podmend.model.stored import DRIFT
+from podmend.model.text import some
+from podmend.podspec import refusals
+
+
+def danger(stale: StalePod) -> Hold | None:
+    return stale.comparison.kind.danger(stale.seen, stale.whole_pod)
+
+
+def config(stale: StalePod) -> Hold | None:
+    if missing := stale.why.inputs.missing:
+        return Hold(
+            "Held", Reason.MISSING_CONFIG, f"a new pod couldn't start without {some(missing)} and the keys it uses"
+        )
+    return None
+
+
+def replacement(stale: StalePod) -> Hold | None:
+    seen, template = stale.seen, stale.comparison.template
+    if template.fault:
+        return Hold("Stuck", Reason.UNBUILDABLE, f"the operator can't build a replacement: {template.fault}")
+    answer = seen.ask(stale.comparison.replacement, DryRun())
+    refusal = refusals.explain(answer.refusal) if answer.refusal else None
+    if refusal and not refusal.quota:
+        return Hold("Stuck", Reason.REFUSED, f"the replacement would be refused: {refusal.text}")
+    if image := refusals.invalid_image(answer.pod or template.pod):
+        return Hold("Stuck", Reason.REFUSED, f"the replacement couldn't start: {image}")
+    if refusal or seen.policy.replacement_check == "template":
+        quotas = seen.ask(AskList(QUOTA, lasting=True), [])
+        if tight := refusals.tight_quota(quotas, answer.refusal, template.pod, stale.whole_pod):
+            return Hold(
+                "Stuck", Reason.QUOTA, f"the replacement wouldn't fit the quota {tight}, even in the old pod's place"
+            )
+    return stale.comparison.kind.obstacle(seen, stale.whole_pod)
+
+
+def eviction(stale: StalePod) -> Hold | None:
+    """The eviction itself would tell. A dry run saves taking the Lease and a slot where it may well be refused."""
+    seen = stale.seen
+    held_before = seen.stored(DRIFT) in ("Held", "Stuck") and seen.state.restart != "waiting"
+    if not (seen.planning or seen.remedy_refused or held_before):
+        return None
+    if (status := seen.ask(AskEviction(name(stale.whole_pod), uid(stale.whole_pod), lasting=True), None)) is None:
+        return None
+    if "isruption" not in str(status.get("message")):
+        return Hold("Stuck", Reason.REFUSED, f"the eviction would be refused: {refusals.explain(status).text}")
+    budgets = seen.ask(AskList(DISRUPTION_BUDGET, lasting=True), [])
+    return Hold("Held", Reason.DISRUPTION_BUDGET, disruption.explain(stale.whole_pod, budgets))

@@ -1,0 +1,42 @@
+"""The restart of a kind whose own operator follows its edits. On request podmend stops it, and lets it start again.
+
+It passes the same gates as far as they apply, holds a slot, and is verified by the same state machine.
+"""
+
+from dataclasses import replace
+
+from podmend.decide import causes, drift, gates, progress, remedies
+from podmend.decide.candidate import Candidate
+from podmend.decide.causes import Staleness
+from podmend.decide.compare import Judgement
+from podmend.decide.drift import DriftPlan
+from podmend.decide.readiness import Health
+from podmend.kinds.kind import Extras, Kind, Pods
+from podmend.model.objects import uid
+from podmend.model.observation import Observation
+from podmend.model.plan import Hold
+from podmend.model.report import Reason
+from podmend.model.stored import Phase, Remedy, Restart
+
+
+def decide(kind: Kind, seen: Observation, pods: Pods, health: Health, extras: Extras) -> DriftPlan:
+    plan = DriftPlan(extras.drift, extras.drift_message)
+    if not (seen.policy.restart or seen.stored(Restart.key) or seen.in_budget or seen.state.restart):
+        return plan
+    stopped, before = extras.reason is Reason.REQUEUED, progress.latest(seen, pods)
+    signs = progress.signs(seen, pods, health, current=True)
+    restart = progress.advance(before, seen, health, replace(signs, over=signs.over and not stopped))
+    if restart.phase is Phase.REPLACING:
+        plan = drift.under_way(restart, "Restarting", "it is being submitted again")
+    elif extras.resubmission and pods.live and not stopped and causes.is_requested(seen, pods):
+        stale = Candidate(seen, pods, Staleness(uid(pods.live), Judgement(""), requested=True), restart)
+        remedy = extras.resubmission
+        if isinstance(remedy, Hold):
+            plan = drift.held(stale, remedy)
+        elif hold := gates.first_hold(stale, gates.FOR_SUBMISSIONS):
+            plan = drift.held(stale, hold)
+        else:
+            plan = drift.starting(stale, remedies.start(stale, Remedy.RESUBMIT, remedy, health.broken))
+    elif restart.phase is Phase.FAILED or (restart.phase is Phase.VERIFYING and restart.ready_since):
+        plan = drift.current(restart, seen, None)
+    return drift.followed(plan, kind, seen, pods, before, restart)

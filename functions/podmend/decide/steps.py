@@ -1,0 +1,31 @@
+"""The steps of a rollout, and the order in which its resources go."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from podmend.model.errors import BadInput
+from podmend.model.reference import Ref
+
+_STEP = re.compile(r"([1-9][0-9]{0,6})|(100|[1-9][0-9]?)%")
+
+
+def sizes(steps: str, total: int) -> list[int]:
+    """How many have been let through after each step. One that adds none is left out."""
+    found = [0]
+    for step in steps.split(","):
+        if not (match := _STEP.fullmatch(step.strip())):
+            raise BadInput("--steps must be counts or percentages, with commas between, such as 1,10%,100%")
+        size = min(int(match[1]) if match[1] else math.ceil(total * int(match[2]) / 100), total)
+        found += [size] * (size > found[-1])
+    return found[1:]
+
+
+def in_order(ranks: Mapping[Ref, int]) -> list[Ref]:
+    """By rank, and then by turns between namespaces, so that no team bears a whole early step."""
+    turns, seen = {}, Counter[tuple[int, str]]()
+    for ref in sorted(ranks):
+        seen[ranks[ref], ref.namespace] += 1
+        turns[ref] = (ranks[ref], seen[ranks[ref], ref.namespace], ref)
+    return sorted(turns, key=turns.__getitem__)
