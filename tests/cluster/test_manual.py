@@ -11,7 +11,7 @@ from podmend.local import samples, stand_ins
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
 from podmend.model.reference import CONFIG_MAP
-from tests.support import install
+from tests.support import install, runtime
 from tests.support.tools import ROOT, run
 
 PAGES = [
@@ -49,7 +49,12 @@ def shell(tmp_path_factory):
         for name in ("argocd-cm", "argocd-notifications-cm"):
             plane.api.create(CONFIG_MAP, "argocd", {"metadata": {"name": name}})
         assert run("podmend", "reconcile", "-A", kubeconfig=plane.kubeconfig).returncode == 0
-        yield lambda line: run("sh", "-c", line, kubeconfig=plane.kubeconfig, cwd=folder)
+
+        def shell(line):
+            runtime.keep_alive(plane.api, "podmend")
+            return run("sh", "-c", line, kubeconfig=plane.kubeconfig, cwd=folder)
+
+        yield shell
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

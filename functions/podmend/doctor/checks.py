@@ -10,7 +10,7 @@ from podmend.cluster import budget, lease
 from podmend.cluster.api import METADATA_LIST
 from podmend.decide import disruption
 from podmend.decide import policy as policies
-from podmend.doctor import rights, spelling
+from podmend.doctor import rights, runtime, spelling
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS, kind_of
 from podmend.kinds.restartable import Restartable
@@ -48,16 +48,9 @@ class Doctor:
 
     def findings(self) -> list[Finding]:
         checks: list[Callable[[], Iterator[Finding]]] = [
-            *(
-                self._crds,
-                self._rights,
-                self._config_map,
-                self._teams,
-                self._resources,
-                self._relatives,
-                self._refused_writes,
-            ),
-            *(self._leases, self._budgets, self._disruption_budgets, self._operators),
+            *(self._crds, self._rights, self._config_map, self._teams, self._resources, self._relatives),
+            *(self._refused_writes, self._leases, self._budgets, self._disruption_budgets, self._operators),
+            self._runtime,
         ]
         found: list[Finding] = []
         for check in checks:
@@ -99,6 +92,9 @@ class Doctor:
                     yield Finding(check="crds", message=message, fix=f"serve {' or '.join(type_.versions)}")
         if not any(served.values()):
             yield Finding(check="crds", message="none of podmend's kinds is installed", fix="check the context")
+
+    def _runtime(self) -> Iterator[Finding]:
+        return runtime.findings(self.run, self.notes)
 
     def _rights(self) -> Iterator[Finding]:
         yield from rights.missing(self.run, self.scope.namespaces, rights.for_acting(self.run), self.user)
