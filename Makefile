@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-unit test-real lint soak bench generate
+.PHONY: demo test test-unit test-real e2e lint soak bench generate
 
 demo: .venv/.demo
 	@$(BIN)/podmend demo
@@ -17,6 +17,10 @@ test-unit: .venv/.dev
 # The slow installs go first, so that no worker ends alone.
 test-real: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/programs tests/cluster
+
+# Needs E2E_KUBECONFIG and E2E_IMAGE: see CONTRIBUTING.md.
+e2e: .venv/.dev
+	$(BIN)/pytest -v tests/e2e $(if $(ONLY),-k '$(ONLY)')
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

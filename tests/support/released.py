@@ -12,11 +12,15 @@ from tests.support.tools import ROOT
 COMMIT = "fc371c4"
 
 
-def install(folder):
-    """Returns the command and the variables that run it. It shares this environment's libraries."""
-    archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT, "functions"], capture_output=True)
+def extract(path, folder):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT, path], capture_output=True)
     if archive.returncode:
         pytest.skip(f"the commit {COMMIT} isn't in this clone: run git fetch --unshallow")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
-    return [sys.executable, "-P", "-m", "podmend"], {"PYTHONPATH": str(folder / "functions")}
+    return folder / path
+
+
+def install(folder):
+    """Returns the command and the variables that run it. It shares this environment's libraries."""
+    return [sys.executable, "-P", "-m", "podmend"], {"PYTHONPATH": str(extract("functions", folder))}

@@ -1,0 +1,148 @@
+"""The cluster that `make e2e` was given, and one test's namespace on it."""
+
+import json
+import threading
+import time
+
+from podmend.cluster.api import Call
+from podmend.cluster.settings import Cluster
+from podmend.local import samples
+from podmend.local.processes import until
+from podmend.local.types import SANDBOX
+from podmend.model.objects import annotations, dig, is_ready, name, terminating, uid
+from podmend.model.reference import POD
+from tests.support import install, tools
+
+HOME = "podmend"
+CHART = tools.ROOT / "infra/chart"
+POLICY = ("policy.mode=enforce", "policy.max-restarts=1")
+SERVE = "trap 'sleep 2; echo finished > /dev/termination-log; exit' TERM; sleep 9999 & wait"
+"""A workload that needs two seconds to end, and says when it got them."""
+
+
+def wait(condition, what, seconds=180):
+    return until(lambda: condition() or time.sleep(0.5), what, seconds)
+
+
+class NodeCluster:
+    def __init__(self, kubeconfig, image, scratch):
+        self.kubeconfig, self.image, self._scratch = kubeconfig, image, scratch
+        self.api = Cluster({}, str(kubeconfig)).api.acting_as("kubectl")
+        self._installed = None
+
+    def attempt(self, *command):
+        return tools.run(*command, kubeconfig=self.kubeconfig, env={"KUBECACHEDIR": str(self._scratch)}, input="")
+
+    def run(self, *command):
+        done = self.attempt(*command)
+        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+        return done.stdout
+
+    def install(self, *settings, chart=CHART, image=None, values="--reset-values"):
+        """Installs or upgrades, and waits until the pods of the former release are gone."""
+        repository, _, tag = (image or self.image).rpartition(":")
+        flags = [f"--set={each}" for each in (f"image.repository={repository}", *POLICY, *settings)]
+        command = ("helm", "upgrade", "--install", "podmend", chart, "-n", HOME, values, *flags)
+        if self._installed != (command, tag):
+            self.run(*command, f"--set-string=image.tag={tag}", "--wait", "--timeout=4m")
+            wait(lambda: not any(map(terminating, self.api.find(POD, HOME))), "the old pods to end")
+            self._installed = (command, tag)
+
+    def uninstall(self):
+        """As docs/install.md says."""
+        self._installed = None
+        self.run("helm", "uninstall", "podmend", "-n", HOME, "--ignore-not-found", "--wait", "--cascade=foreground")
+        self.run("kubectl", "-n", HOME, "delete", "jobs", "--all", "--cascade=foreground")
+        self.run("podmend", "cleanup")
+
+    def replicas(self):
+        return self.api.find(POD, HOME, "app.kubernetes.io/component=function")
+
+    def findings(self, *flags):
+        report = json.loads(self.attempt("podmend", "doctor", "-A", "-o", "json", *flags).stdout)
+        return [each["message"] for each in report["findings"]]
+
+
+class Team:
+    """A namespace. It watches its pods, so that no short-lived state escapes a test."""
+
+    def __init__(self, cluster, namespace):
+        self.cluster, self.api, self.ns = cluster, cluster.api, namespace
+        self.seen, self.most_down = {}, 0
+        """The last state of every pod that there has been, by UID, and the most that were down at once."""
+        query = {
+            "watch": "true",
+            "resourceVersion": next(self.api.listing(POD, namespace))["metadata"]["resourceVersion"],
+        }
+        changes = self.api.open(Call("watch", POD, namespace, query=query), stream_for=3600)
+        threading.Thread(target=self._follow, args=[changes], daemon=True).start()
+
+    def _follow(self, changes):
+        ready, were_ready = set(), set()
+        for change in map(json.loads, changes):
+            pod = change["object"]
+            self.seen[uid(pod)] = pod
+            (ready.add if is_ready(pod) and not terminating(pod) else ready.discard)(name(pod))
+            were_ready |= ready
+            self.most_down = max(self.most_down, len(were_ready - ready))
+
+    def add(self, obj, **policy):
+        notes = {f"podmend.dev/{key.replace('_', '-')}": value for key, value in policy.items()}
+        metadata = obj["metadata"] | {"annotations": notes}
+        return install.create(self.api, obj | {"metadata": metadata}, self.ns)
+
+    def sandbox(self, box, volumes=(), **container):
+        """podmend's own image serves as the workload, so the cluster needs no other."""
+        made = samples.sandbox(box, self.cluster.image)
+        spec = made["spec"]["podTemplate"]["spec"]
+        spec["volumes"] = list(volumes)
+        spec["containers"][0] |= {"command": ["sh", "-c", SERVE], **container}
+        return made
+
+    def fleet(self, size, **policy):
+        """The names of as many running Sandboxes, each of which podmend has seen."""
+        boxes = [name(self.add(self.sandbox(f"box-{number}"), **policy)) for number in range(size)]
+        self.await_current(*boxes)
+        return boxes
+
+    def edit(self, *boxes, **container):
+        for box in boxes:
+            spec = self.api.get(SANDBOX, self.ns, box)["spec"]["podTemplate"]["spec"]
+            spec["containers"][0] |= container
+            self.api.patch(SANDBOX, self.ns, box, {"spec": {"podTemplate": {"spec": spec}}})
+
+    def pod(self, pod_name):
+        return self.api.get(POD, self.ns, pod_name)
+
+    def pods_of(self, *boxes):
+        """How many pods each has had."""
+        return [sum(name(pod) == box for pod in list(self.seen.values())) for box in boxes]
+
+    def inside(self, pod_name, *command):
+        return self.cluster.run("kubectl", "-n", self.ns, "exec", pod_name, "--", *command)
+
+    def verdict(self, resource, type_=SANDBOX):
+        notes = annotations(self.api.get(type_, self.ns, resource))
+        return {key.removeprefix("podmend.dev/"): text for key, text in notes.items()}
+
+    def runs(self, box, **container):
+        """Whether its pod is ready, and its container has these fields."""
+        pod = self.pod(box)
+        up = pod and is_ready(pod) and not terminating(pod)
+        return up and container.items() <= pod["spec"]["containers"][0].items()
+
+    def await_current(self, *boxes, **container):
+        """Until they run with these fields, and podmend says so too."""
+
+        def current(box):
+            return self.runs(box, **container) and self.says_current(box)
+
+        wait(lambda: all(map(current, boxes)), f"{', '.join(boxes)} to be up to date and ready", 120 + 60 * len(boxes))
+
+    def says_current(self, resource, type_=SANDBOX):
+        return {"drift": "UpToDate", "readiness": "Ready"}.items() <= self.verdict(resource, type_).items()
+
+    def last_words(self):
+        """What each pod that has ended wrote to its termination log."""
+        ended = (dig(pod, "status", "containerStatuses") or [{}] for pod in self.seen.values() if terminating(pod))
+        return [dig(statuses[0], "state", "terminated", "message") for statuses in ended]
