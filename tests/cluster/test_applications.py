@@ -49,7 +49,7 @@ def test_recovering_has_its_own_deadline_from_when_the_shortfall_was_seen(world)
     world.running(samples.spark_application("app"), ready_timeout="1s", recovery_timeout="10m")
     world.later(hours=5)
     world.delete(world.pods("spark-role=executor")[0])
-    assert world.sweep()["app"].readiness.as_json() == {"state": "Waiting", "required": 3, "ready": 2}
+    assert world.sweep()["app"].readiness.but(since=None).as_json() == {"state": "Waiting", "required": 3, "ready": 2}
     world.later(minutes=9)
     assert world.sweep()["app"].readiness.state == "Waiting"
     world.later(minutes=1)

@@ -136,7 +136,12 @@ def test_the_roles_grant_exactly_what_podmend_needs(kinds, version, check):
         (right.type.group, right.resource, verb)
         for right in rights.needed(map(KINDS.get, kinds), check)
         for verb in right.verbs
+        if right.resource != "secrets"
     }
+    assert ("resources: [secrets]" in chart("readSecrets=true").replace('"', ""), "secrets" in rendered) == (
+        True,
+        False,
+    )
     assert (role["kind"], ("", "pods", "create") in granted and check == "template") == ("Role", False)
     assert len(of_kind(rendered, "ValidatingAdmissionPolicy")) == (check == "pod")
     policy, faults = policies.resolve(policies.from_config_map(of_kind(rendered, "ConfigMap")[0]["data"]))

@@ -75,6 +75,7 @@ def test_a_new_image_evicts_a_sandbox_pod_and_keeps_its_claim(world, podmend):
 def test_readiness_is_counted_from_the_recorded_pods(world, podmend, moment, state, ready):
     app = world.replay(recording(moment))
     (result,) = podmend.changed(app, report=True).json()["results"]
+    assert bool(result["readiness"].pop("since", None)) == (state == "Waiting")
     assert result["readiness"] == {"state": state, "required": 3, "ready": ready}
     assert world.verdict(app)["readiness"] == state
 

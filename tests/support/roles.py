@@ -4,7 +4,7 @@ from podmend.kinds import rights
 from podmend.kinds.registry import KINDS
 
 EVERY = [(right, verb) for right in rights.needed(KINDS.values(), "pod") for verb in right.verbs]
-REQUIRED = [(right, verb) for right, verb in EVERY if not right.optional]
+REQUIRED = [(right, verb) for right, verb in EVERY if not (right.optional or right.on_request)]
 
 
 def rules_without(resource="", verb="", group=None):

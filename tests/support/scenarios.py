@@ -1,10 +1,11 @@
 """Situations that need mending, for the fault and race tests. Each returns the resources to send events for."""
 
 from podmend.local import application_operator, connect_operator, kubelet, samples, sandbox_operator, spark_driver
-from podmend.model.objects import annotations, dig
+from podmend.model.objects import annotations, dig, uid
 
 OLD, NEW = "example/agent:1.0", "example/agent:2.0"
 BOXES = (sandbox_operator.step, kubelet.step)
+CONNECTS = (connect_operator.step, kubelet.step)
 APPLICATIONS = (application_operator.step, spark_driver.step, kubelet.step)
 
 
@@ -15,13 +16,37 @@ def manifest(kind, image):
     return connect | {"spec": connect["spec"] | {"image": image}}
 
 
+def config_map(name="settings", **data):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+
+
+def secret(**data):
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "settings"}, "stringData": data}
+
+
+def _with_container(name, **fields):
+    box = samples.sandbox(name)
+    box["spec"]["podTemplate"]["spec"]["containers"][0] |= fields
+    return box
+
+
+def reading(source, name="box"):
+    """A Sandbox that uses the key `level` of the `configMap` or `secret` named `settings`."""
+    reference = {f"{source}KeyRef": {"name": "settings", "key": "level"}}
+    return _with_container(name, env=[{"name": "LEVEL", "valueFrom": reference}])
+
+
+def sized(**requests):
+    return _with_container("box", resources={"requests": requests})
+
+
 def sandbox_drift(world):
     world.stand_ins = BOXES
     return [world.edit(world.running(), NEW)]
 
 
 def connect_drift(world):
-    world.stand_ins = (connect_operator.step, kubelet.step)
+    world.stand_ins = CONNECTS
     return [world.patch(world.running(manifest("SparkConnect", OLD)), {"spec": {"image": NEW}})]
 
 
@@ -53,7 +78,44 @@ def budget(world):
     return [world.edit(box, NEW) for box in world.fleet(2)]
 
 
-ALL = (sandbox_drift, connect_drift, prune, orphans, requeue, budget)
+def request(world):
+    """This is also the first sight of a Secret, so podmend makes its key. It runs as an administrator for that."""
+    world.stand_ins = BOXES
+    world.kubeconfig = world.plane.write_kubeconfig(world.ns, world.plane.token, world.proxy.url)
+    world.add(secret(level="one"))
+    box = world.running(reading("secret"))
+    return [world.annotate(box, restart=uid(world.pod("box")), on_config_change="restart")]
+
+
+def rotation_with_notice(world):
+    world.stand_ins, settings = BOXES, world.add(config_map(level="info"))
+    box = world.running(reading("configMap"), on_config_change="restart", restart_on="1", notice="1m")
+    world.patch(settings, {"data": {"level": "debug"}})
+    return [world.annotate(box, restart_on="2")]
+
+
+def failure(world):
+    world.stand_ins = BOXES
+    box = world.running(on_failure="recreate")
+    kubelet.fail(world.api, world.pod("box"))
+    return [box]
+
+
+def resize(world):
+    world.stand_ins = BOXES
+    return [world.patch(world.running(sized(cpu="1"), resize="in-place"), {"spec": sized(cpu="2")["spec"]})]
+
+
+def resubmission(world):
+    world.stand_ins = APPLICATIONS
+    app = world.running(samples.spark_application("app", 1))
+    return [world.annotate(app, restart=app["status"]["submissionID"])]
+
+
+ALL = (
+    *(sandbox_drift, connect_drift, prune, orphans, requeue, budget),
+    *(request, rotation_with_notice, failure, resize, resubmission),
+)
 
 
 def end_state(world, resources):
@@ -61,10 +123,13 @@ def end_state(world, resources):
     return {
         "evictions": world.evictions,
         "pods": sorted(
-            (pod["spec"]["containers"][0]["image"], "podmend.dev/stamp" in annotations(pod)) for pod in world.pods()
+            (container["image"], str(container["resources"]), sorted(annotations(pod)))
+            for pod in world.pods()
+            for container in pod["spec"]["containers"]
         ),
         "verdicts": [
-            [annotations(each).get(f"podmend.dev/{key}") for key in ("drift", "readiness", "message")] for each in live
+            [annotations(each).get(f"podmend.dev/{key}") for key in ("drift", "readiness", "message", "restart")]
+            for each in live
         ],
         "specs": [each["spec"] for each in live],
         "entries": [len(dig(each, "status", "executorState") or ()) for each in live],

@@ -160,6 +160,10 @@ class World:
             self._clusters[key] = Cluster(variables(self.settings | settings), str(self.kubeconfig))
         return self._clusters[key]
 
+    def forget_settings(self):
+        """As if the 30 s had passed for which a process keeps the ConfigMap and the Namespaces."""
+        self._clusters.clear()
+
     def ref(self, obj):
         return Ref(kind_of(obj["apiVersion"], obj["kind"]).name, self.ns, name(obj))
 
@@ -218,7 +222,7 @@ class World:
         subjects = [{"kind": "ServiceAccount", "name": account, "namespace": self.ns}]
         self.add(head | {"kind": "RoleBinding", "roleRef": {"kind": "Role", "name": account}, "subjects": subjects})
         self.kubeconfig = self.plane.write_kubeconfig(account, self.plane.token_of(self.ns, account), self.proxy.url)
-        self._clusters.clear()
+        self.forget_settings()
         api, rule = self.cluster().api, rules[0]
         right = Right(ResourceType(rule["apiGroups"][0], (), "", rule["resources"][0]), tuple(rule["verbs"][:1]))
         until(lambda: not denied(api, right, self.ns), "the role to take effect")

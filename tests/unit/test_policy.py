@@ -113,3 +113,41 @@ def test_the_relays_queue_merges_repeats_and_turns_an_overflow_into_a_sweep():
         (refs[1], Entry()),
         (None, Entry()),
     ]
+
+
+def layered(installed, namespace, resource):
+    def notes(found):
+        return {f"podmend.dev/{name}": text for name, text in found.items()}
+
+    own = policies.from_annotations(notes(namespace), policies.ON_NAMESPACES, "the Namespace's")
+    inherited = policies.with_namespace(policies.from_config_map(installed), own)
+    return policies.resolve(policies.with_resource(inherited, notes(resource)))
+
+
+REPORT, OFF, SHARE = {"mode": "report"}, {"mode": "off"}, "max-restarts-per-namespace"
+
+
+@pytest.mark.parametrize(
+    ("installed", "namespace", "resource", "field", "value"),
+    [
+        (REPORT, OFF, {}, "mode", "off"),
+        ({}, OFF, REPORT, "mode", "report"),
+        ({}, REPORT | {"locked": "mode"}, {"mode": "nonsense"}, "mode", "report"),
+        ({"locked": "mode"}, REPORT | {"locked": ""}, OFF, "mode", "enforce"),
+        ({"locked": "mode"}, {"locked": "busy"}, {"locked": ""}, "locked", ("mode", "busy")),
+        ({SHARE: "5"}, {"max-restarts": "2"}, {SHARE: "9"}, "max_restarts_per_namespace", 2),
+        ({SHARE: "5"}, {SHARE: "9"}, {}, "max_restarts_per_namespace", 5),
+        ({SHARE: "5"}, {SHARE: "unlimited"}, {}, "max_restarts_per_namespace", 5),
+        ({}, {"max-restarts": "99"}, {}, "max_restarts", 10),
+        ({}, {"dry-run": "true"}, {}, "dry_run", False),
+        ({"max-stale": "1h", "locked": "max-stale"}, {}, OFF, "mode", "report"),
+    ],
+)
+def test_a_namespace_stands_between_the_installation_and_the_resource(installed, namespace, resource, field, value):
+    policy, faults = layered(installed, namespace, resource)
+    assert (getattr(policy, field), faults) == (value, ())
+
+
+def test_a_slip_among_the_locked_names_is_a_fault_and_unlocks_nothing():
+    policy, faults = layered({}, {"locked": "mode,windoow"}, OFF)
+    assert (policy.mode, "the Namespace's annotation podmend.dev/locked" in faults[0]) == ("enforce", True)

@@ -17,6 +17,7 @@ from podmend.model.text import some
 from podmend.reconcile.run import Run
 
 WHOLE_CLUSTER = "the whole cluster"
+_USUAL = Variables().home
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Search:
     """The home of the installation, if that isn't the one that this process was given."""
     doubt: MissingRight | None = None
     """Why there may be one that the search didn't find."""
+    blind: bool = False
+    """It couldn't even look in the usual home."""
 
 
 def search(run: Run) -> Search:
@@ -36,10 +39,10 @@ def search(run: Run) -> Search:
     try:
         found = api.find(CONFIG_MAP, "", fields="metadata.name=podmend", accept=METADATA_LIST)
     except MissingRight as error:
-        with suppress(MissingRight):
-            if api.get(CONFIG_MAP, usual := Variables().home, "podmend"):
-                return Search(usual)
-        return Search(doubt=error)
+        try:
+            return Search(_USUAL) if api.get(CONFIG_MAP, _USUAL, "podmend") else Search(doubt=error)
+        except MissingRight:
+            return Search(doubt=error, blind=True)
     homes = [each["metadata"]["namespace"] for each in found]
     if len(homes) > 1:
         raise BadInput(f"podmend isn't installed in {home}, but in {some(homes)}: set PODMEND_HOME to one of them")

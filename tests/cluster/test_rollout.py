@@ -1,0 +1,105 @@
+"""`podmend rollout`, with no function running."""
+
+import os
+import signal
+
+import pytest
+
+from podmend.local import kubelet, stand_ins
+from podmend.local.processes import until
+from podmend.model.objects import name
+from tests.support import scenarios
+
+OLD, NEW = scenarios.OLD, scenarios.NEW
+
+
+@pytest.fixture
+def boxes(world):
+    world.stand_ins, world.settings["mode"] = scenarios.BOXES, "report"
+    return world.fleet(4)
+
+
+def edit(world, boxes, image):
+    for box in boxes:
+        world.edit(box, image)
+
+
+def roll(world, *flags, **settings):
+    with stand_ins.running(world.api, world.ns, world.stand_ins):
+        return world.cli("rollout", "-n", world.ns, *flags, **settings)
+
+
+def images(world, boxes):
+    return [world.image(name(box)) for box in boxes]
+
+
+def test_each_step_is_verified_before_the_next_and_enforcing_resources_are_left_to_themselves(world, boxes):
+    edit(world, boxes, NEW)
+    world.annotate(boxes[3], mode="enforce")
+    assert world.writes_of(lambda: roll(world, "--dry-run")) == []
+    done = roll(world, "--steps", "1,100%")
+    said = [line.replace(f"{world.ns}/", "") for line in done.stderr.splitlines()[1:]]
+    assert said == [
+        "Not in the rollout, since they enforce and restart on their own: box-03.",
+        "Rollout of 3 resources.",
+        "  spec.podTemplate.spec.containers[agent].image changed",
+        "Step 1: 1: box-00",
+        "Step 2: 2: box-01, box-02",
+        "Each step must be ready (--min-ready adds a wait) before the next begins.",
+        "Step 1 of 2: restarting box-00",
+        "Step 1 of 2: verified, 1 in all",
+        "Step 2 of 2: restarting box-01, box-02",
+        "Step 2 of 2: verified, 3 in all",
+        "The rollout is done.",
+    ]
+    assert (done.returncode, images(world, boxes), world.budget().slots) == (0, [NEW, NEW, NEW, OLD], ())
+    assert not any("rollout" in world.verdict(box) for box in boxes)
+
+
+def test_a_crashing_canary_stops_it_and_a_revert_mends_that(world, boxes):
+    edit(world, boxes, f"example/{kubelet.CRASHING_IMAGE}:1")
+    for _ in range(2):
+        done = roll(world, "--min-ready", "1m")
+        assert (done.returncode, world.evictions) == (1, 1)
+        assert all(words in done.stderr for words in ("failed at step 1", "has crashed", "revert")), done.stderr
+    edit(world, boxes, OLD)
+    done = roll(world)
+    assert (done.returncode, world.evictions, images(world, boxes)) == (0, 2, [OLD] * 4), done.stderr
+    assert world.budget().slots == ()
+
+
+def test_after_ctrl_c_it_goes_on_where_it_was(world, boxes):
+    edit(world, boxes, NEW)
+    process = world.start("rollout", "-n", world.ns, "--steps", "1,100%")
+    until(lambda: "restarting" in world.plane.processes.log(f"rollout-{world.ns}"), "the canary")
+    os.kill(process, signal.SIGINT)
+    until(lambda: "Run the same command" in world.plane.processes.log(f"rollout-{world.ns}"), "its end")
+    done = roll(world, "--steps", "1,100%")
+    assert (done.returncode, "It goes on after the first 1." in done.stderr) == (0, True), done.stderr
+    assert (images(world, boxes), world.evictions) == ([NEW] * 4, 4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "policy", "words"),
+    [
+        ({"window": "0 0 29 2 *"}, {}, "outside the window"),
+        ({}, {"busy": "true"}, "marked busy"),
+        ({"max_restarts": 0}, {}, "max-restarts is 0"),
+        ({}, {}, "paused"),
+    ],
+)
+def test_it_keeps_to_the_other_gates(world, boxes, settings, policy, words):
+    world.annotate(world.edit(boxes[0], NEW), **policy)
+    if words == "paused":
+        world.cli("pause", f"namespace/{world.ns}")
+    done = world.cli("rollout", "-n", world.ns, "--timeout", "0s", **settings)
+    assert (done.returncode, world.evictions, words in done.stderr.partition("timed out")[2]) == (1, 0, True)
+
+
+def test_it_keeps_to_the_budget_and_to_its_application(world, boxes):
+    edit(world, boxes, NEW)
+    for box in boxes[:3]:
+        world.patch(box, {"metadata": {"labels": {"app.kubernetes.io/instance": "data"}}})
+    done = world.cli("rollout", "--app", "data", "--steps", "100%", "--timeout", "0s", max_restarts=2)
+    assert (done.returncode, world.evictions) == (1, 2), done.stderr
+    assert (roll(world, "--app", "data", max_restarts=2).returncode, images(world, boxes)) == (0, [NEW, NEW, NEW, OLD])

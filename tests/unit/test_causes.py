@@ -1,0 +1,150 @@
+"""The causes besides an edit: which data a pod uses, when that has changed, a request and a failure."""
+
+from datetime import timedelta
+
+import pytest
+
+from podmend.local import samples
+from podmend.model.errors import MissingRight
+from podmend.model.objects import annotations, with_annotations
+from podmend.model.observation import AskData, AskKey
+from podmend.model.plan import StartRestart
+from podmend.model.stored import Baseline, Phase, Restart
+from tests.support.observations import NOW, built, edited, planned, sandbox, settled, stored
+
+DATA = {"a": "1", "b": "1"}
+
+
+def variable(source, **more):
+    return {"env": [{"name": "A", "valueFrom": {f"{source}KeyRef": {"name": "s", "key": "a", **more}}}]}, []
+
+
+def mounted(volume, **mount):
+    return {"volumeMounts": [{"name": "v", "mountPath": "/v", **mount}]}, [{"name": "v", **volume}]
+
+
+ITEMS = [{"key": "a", "path": "dir/file"}, {"key": "b", "path": "other"}]
+USES = {
+    "a variable": (variable("configMap"), "a"),
+    "a Secret's variable": (variable("secret"), "a"),
+    "all variables": (({"envFrom": [{"configMapRef": {"name": "s"}}]}, []), "ab"),
+    "all of a Secret's": (({"envFrom": [{"secretRef": {"name": "s"}}]}, []), "ab"),
+    "a volume": (mounted({"configMap": {"name": "s"}}), "ab"),
+    "a Secret's volume": (mounted({"secret": {"secretName": "s"}}), "ab"),
+    "some items": (mounted({"configMap": {"name": "s", "items": ITEMS[:1]}}), "a"),
+    "one file": (mounted({"configMap": {"name": "s"}}, subPath="b"), "b"),
+    "one folder of items": (mounted({"secret": {"secretName": "s", "items": ITEMS}}, subPath="dir"), "a"),
+    "a projection": (mounted({"projected": {"sources": [{"secret": {"name": "s", "items": ITEMS[1:]}}]}}), "b"),
+    "a volume that nothing mounts": (({}, [{"name": "v", "configMap": {"name": "s"}}]), ""),
+}
+
+
+def answers(data=DATA, key="key"):
+    return {AskData: data, AskKey: key}
+
+
+def using(use, group="containers", **options):
+    """A settled Sandbox and its pod."""
+    box, (container, volumes) = stored(samples.sandbox("box")), use
+    spec = box["spec"]["podTemplate"]["spec"] | {"volumes": volumes}
+    spec[group] = [{"name": "user", "image": "example/user:1", **container}]
+    box = with_annotations(box, {"podmend.dev/on-config-change": "restart"}) | {"spec": {"podTemplate": {"spec": spec}}}
+    return settled(box, built(box), answers=answers(**options))
+
+
+def drift(resource, pod, **options):
+    return planned(resource, pod, answers=answers(**options)).result.drift
+
+
+@pytest.mark.parametrize("group", ["containers", "initContainers"])
+@pytest.mark.parametrize("case", USES)
+def test_only_the_keys_that_a_container_sees_count(case, group):
+    use, keys = USES[case]
+    box, pod = using(use, group)
+    assert planned(box, pod, answers=answers()).idle
+    assert "".join(key for key in DATA if drift(box, pod, data=DATA | {key: "2"}).causes) == keys
+
+
+@pytest.mark.parametrize(
+    ("use", "data", "reason"),
+    [
+        (variable("configMap"), None, "missing-config"),
+        (variable("configMap"), {"b": "1"}, "missing-config"),
+        (variable("configMap", optional=True), None, None),
+        (variable("secret", optional=True), {}, None),
+    ],
+)
+def test_what_is_missing_holds_the_restart_unless_it_is_optional(use, data, reason):
+    found = drift(*using(use), data=data)
+    assert (found.causes, found.reason) == (("config",), reason)
+
+
+def test_an_object_that_was_missing_at_first_sight_changes_nothing_when_it_comes():
+    assert drift(*using(variable("configMap"), data=None)).state == "UpToDate"
+
+
+def test_a_secrets_digest_depends_on_the_key_and_another_key_is_first_sight():
+    pods = [using(variable("secret"), key=key) for key in ("one", "two")]
+    assert len({value for _, pod in pods for value in Baseline.of(pod).digests.values()}) == 2
+    assert drift(*pods[0], data={"a": "2"}, key="two").state == "UpToDate"
+
+
+def test_a_baseline_outlasts_a_missing_right():
+    lacking = answers(MissingRight("get", "secrets", "ns"))
+    box, pod = settled(*using(variable("secret")), answers=lacking)
+    assert "Secrets weren't checked" in annotations(box)["podmend.dev/message"]
+    assert drift(box, pod, data={"a": "2"}).causes == ("config",)
+
+
+def test_a_change_between_the_eviction_and_the_first_sight_of_the_replacement_is_not_missed():
+    box, pod = using(variable("configMap"))
+    (step,) = planned(box, pod, answers=answers({"a": "2"})).steps
+    box = with_annotations(box, {Restart.key: step.restart.dump()})
+    assert [drift(box, built(box, "next"), data={"a": text}).causes for text in "23"] == [None, ("config",)]
+
+
+def test_each_rotation_is_a_revision_of_its_own_and_an_edit_alone_keeps_its_hash():
+    box, pod = using(variable("configMap"))
+    assert len({drift(box, pod, data={"a": text}).hash for text in "123"}) == 3
+    plain = with_annotations(edited(box), {"podmend.dev/on-config-change": None})
+    assert drift(edited(box), pod).hash == drift(plain, pod).hash
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stale"), [("1", "2", True), ("", "2", False), ("1", "", False), ("1", "1", False)]
+)
+def test_restart_on(old, new, stale):
+    box, pod = sandbox(restart_on=old)
+    assert bool(drift(with_annotations(box, {"podmend.dev/restart-on": new}), pod).causes) == stale
+
+
+@pytest.mark.parametrize(("named", "steps"), [("uid-box-pod", [StartRestart]), ("an-earlier-pod", [])])
+def test_a_request_is_for_one_pod(named, steps):
+    box, pod = sandbox(mode="report")
+    plan = planned(with_annotations(box, {"podmend.dev/restart": named}), pod)
+    assert list(map(type, plan.steps)) == steps
+
+
+def failed(pod, phase="Failed"):
+    return pod | {"status": {"phase": phase}}
+
+
+@pytest.mark.parametrize(
+    ("policy", "phase", "causes"),
+    [("recreate", "Failed", ("failure",)), ("recreate", "Succeeded", None), ("report", "Failed", None)],
+)
+def test_only_a_failed_pod_is_recreated(policy, phase, causes):
+    box, pod = sandbox(on_failure=policy)
+    assert drift(box, failed(pod, phase)).causes == causes
+
+
+@pytest.mark.parametrize(
+    ("done", "seconds", "reason"),
+    [(1, 59, "backoff"), (1, 60, None), (4, 479, "backoff"), (4, 480, None), (5, 10**5, "failed")],
+)
+def test_recreations_back_off(done, seconds, reason):
+    box, pod = sandbox(on_failure="recreate")
+    fields = {"phase": Phase.VERIFYING, "causes": ("failure",), "recreations": done, "was_broken": True}
+    record = Restart(uid="uid-box", pod="earlier", at=NOW, **fields)
+    box, pod = settled(with_annotations(box, {Restart.key: record.dump()}), failed(pod))
+    assert planned(box, pod, now=NOW + timedelta(seconds=seconds)).result.drift.reason == reason
