@@ -82,11 +82,13 @@ def decide(kind: Restartable, seen: Observation, pods: Pods, health: Health) -> 
 
 def followed(plan: DriftPlan, kind: Kind, seen: Observation, pods: Pods, before: Restart, now: Restart) -> DriftPlan:
     """The plan, with all that follows from the restart's step from `before` to `now`."""
-    if any(isinstance(step, StartRestart) for step in plan.steps):
+    released = now.phase is Phase.RELEASED and before.phase is not Phase.RELEASED
+    if released:
+        plan = replace(plan, steps=())  # A restart that this allows is the next call's.
+    elif any(isinstance(step, StartRestart) for step in plan.steps):
         return replace(plan, restart=before)
     finish = progress.finish(seen, pods, before, now)
     newly_failed = now.phase is Phase.FAILED and before.failure is None
-    released = now.phase is Phase.RELEASED and before.phase is not Phase.RELEASED
     deadline = restarts.deadline(now, progress.policy_for(now, seen), bool(pods.leader and not pods.live))
     served = seen.policy.restart and not causes.is_requested(seen, pods)
     return replace(
