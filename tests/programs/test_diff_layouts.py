@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from podmend.local import samples
 from tests.support.layouts import IMAGE, box, chart, commit, diff, edit, obj, write
 from tests.support.tools import SHARED, needs_shared, run, tools
 
@@ -47,6 +48,18 @@ def sandbox_template(tag):
 
 def scheduled(tag):
     return obj("sparkoperator.k8s.io/v1beta2", "ScheduledSparkApplication", template={"image": f"a:{tag}"})
+
+
+def gated(tag):
+    return "{{ if .Values.on }}\n" + box(tag) + "{{ end }}"
+
+
+def watching(name):
+    """A Sandbox that restarts when this ConfigMap changes."""
+    sandbox = samples.sandbox("box")
+    sandbox["metadata"]["annotations"] = {"podmend.dev/on-config-change": "restart"}
+    sandbox["spec"]["podTemplate"]["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": name}}]
+    return json.dumps(sandbox)
 
 
 def case(before, edits, changes=(), unread=(), flags=()):
@@ -122,6 +135,16 @@ FOUND = {
         {"chart/files/tag": "2"},
         ["restart chart"],
     ),
+    "a chart whose default values don't fit its schema": case(
+        chart("chart") | {"chart/values.schema.json": '{"required": ["owner"]}'},
+        {"chart/values.yaml": "tag: 2"},
+        ["restart chart"],
+    ),
+    "a placeholder for a whole list, beside an edit": case(
+        {"a.yaml": box() + "  volumeClaimTemplates: ${CLAIMS}"},
+        {"a.yaml": box(2) + "  volumeClaimTemplates: ${CLAIMS}"},
+        ["restart ."],
+    ),
     "a flag for helm": case(chart("chart"), {"chart/values.yaml": "tag: 2"}, flags=["--helm-arg=--set=tag=7"]),
     "a flag for kustomize": case(
         {f"prod/{K}": "resources: [../shared/box.yaml]", "shared/box.yaml": box()},
@@ -194,9 +217,57 @@ UNREAD = {
         chart("chart")
         | {f"apps/{K}": "resources: [a.yaml]\npatches: [{path: p.yaml}]", "apps/a.yaml": argo(path="chart")},
     ),
-    "a template that the default values leave out": changing(
-        TEMPLATE, lambda tag: "{{ if .Values.on }}\n" + box(tag) + "{{ end }}", chart("chart")
+    "a template that the default values leave out": changing(TEMPLATE, gated, chart("chart")),
+    "the version that such a template uses": changing(
+        "chart/Chart.yaml",
+        "apiVersion: v2\nname: chart\nversion: 1.0.0\nappVersion: v{}".format,
+        chart("chart", template=gated("{{ .Chart.AppVersion }}")),
     ),
+    "such a template in a chart that moves": case(
+        chart("a/chart", template=gated(1)),
+        dict.fromkeys(chart("a/chart")) | chart("chart", template=gated(2)),
+        unread=[TEMPLATE],
+    ),
+    "a subchart that is off by default": changing(
+        "chart/charts/sub/templates/box.yaml",
+        box,
+        chart("chart", "dependencies: [{name: sub, version: 1.0.0, condition: sub.enabled}]", "# None.")
+        | chart("chart/charts/sub")
+        | {"chart/values.yaml": "sub: {enabled: false}"},
+    ),
+    "an Application's values for a dependency that wasn't fetched": changing(
+        "a.yaml",
+        lambda tag: argo(path="chart", helm={"valuesObject": {"spark": {"tag": tag}}}),
+        chart("chart", "dependencies: [{name: spark, version: 1.0.0, repository: '@charts'}]"),
+    ),
+    "an Application's Helm values, where its path is no chart": changing(
+        "a.yaml", lambda tag: argo(path=".", helm={"values": f"tag: {tag}"})
+    ),
+    "an Application's cluster": changing(
+        "a.yaml", lambda name: argo(path="base").replace("destination:", f"destination:\n    name: c{name}"), BASE
+    ),
+    "a sealed Secret for a HelmRelease": changing(
+        "s.yaml", lambda text: obj("bitnami.com/v1alpha1", "SealedSecret", "settings", a=text), {"r.yaml": release(1)}
+    ),
+    "substitutions whose Flux Kustomization is elsewhere": changing(
+        "map.json", lambda value: config_map("vars", value), {"box.yaml": box("${a:=1}")}
+    ),
+    "a chart's ConfigMap that a Sandbox watches": changing(
+        "chart/values.yaml",
+        "tag: {}".format,
+        chart("chart", template=watching("{{ .Release.Name }}"))
+        | {"chart/templates/map.yaml": config_map("{{ .Release.Name }}", "{{ .Values.tag }}")},
+    ),
+    "a base that gets its first overlay, which hides the edit": case(
+        BASE, {"base/box.yaml": box(2), f"canary/{K}": overlay(1)}, unread=["base/box.yaml"]
+    ),
+    "a base's SandboxTemplate, whose overlay hides the edit": changing(
+        "base/box.yaml", sandbox_template, BASE | {f"canary/{K}": overlay(9).replace("agent", "a")}
+    ),
+    "a HelmRelease in a hidden folder": changing(".flux/release.yaml", release),
+    "values with the name of another tool's file": changing("package-values.yaml", "tag: {}".format),
+    "encrypted values": changing("prod.yaml.enc", str),
+    "Terraform that installs a chart": changing("main.tf", 'resource "helm_release" "a" {{ version = {} }}'.format),
     "a base whose overlay hides the edit": changing(
         "base/box.yaml", box, {f"canary/{K}": overlay(9), f"base/{K}": BASE[f"base/{K}"]}
     ),
@@ -210,6 +281,11 @@ UNREAD = {
     "Jsonnet": changing("main.jsonnet", "{{tag: {}}}".format),
     "a test's expected status": changing("assert.yaml", lambda value: STATUS % value),
     "a manifest that was broken before": changing("box.yaml", lambda tag: box(tag) + "\t:"),
+    "a broken manifest that moves": case(
+        {"a/box.yaml": box() + "\t:"},
+        {"a/box.yaml": None, "b/box.yaml": box() + "\t:"},
+        unread=["a/box.yaml", "b/box.yaml"],
+    ),
     "a manifest that is mended": case({"box.yaml": box() + "\t:"}, {"box.yaml": box()}, unread=["box.yaml"]),
     "a chart that can't be rendered, beside a restart": case(
         chart("chart") | {"box.yaml": box()},

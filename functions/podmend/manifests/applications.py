@@ -22,6 +22,7 @@ _APPLIED = {
     "kustomize": ("images", *_REPLACED, *_MERGED, *_APPENDED),
     "directory": ("recurse", "include", "exclude"),
 }
+"""The settings of each tool that podmend renders with."""
 _OTHER_SOURCE = re.compile(r"^\$[\w-]+(?=/)")
 
 
@@ -41,6 +42,8 @@ def follow(app: Found, file: str, kustomizations: kustomize.Kustomizations) -> A
     namespace = str(dig(app.obj, "spec", "destination", "namespace") or kustomizations.options.namespace)
     options = replace(kustomizations.options, namespace=namespace, release=app.name, values=())
     given = listed(dig(app.obj, "spec", "sources")) or [dig(app.obj, "spec", "source")]
+    cluster = [dig(app.obj, "spec", "destination", key) for key in ("server", "name")]
+    found.ignored += [cluster, dig(app.obj, "spec", "ignoreDifferences")]
     for index, spec in enumerate(map(mapping, given)):
         folder = join(str(spec.get("path")).lstrip("/") or ".")
         local = "path" in spec and not spec.keys() & {"chart", "plugin"} and folder.split("/")[0] != ".."
@@ -48,32 +51,32 @@ def follow(app: Found, file: str, kustomizations: kustomize.Kustomizations) -> A
             found.ignored.append(spec)
             found.remote_values |= {join(name[1:]) for name in _value_files(spec) if name.startswith("/")}
             continue
-        found.ignored.append(_ignored(spec))
+        tool, sources = _sources(spec, folder, options, kustomizations)
+        unapplied = {key: value for key, value in mapping(spec.get(tool)).items() if key not in _APPLIED[tool]}
+        found.ignored.append(spec | {tool: unapplied, "path": None})
         unit = f"{file}#{app.name}"
-        for each in _sources(spec, folder, options, kustomizations):
+        for each in sources:
             found.replaces.add(each.key)
-            key = f"{unit}#{index}#{each.key}"
-            found.sources.append(replace(each, key=key, unit=unit, settings=(spec, namespace), declared_in=file))
+            # What may hide an edit of a Chart.yaml may also hide one of the Application's values.
+            doubts = {**each.doubts, file: each.doubts[each.key]} if each.key in each.doubts else each.doubts
+            key, settings = f"{unit}#{index}#{each.key}", (spec, namespace)
+            found.sources.append(replace(each, key=key, unit=unit, settings=settings, doubts=doubts, declared_in=file))
     return found
 
 
-def _ignored(spec: Obj) -> Obj:
-    tools = {
-        tool: {k: v for k, v in mapping(spec.get(tool)).items() if k not in keys} for tool, keys in _APPLIED.items()
-    }
-    return spec | tools | {"path": None}
-
-
-def _sources(spec: Obj, folder: str, options: Options, kustomizations: kustomize.Kustomizations) -> list[Source]:
+def _sources(
+    spec: Obj, folder: str, options: Options, kustomizations: kustomize.Kustomizations
+) -> tuple[str, list[Source]]:
+    """With the tool that reads them, as the Application's source calls it."""
     tree = kustomizations.tree
     if tree.is_file(join(folder, helm.CHART)):
-        return [_chart(spec, tree, folder, options)]
+        return "helm", [_chart(spec, tree, folder, options)]
     if found := kustomizations.at(folder):
         if edits := mapping(spec.get("kustomize")):
             found = kustomizations.edited(found, _edited(found.document, edits))
-        return [kustomize.source(found, options, edited=bool(edits))]
+        return "kustomize", [kustomize.source(found, options, edited=bool(edits))]
     settings = mapping(spec.get("directory"))
-    return [
+    return "directory", [
         plain_file(tree, path, options.namespace)
         for path in tree.below(folder)
         if path.endswith(MANIFEST_SUFFIXES) and not tree.excluded(path)

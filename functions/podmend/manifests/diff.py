@@ -38,8 +38,8 @@ def named(manifest: Manifest, **fields: Any) -> Result:
 
 
 def unknown_edits(old: Manifest, new: Manifest) -> list[str]:
-    """The edited fields that podmend doesn't know."""
-    before, after = (each.kind.unknown(each.resource) for each in (old, new))
+    """The edited fields that podmend doesn't know, or that hold a placeholder for a whole mapping."""
+    before, after = ({**each.kind.unknown(each.resource), **each.unfilled} for each in (old, new))
     return sorted(field_path(path) for path in {*before, *after} if before.get(path) != after.get(path))
 
 
@@ -50,10 +50,15 @@ def judge(old: Manifest, new: Manifest) -> tuple[Result, list[str]]:
         excluded = set(unknown)
         fields = tuple(each for each in fields if excluded.isdisjoint(_prefixes(each)))
         change, message = (change, message) if fields else ("none", "podmend can't tell what this edit does")
-    removed = sorted(set(unknown) - set(map(field_path, new.kind.unknown(new.resource)))) if unknown else []
+    removed = (
+        sorted(map(field_path, old.kind.unknown(old.resource).keys() - new.kind.unknown(new.resource).keys()))
+        if unknown
+        else []
+    )
     said = (*refusals(new.kind, old.resource, new.resource), *(f"{path} was unknown to podmend" for path in removed))
     return named(new, change=change, fields=fields, message=message, warnings=said + warnings(new) or None), unknown
 
 
 def _prefixes(path: str) -> list[str]:
+    """`a.b[c]` gives `a`, `a.b` and itself."""
     return [path[: match.start()] for match in re.finditer(r"[.\[]|$", path)]

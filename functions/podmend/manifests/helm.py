@@ -13,14 +13,15 @@ from pathlib import Path
 from podmend.manifests import mentions, programs, reading
 from podmend.manifests.documents import listed, mapping
 from podmend.manifests.source import Options, Source
-from podmend.manifests.tree import Tree, join
+from podmend.manifests.tree import Tree, folders_above, join
 from podmend.model.errors import BadInput
 from podmend.model.objects import Obj
 
 CHART = "Chart.yaml"
 OWN_FOLDERS = ("templates", "charts", "crds")
 _DESCRIPTIONS = (CHART, "requirements.yaml", "Chart.lock", "requirements.lock")
-_OWN_FILES = (*_DESCRIPTIONS, "values.yaml", "values.schema.json", ".helmignore")
+_NO_INPUT = ("values.schema.json", ".helmignore")
+_OWN_FILES = (*_DESCRIPTIONS, "values.yaml", *_NO_INPUT)
 _API_VERSIONS = [
     f"--api-versions={type_.api_version(version)}{suffix}"
     for type_ in mentions.TYPES
@@ -28,7 +29,8 @@ _API_VERSIONS = [
     for suffix in ("", f"/{type_.kind}")
 ]
 _BRANCH = re.compile(r"\{\{-?\s*(if|with|range)\b")
-_REMOTE_SCHEMA = re.compile(rb'"\$ref"\s*:\s*"https?:')
+_NO_SCHEMA = "--skip-schema-validation"
+"""A schema may ask for values that only the real release has, and helm fetches what a schema refers to."""
 
 
 @dataclass
@@ -39,8 +41,10 @@ class Chart:
     local: dict[str, "Chart"] = field(default_factory=dict)
     """Its `file://` dependencies, by name."""
     missing: list[Obj] = field(default_factory=list)
-    """The dependencies that would have to be fetched."""
+    """The Chart.yaml of an empty chart, to stand in for each dependency that would have to be fetched."""
     library: bool = False
+    optional_parts: bool = False
+    """Values can switch one of its dependencies on."""
 
     def template_files(self) -> Iterator[str]:
         return (path for path in self.files if "/templates/" in f"/{path}")
@@ -62,6 +66,7 @@ def read(tree: Tree, folder: str, above: tuple[str, ...] = ()) -> Chart:
         name, repository = str(dependency.get("name")), str(dependency.get("repository"))
         if not re.fullmatch(r"\w[\w.-]*", name):
             continue
+        chart.optional_parts |= not dependency.keys().isdisjoint(("condition", "tags"))
         at = tree.real(join(folder, repository.removeprefix("file://")))
         if repository.startswith("file://") and tree.is_file(join(at, CHART)) and at not in (*above, folder):
             chart.local[name] = read(tree, at, (*above, folder))
@@ -96,14 +101,22 @@ def source(chart: Chart, options: Options) -> Source:
 
 
 def _doubts(chart: Chart, options: Options, values: set[str]) -> dict[str, str]:
-    doubts, defaults = {}, {path for path in chart.files if Path(path).name == "values.yaml"}
+    doubts: dict[str, str] = {}
     texts = {} if options.values else {path: chart.tree.text(path) for path in chart.template_files()}
-    if branching := [path for path, text in texts.items() if mentions.our_kinds(text) and _BRANCH.search(text)]:
-        affected = (*branching, *defaults, *(path for path in texts if path.endswith(".tpl")))
+    own = join(chart.folder, "templates")
+    optional = {
+        path
+        for path, text in texts.items()
+        if mentions.our_kinds(text)
+        if _BRANCH.search(text) or (chart.optional_parts and own not in folders_above(path))
+    }
+    if optional:
+        unrelated = {path for path in texts if not Path(path).name.startswith("_") and not path.endswith(".tpl")}
+        affected = (path for path in chart.files - (unrelated - optional) if Path(path).name not in _NO_INPUT)
         doubts = dict.fromkeys(affected, "nothing restarts with the chart's default values, but may with yours")
     if chart.missing and not _fetches(options):
-        affected = (*defaults, *values, *(join(chart.folder, name) for name in _DESCRIPTIONS))
-        doubts |= dict.fromkeys(affected, f"the chart's dependency {chart.missing[0]['name']} wasn't fetched")
+        settings = {path for path in chart.files if Path(path).name in ("values.yaml", *_DESCRIPTIONS)}
+        doubts |= dict.fromkeys(settings | values, f"the chart's dependency {chart.missing[0]['name']} wasn't fetched")
     return doubts
 
 
@@ -120,9 +133,6 @@ def _assemble(chart: Chart, target: Path, options: Options) -> None:
     for empty in () if _fetches(options) else chart.missing:
         (target / "charts" / empty["name"]).mkdir(parents=True, exist_ok=True)
         (target / "charts" / empty["name"] / CHART).write_text(json.dumps(empty))
-    for schema in target.glob("**/values.schema.json"):
-        if _REMOTE_SCHEMA.search(schema.read_bytes()):
-            schema.unlink()  # helm would fetch what it refers to.
 
 
 def _render(chart: Chart, options: Options) -> list[reading.Found]:
@@ -133,6 +143,12 @@ def _render(chart: Chart, options: Options) -> list[reading.Found]:
             if isinstance(each, bytes) or tree.is_file(path := values_path(chart.folder, each)):
                 Path(scratch, f"values-{index}.yaml").write_bytes(each if isinstance(each, bytes) else tree.read(path))
                 flags.append(f"--values={scratch}/values-{index}.yaml")
-        command = ["helm", "template", *flags, *options.helm_args, "--", options.release, f"{scratch}/chart"]
-        data = programs.render(command, f"rendering {tree.shown(chart.folder)}")
+        flags += [*options.helm_args, "--", options.release, f"{scratch}/chart"]
+        what = f"rendering {tree.shown(chart.folder)}"
+        try:
+            data = programs.render(["helm", "template", _NO_SCHEMA, *flags], what)
+        except BadInput as error:
+            if _NO_SCHEMA not in str(error):
+                raise
+            data = programs.render(["helm", "template", *flags], what)  # helm before 3.16 lacks the flag.
     return reading.objects(data, f"{tree.shown(chart.folder)} (rendered)", options.namespace)

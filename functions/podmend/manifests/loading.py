@@ -12,6 +12,7 @@ from podmend.model.errors import BadInput
 
 OLD, NEW = 0, 1
 Both = tuple[Source | None, Source | None]
+"""One source, on the old side and on the new."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Item:
 
 @dataclass
 class Change:
+    """Two sides. Each file is compared once, and each source is read once."""
+
     old: Side
     new: Side
     _changed: dict[str, bool] = field(default_factory=dict)
@@ -34,6 +37,13 @@ class Change:
 
     def changed_files(self, *sources: Source | None) -> list[str]:
         return sorted(filter(self.changed, {path for each in sources if each for path in each.files}))
+
+    def causes(self, *sources: Source | None) -> list[str]:
+        """Why a source is touched: its changed files, and its Application's file if the settings there changed."""
+        present = [each for each in sources if each]
+        files, last = self.changed_files(*present), present[-1]
+        same_settings = last.settings is None or (len(present) == 2 and present[0].settings == last.settings)
+        return files if files and same_settings else [*files, last.path]
 
     def touches(self, old: Source | None, new: Source | None) -> bool:
         if old is None or new is None or (old.files, old.settings) != (new.files, new.settings):
@@ -58,6 +68,7 @@ class Loaded:
     failed: dict[str, tuple[Both, str]] = field(default_factory=dict)
     """With the cause."""
     unrendered: int = 0
+    """How many sources were left alone, because the change doesn't touch them."""
 
 
 def load(change: Change) -> Loaded:
@@ -107,9 +118,11 @@ def _failures(change: Change, sides: tuple[dict[str, Source], ...]) -> Iterator[
 
 
 def _refuse_a_broken_manifest(change: Change, source: Source | None) -> None:
-    """One that was broken before can't have been applied, so an edit of it is only unread."""
+    """One that was broken before can't have been applied, so an edit or a move of it is only unread."""
     old, new = change.old.tree, change.new.tree
     for path in change.changed_files(source):
         manifest = path.lower().endswith(MANIFEST_SUFFIXES) and mentions.plain_manifest(new.text(path))
         if manifest and not new.excluded(path) and (fault := new.fault(path)) and not old.fault(path):
-            raise BadInput(fault)
+            version = new.version(path)
+            if not any(old.version(each) == version for each in old.files if not new.is_file(each)):
+                raise BadInput(fault)

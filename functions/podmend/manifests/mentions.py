@@ -11,12 +11,19 @@ _JUDGED = "|".join(kind.type.kind for kind in KINDS.values())
 
 API_VERSION = re.compile(rf"({_GROUPS})/v\d")
 _KIND = re.compile(rf"""\bkind["']?\s*[:=]\s*["']?({_JUDGED})\b""")
+_ANY_KIND = re.compile(r"""^kind: *["']?(\w+)""", re.MULTILINE)
 # A `${…}` breaks YAML only at the start of a line, or inside brackets.
 _TEMPLATE = re.compile(r"\{\{|\{%|(?<!\$)\{[A-Z_]+\}|%\{|<%|^ *\$\{|[\[{][^\n]{0,200}\$\{", re.MULTILINE)
 
 
 def our_kinds(text: str) -> bool:
     return bool(API_VERSION.search(text) or _KIND.search(text))
+
+
+def may_hold(text: str, kind: str) -> bool:
+    """Whether it could shape an object of this kind. Only a manifest of other kinds can't."""
+    held = set(_ANY_KIND.findall(text))
+    return kind in held or held <= {"Kustomization", "Component", "Application"}
 
 
 def plain_manifest(text: str) -> bool:

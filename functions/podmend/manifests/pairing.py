@@ -7,8 +7,10 @@ from difflib import SequenceMatcher
 from itertools import product, zip_longest
 
 from podmend.manifests.loading import Item
+from podmend.manifests.reading import Manifest
 
 _MOST_COMPARISONS = 400
+"""How many pairs of an old and a new unit are ranked by the likeness of their names."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Pair:
     @property
     def last(self) -> Item:
         return self.items[-1]
+
+    @property
+    def manifests(self) -> list[Manifest]:
+        return [manifest for item in self.items if (manifest := item.found.manifest)]
 
     @property
     def edited(self) -> bool:
@@ -48,6 +54,7 @@ def pairs(old: Iterable[Item], new: Iterable[Item]) -> Iterator[Pair]:
 
 
 def _definitions(olds: list[Item], news: list[Item]) -> Iterator[Pair]:
+    """Within a unit the last definition counts. Each earlier one is paired with its old self in the same file."""
     yield Pair(olds[-1] if olds else None, news[-1] if news else None, definitions=len(news))
     in_file: dict[str, tuple[list[Item], list[Item]]] = defaultdict(lambda: ([], []))
     for side, items in enumerate((olds, news)):
@@ -58,6 +65,7 @@ def _definitions(olds: list[Item], news: list[Item]) -> Iterator[Pair]:
 
 
 def _matched(olds: dict[str, list[Item]], news: dict[str, list[Item]]) -> Iterator[tuple[str | None, str | None]]:
+    """Pairs the units that hold one object: first those that kept their names, then the most alike."""
     yield from ((unit, unit) for unit in news if unit in olds)
     gone, come = sorted(olds.keys() - news.keys()), sorted(news.keys() - olds.keys())
 

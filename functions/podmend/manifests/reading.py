@@ -1,7 +1,7 @@
 """Finds the Kubernetes objects in a file, and among them the manifests that podmend can judge."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,8 @@ class Manifest:
     resource: Obj
     place: str
     """File and line."""
+    unfilled: Mapping[str, str] = field(default_factory=dict)
+    """The placeholders that stand for a whole mapping or list, by path. `resource` lacks them."""
 
     @property
     def identity(self) -> tuple[str, str, str]:
@@ -83,15 +85,20 @@ class Found:
     @property
     def broken(self) -> bool:
         """Whether its fault is a mistake, rather than a fragment's or a placeholder's."""
-        unfilled = all(isinstance(each, str) and PLACEHOLDER.search(each) for each in self._misfits.values())
-        return not (unfilled or self.fragment)
+        return not (self._only_placeholders or self.fragment)
+
+    @property
+    def _only_placeholders(self) -> bool:
+        return all(isinstance(each, str) and PLACEHOLDER.search(each) for each in self._misfits.values())
 
     @property
     def manifest(self) -> Manifest | None:
-        if self.kind is None or self.fault:
+        if self.kind is None or not self._only_placeholders or "spec" in self._misfits:
             return None
-        metadata = self.obj["metadata"] | {"namespace": self.namespace}
-        return Manifest(self.kind, self.obj | {"metadata": metadata}, self.place)
+        resource = self.obj | {"metadata": self.obj["metadata"] | {"namespace": self.namespace}}
+        for part, name in (path.split(".") for path in self._misfits):
+            resource[part] = {key: value for key, value in resource[part].items() if key != name}
+        return Manifest(self.kind, resource, self.place, self._misfits)
 
 
 def _objects(document: Any, place: str, strict: bool) -> Iterator[Obj]:
@@ -115,7 +122,7 @@ def objects(data: bytes, source: str, namespace: str, *, strict: bool = False) -
         for line, document in documents(data, source)
         for obj in _objects(document, f"{source}:{line}", strict)
     ]
-    if strict and (fault := next((each.fault for each in found if each.fault), "")):
+    if strict and (fault := next((each.fault for each in found if each.fault and not each.manifest), "")):
         raise BadInput(fault)
     return found
 

@@ -80,7 +80,8 @@ class Request:
         for each in found:
             if each.broken:
                 raise BadInput(each.fault)
-        return [m for each in found if (m := each.manifest)], skipped + [each.fault for each in found if each.fault]
+        manifests = [manifest for each in found if not each.fault and (manifest := each.manifest)]
+        return manifests, skipped + [each.fault for each in found if each.fault]
 
     def _with_values(self, trees: list[Tree], top: Path | None = None) -> Options:
         return replace(self.options, values=[_values(path, trees, top) for path in self.values])

@@ -20,8 +20,6 @@ from podmend.model.objects import Obj, dig
 FLUX_KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
 APPLICATION = ("argoproj.io", "Application")
 _POINTS_AT_A_FOLDER = re.compile(rf"({FLUX_KUSTOMIZATION[0]}|{APPLICATION[0]})/v")
-_READS_CONFIG = re.compile("substituteFrom|valuesFrom|podmend.dev/on-config-change")
-_NAME = re.compile(r"""[nN]ame["']?: *(?:&\S+ +)?["']?([\w.-]+)""")
 
 
 @dataclass
@@ -30,14 +28,13 @@ class Side:
     sources: dict[str, Source] = field(default_factory=dict)
     """What is deployed."""
     bases: dict[str, Source] = field(default_factory=dict)
+    """What only counts through the sources that build on it."""
     named: str | None = None
     """The key of the source that the command line names. It is read even if it is unchanged."""
     strict: bool = False
     """A failure to read that source is an error."""
     applications: dict[str, Application] = field(default_factory=dict)
     """By their specs."""
-    config_names: set[str] = field(default_factory=set)
-    """What may be the names of ConfigMaps and Secrets that feed manifests, or that restart pods."""
 
     def application(self, obj: Obj) -> Application | None:
         return self.applications.get(_spec_text(obj))
@@ -73,8 +70,6 @@ def discover(tree: Tree, options: Options) -> Side:
     loose = (path for path in manifests if path not in owned and folder_of(path) not in folders)
     candidates += [plain_file(tree, path, options.namespace) for path in loose]
 
-    for text in filter(_READS_CONFIG.search, map(tree.text, manifests)):
-        side.config_names.update(_NAME.findall(text))
     whole = (path for path in manifests if path not in owned or path in bases)  # The others are patches and values.
     flux_folders = {folder for path in whole for folder in _follow(side, path, kustomizations)}
     replaced = {key for each in side.applications.values() for key in each.replaces}

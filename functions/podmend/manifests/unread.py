@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from podmend.manifests import helm, kustomize, mentions
+from podmend.manifests.config import ConfigUse
 from podmend.manifests.loading import Change
 from podmend.manifests.pairing import Pair
-from podmend.manifests.reading import Found
 from podmend.manifests.tree import MANIFEST_SUFFIXES, Tree, folders_above, join
 from podmend.manifests.units import APPLICATION, FLUX_KUSTOMIZATION
 from podmend.model.errors import BadInput
@@ -17,8 +17,23 @@ from podmend.model.objects import Obj, dig
 
 _DEPLOYERS = ("helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io", "fluxcd.controlplane.io", "helm.cattle.io")
 _TIMING = {"interval", "retryInterval", "timeout", "wait", "dependsOn", "healthChecks", "syncPolicy"}
+"""Fields of Flux and Argo CD that say when to apply, and not what."""
 _PROSE = (".md", ".mdx", ".rst", ".adoc", ".html", ".svg", ".png", ".jpg", ".pdf", "license", "notice")
-_TEMPLATES = (".jsonnet", ".libsonnet", ".cue", ".tfvars", ".env", ".tpl", ".gotmpl", ".tmpl", ".j2", ".jinja")
+_TEMPLATES = (
+    ".jsonnet",
+    ".libsonnet",
+    ".cue",
+    ".tfvars",
+    ".env",
+    ".tpl",
+    ".gotmpl",
+    ".tmpl",
+    ".j2",
+    ".jinja",
+    ".tftpl",
+)
+_DEPLOYS = re.compile(r'(toolkit.fluxcd.io|argoproj.io)/v\d|resource "(helm_release|kube\w+_manifest)"')
+"""In a manifest of Flux or Argo CD, or in Terraform."""
 _OF_OTHER_TOOLS = re.compile(
     r"(package|renovate|tsconfig|jsconfig|composer|mkdocs|(docker-)?compose|taskfile|codecov|openapi|swagger)\b.*"
     r"|.*[.-](lock|schema)\.\w+",
@@ -26,7 +41,7 @@ _OF_OTHER_TOOLS = re.compile(
 )
 
 
-def of_object(pair: Pair, change: Change) -> str:
+def of_object(pair: Pair, change: Change, config: ConfigUse) -> str:
     """For an object of a kind that podmend doesn't judge."""
     found = pair.last.found
     kind, contents = found.obj["kind"], [_content(each.found.obj) for each in pair.items]
@@ -38,8 +53,8 @@ def of_object(pair: Pair, change: Change) -> str:
         return "podmend doesn't apply a Flux Kustomization's substitutions, patches or other settings"
     if found.group in _DEPLOYERS or found.identity[:2] == (APPLICATION[0], "ApplicationSet"):
         return f"podmend doesn't render the kind {kind}"
-    if kind in ("ConfigMap", "Secret") and _feeds(found, change):
-        return f"a {kind} that may feed a HelmRelease, Flux's substitutions or on-config-change"
+    if config.matters(pair):
+        return f"its {kind} may feed a HelmRelease, Flux's substitutions or on-config-change"
     if dig(found.obj, "metadata", "generateName") and not found.name:
         return ""  # Each apply makes a new object, and leaves the earlier ones alone.
     if _has_pods(contents) or mentions.API_VERSION.search(json.dumps([found.obj["apiVersion"], contents])):
@@ -65,11 +80,6 @@ def _of_application(pair: Pair, change: Change) -> str:
     return ""
 
 
-def _feeds(found: Found, change: Change) -> bool:
-    names = (found.name, found.name.rpartition("-")[0])  # kustomize may have added a hash.
-    return any(name in side.config_names for name in names for side in (change.old, change.new))
-
-
 def _has_pods(value: Any) -> bool:
     if isinstance(value, dict):
         return isinstance(value.get("containers"), list) or any(map(_has_pods, value.values()))
@@ -83,22 +93,28 @@ def of_file(path: str, change: Change, read: bool) -> str:
         return ""
     if any(path in tree.absent or ((tree.root / path).is_symlink() and not tree.is_file(path)) for tree in trees):
         return "a submodule, a link to a folder, or a file that this clone lacks"
-    ours = any(mentions.our_kinds(tree.text(path)) for tree in trees)
+    texts = "\n".join(tree.text(path) for tree in trees)
+    relevant = mentions.our_kinds(texts) or bool(_DEPLOYS.search(texts)) or _is_values(path)
     tree = trees[1] if trees[1].is_file(path) else trees[0]
     if tree.hidden(path):
-        feeds = ours or name.startswith((".argocd-source", ".env")) or _in_a_hidden_unit(tree, path)
+        feeds = relevant or name.startswith((".argocd-source", ".env")) or _in_a_hidden_unit(tree, path)
         return "podmend skips hidden files and folders" if feeds else ""
     if name.endswith(MANIFEST_SUFFIXES):
-        return _of_data(path, trees, read) if ours or not _OF_OTHER_TOOLS.fullmatch(name) else ""
-    if ours or name.endswith(_TEMPLATES):
+        return _of_data(path, trees, read) if relevant or not _OF_OTHER_TOOLS.fullmatch(name) else ""
+    if relevant or name.endswith(_TEMPLATES) or ".yaml." in name:
         return "podmend doesn't render this kind of file"
     charts = (folder for folder in folders_above(path) if tree.is_file(join(folder, helm.CHART)))
     templates = (file for folder in charts for file in tree.below(join(folder, "templates")))
     return "a chart's template may read it" if any(".Files" in tree.text(each) for each in templates) else ""
 
 
+def _is_values(path: str) -> bool:
+    return "values" in path and path.endswith((".yaml", ".yml"))
+
+
 def _in_a_hidden_unit(tree: Tree, path: str) -> bool:
-    folders = [each for each in folders_above(path)[len(folders_above(join(tree.scope, "-"))) :] if tree.hidden(each)]
+    inside = (each for each in folders_above(path) if Path(each).is_relative_to(tree.scope))
+    folders = list(filter(tree.hidden, inside))
     return any(tree.is_file(join(folder, name)) for folder in folders for name in (helm.CHART, *kustomize.NAMES))
 
 

@@ -1,0 +1,43 @@
+"""Tells which ConfigMaps and Secrets can change a manifest or restart a pod. It errs towards yes."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from podmend.manifests import mentions
+from podmend.manifests.documents import mapping
+from podmend.manifests.loading import Change, Loaded
+from podmend.manifests.pairing import Pair
+from podmend.manifests.tree import MANIFEST_SUFFIXES
+
+_READS_CONFIG = re.compile("substituteFrom|valuesFrom|podmend.dev/on-config-change")
+_NAME = re.compile(r"""[nN]ame["']?: *(?:&\S+ +)?["']?([\w.-]+)""")
+_VARIABLE = re.compile(r"\$\{(\w+)")
+
+
+@dataclass
+class ConfigUse:
+    change: Change
+    loaded: Loaded
+
+    @cached_property
+    def _used(self) -> tuple[set[str], set[str]]:
+        """Each name in a manifest that reads a ConfigMap or Secret, and each variable in a manifest of our kinds."""
+        trees = (self.change.old.tree, self.change.new.tree)
+        texts = [tree.text(path) for tree in trees for path in tree.files if path.lower().endswith(MANIFEST_SUFFIXES)]
+        # A chart or a prefix may build the name, so only the rendered object has it.
+        texts += [json.dumps(item.found.obj) for items in self.loaded.items for item in items if item.source.rendered]
+        names = {name for text in filter(_READS_CONFIG.search, texts) for name in _NAME.findall(text)}
+        return names, {name for text in filter(mentions.our_kinds, texts) for name in _VARIABLE.findall(text)}
+
+    def matters(self, pair: Pair) -> bool:
+        found = pair.last.found
+        if not found.obj["kind"].endswith(("ConfigMap", "Secret")):  # Also a SealedSecret or an ExternalSecret.
+            return False
+        names, variables = self._used
+        without_hash = found.name.rpartition("-")[0]  # kustomize adds one to the names that it generates.
+        keys = (
+            key for item in pair.items for part in ("data", "stringData") for key in mapping(item.found.obj.get(part))
+        )
+        return found.name in names or without_hash in names or not variables.isdisjoint(keys)

@@ -1,0 +1,67 @@
+"""Finds edits that the rendered output may hide. Each function yields changed files, with the reason."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from podmend.manifests import diff, mentions, unread
+from podmend.manifests.config import ConfigUse
+from podmend.manifests.loading import Change, Item, Loaded
+from podmend.manifests.pairing import Pair, pairs
+from podmend.manifests.source import Source
+from podmend.model.errors import BadInput
+from podmend.model.report import Result
+
+Doubts = Iterator[tuple[list[str], str]]
+
+
+def about_charts(change: Change, loaded: Loaded, results: Sequence[Result]) -> Doubts:
+    """A chart that shows no restart may have been rendered without the edited part."""
+    disrupted = {each.unit or "." for each in results if each.change in diff.DISRUPTIVE}
+    gone = [old for old, new in loaded.touched.values() if old and not new]
+    moved = {change.old.tree.version(path) for old in gone for path in old.doubts}
+    for old, new in loaded.touched.values():
+        if new is None or new.unit in disrupted:
+            continue
+        if old:
+            yield from (([path], why) for path, why in {**old.doubts, **new.doubts}.items() if change.changed(path))
+        elif moved:  # It may be one of the charts that are gone, under a new name.
+            yield from (([path], why) for path, why in new.doubts.items() if change.new.tree.version(path) not in moved)
+
+
+def about_bases(change: Change, loaded: Loaded, results: Sequence[Result], config: ConfigUse) -> Doubts:
+    """A base may also be deployed as it is. That matters if its overlays hide its edit, or go to another namespace."""
+    reported = defaultdict[tuple[str, str], set[str]](set)
+    for result in results:
+        for namespace in (result.namespace, ""):
+            reported[result.kind, namespace].update(result.fields or ())
+    for base, files, pair in _edits_of_bases(change, loaded):
+        found = pair.last.found
+        if not found.kind:
+            yield (
+                [path for path in files if mentions.may_hold(change.new.tree.text(path), found.obj["kind"])],
+                unread.of_object(pair, change, config),
+            )
+        elif len(manifests := pair.manifests) == 2:
+            result = diff.judge(*manifests)[0]
+            namespace = result.namespace if "namespace" in found.obj["metadata"] else ""
+            if result.change in diff.DISRUPTIVE and not reported[result.kind, namespace] >= set(result.fields or ()):
+                yield files, f"{base.unit} is a base; if it is also deployed, this is a {result.change}"
+
+
+def _edits_of_bases(change: Change, loaded: Loaded) -> Iterator[tuple[Source, list[str], Pair]]:
+    """Each edited object, with its base and the changed files that are the base's own."""
+    for key in sorted({*change.old.bases, *change.new.bases}):
+        old, new = (side.bases.get(key) or side.sources.get(key) for side in (change.old, change.new))
+        judged = key in loaded.failed or all(loaded.touched.get(key, [None]))
+        if judged or old is None or new is None:
+            continue
+        inherited = {path for part in (*old.parts, *new.parts) if part.rendered for path in part.files}
+        files = [path for path in change.changed_files(old, new) if path not in inherited]
+        if not files or not any(mentions.our_kinds(change.new.tree.text(path)) for path in new.files):
+            continue
+        before, after = change.read(old), change.read(new)
+        if isinstance(before, BadInput) or isinstance(after, BadInput):
+            continue  # It can't be deployed as it is.
+        for pair in pairs([Item(each, old) for each in before], [Item(each, new) for each in after]):
+            if pair.edited:
+                yield new, files, pair
