@@ -8,8 +8,6 @@ from podmend.manifests.report import DiffReport, Unread
 from podmend.model.report import Result
 
 _WORDS = {"restart": "to restart", "resubmit": "to resubmit", "deleted": "to delete", "created": "to create"}
-SHOWN = 3
-"""How many names a row gives."""
 
 
 def changes(results: Iterable[Result]) -> list[list[Result]]:
@@ -35,7 +33,7 @@ def skipped_only(report: DiffReport) -> list[Unread]:
     return [each for each in report.skipped if each.reason not in explained]
 
 
-def first(names: Sequence[str], most: int = SHOWN) -> str:
+def first(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
@@ -45,9 +43,10 @@ def totals(report: DiffReport, *, everything: bool) -> str:
     parts = [f"{counts[change]:,} {words}" for change, words in _WORDS.items() if counts[change]]
     if not any(counts[change] for change in DISRUPTIVE):
         parts.insert(0, "no restart found" if report.unread else "nothing restarts")
-    parts += [f"{counts['none']:,} unaffected"] * bool(counts["none"] and everything)
-    parts += [f"{len(report.unread):,} changed {'file' if len(report.unread) == 1 else 'files'} unread"] * bool(
-        report.unread
-    )
-    parts += [f"{len(report.skipped):,} skipped"] * bool(report.skipped and everything)
+    if everything and counts["none"]:
+        parts.append(f"{counts['none']:,} unaffected")
+    if unread := len(report.unread):
+        parts.append(f"{unread:,} changed {'file' if unread == 1 else 'files'} unread")
+    if everything and report.skipped:
+        parts.append(f"{len(report.skipped):,} skipped")
     return ", ".join(parts)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from podmend.manifests import diff, doubts, mentions, unread
+from podmend.manifests import diff, doubts, unread
 from podmend.manifests.config import ConfigUse
 from podmend.manifests.loading import Change, Loaded, load
 from podmend.manifests.pairing import Pair, pairs
@@ -17,6 +17,8 @@ from podmend.manifests.report import DiffReport, Unread
 from podmend.manifests.units import Side
 from podmend.model.errors import BadInput
 from podmend.model.report import Result
+
+_MOST_REASONS = 3
 
 
 @dataclass
@@ -27,7 +29,8 @@ class Comparison:
     reasons: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     """Why each file is unread. The inner keys are a set that keeps its order."""
     skipped: dict[str, str] = field(default_factory=dict)
-    _blamed: set[tuple[object, ...]] = field(default_factory=set)
+    _blamed: dict[tuple[object, ...], set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The reasons given so far for each kind in each source. Each costs a pass over the source's files."""
 
     def report(self) -> DiffReport:
         listed = sorted(path for path in self.reasons if not self.change.new.tree.excluded(path))
@@ -35,7 +38,9 @@ class Comparison:
             results=tuple(
                 sorted(self.results, key=lambda each: (each.kind, each.namespace, each.name, each.unit or ""))
             ),
-            unread=tuple(Unread(path=path, reason="; ".join(list(self.reasons[path])[:3])) for path in listed),
+            unread=tuple(
+                Unread(path=path, reason="; ".join(list(self.reasons[path])[:_MOST_REASONS])) for path in listed
+            ),
             skipped=tuple(Unread(path=path, reason=reason) for path, reason in sorted(self.skipped.items())),
         )
 
@@ -49,16 +54,15 @@ class Comparison:
             self.reasons[path][reason] = None
 
     def blame(self, pair: Pair, reason: str) -> None:
-        """Lists the files that may have changed this object: all but the manifests of other kinds."""
+        """Lists the files that may have changed this object."""
         kind, sources = pair.last.found.obj["kind"], [each.source for each in pair.items]
-        if not reason or (key := (kind, reason, *sources)) in self._blamed:
+        given = self._blamed[kind, *sources]
+        if not reason or reason in given or len(given) == _MOST_REASONS:
             return
-        self._blamed.add(key)
+        given.add(reason)
         if len(sources) == 1:  # The object came or went, but its source may be on both sides.
             sources = [each for each in self.loaded.touched.get(sources[0].key, sources) if each]
-        files, trees = self.change.causes(*sources), (self.change.old.tree, self.change.new.tree)
-        likely = [path for path in files if mentions.may_hold("\n".join(tree.text(path) for tree in trees), kind)]
-        self.note(likely or files, reason)
+        self.note(self.change.likely(self.change.causes(*sources), kind), reason)
 
 
 def compare(old: Side, new: Side) -> Comparison:

@@ -29,10 +29,8 @@ def _decode(data: bytes, source: str) -> str:
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
     while level := [each for each in level if isinstance(each, dict | list)]:
-        depth, level = (
-            depth + 1,
-            [item for each in level for item in (each.values() if isinstance(each, dict) else each)],
-        )
+        level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
+        depth += 1
     return depth
 
 

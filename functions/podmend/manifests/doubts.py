@@ -34,22 +34,25 @@ def about_bases(change: Change, loaded: Loaded, results: Sequence[Result], confi
     for result in results:
         for namespace in (result.namespace, ""):
             reported[result.kind, namespace].update(result.fields or ())
-    for base, files, pair in _edits_of_bases(change, loaded):
-        found = pair.last.found
-        if not found.kind:
-            yield (
-                [path for path in files if mentions.may_hold(change.new.tree.text(path), found.obj["kind"])],
-                unread.of_object(pair, change, config),
-            )
-        elif len(manifests := pair.manifests) == 2:
-            result = diff.judge(*manifests)[0]
-            namespace = result.namespace if "namespace" in found.obj["metadata"] else ""
-            if result.change in diff.DISRUPTIVE and not reported[result.kind, namespace] >= set(result.fields or ()):
-                yield files, f"{base.unit} is a base; if it is also deployed, this is a {result.change}"
+    for base, files, edits in _edited_bases(change, loaded):
+        reasons = set[tuple[str, str]]()
+        for pair in edits:
+            found = pair.last.found
+            if not found.kind:
+                reasons.add((found.obj["kind"], unread.of_object(pair, change, config)))
+            elif len(manifests := pair.manifests) == 2:
+                result = diff.judge(*manifests)[0]
+                namespace = result.namespace if "namespace" in found.obj["metadata"] else ""
+                hidden = set(result.fields or ()) - reported[result.kind, namespace]
+                if hidden and result.change in diff.DISRUPTIVE:
+                    reasons.add(
+                        (result.kind, f"{base.unit} is a base; if it is also deployed, this is a {result.change}")
+                    )
+        yield from ((change.likely(files, kind), reason) for kind, reason in sorted(reasons))
 
 
-def _edits_of_bases(change: Change, loaded: Loaded) -> Iterator[tuple[Source, list[str], Pair]]:
-    """Each edited object, with its base and the changed files that are the base's own."""
+def _edited_bases(change: Change, loaded: Loaded) -> Iterator[tuple[Source, list[str], list[Pair]]]:
+    """Each with the changed files that are its own, and its edited objects."""
     for key in sorted({*change.old.bases, *change.new.bases}):
         old, new = (side.bases.get(key) or side.sources.get(key) for side in (change.old, change.new))
         judged = key in loaded.failed or all(loaded.touched.get(key, [None]))
@@ -62,6 +65,5 @@ def _edits_of_bases(change: Change, loaded: Loaded) -> Iterator[tuple[Source, li
         before, after = change.read(old), change.read(new)
         if isinstance(before, BadInput) or isinstance(after, BadInput):
             continue  # It can't be deployed as it is.
-        for pair in pairs([Item(each, old) for each in before], [Item(each, new) for each in after]):
-            if pair.edited:
-                yield new, files, pair
+        found = pairs([Item(each, old) for each in before], [Item(each, new) for each in after])
+        yield new, files, [pair for pair in found if pair.edited]

@@ -43,6 +43,7 @@ class Chart:
     missing: list[Obj] = field(default_factory=list)
     """The Chart.yaml of an empty chart, to stand in for each dependency that would have to be fetched."""
     library: bool = False
+    reads_files: bool = False
     optional_parts: bool = False
     """Values can switch one of its dependencies on."""
 
@@ -58,7 +59,9 @@ def read(tree: Tree, folder: str, above: tuple[str, ...] = ()) -> Chart:
     chart.library = described.get("type") == "library"
     names = {str(Path(path).relative_to(folder)): path for path in _contents(tree, folder)}
     chart.files = {path for name, path in names.items() if name in _OWN_FILES or name.split("/")[0] in OWN_FOLDERS}
-    if ".Files" in (text := "".join(map(tree.text, chart.template_files()))):
+    text = "".join(map(tree.text, chart.template_files()))
+    chart.reads_files = ".Files" in text
+    if chart.reads_files:  # A file or folder whose name a template quotes is taken for an input.
         quoted = set(re.findall(r'"([\w.-]+)["/]', text))
         chart.files |= {path for name, path in names.items() if name.split("/")[0] in quoted}
     vendored = {_chart_name(name.split("/")[1]) for name in names if name.startswith("charts/")}

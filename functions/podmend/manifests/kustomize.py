@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,6 +21,7 @@ from podmend.model.objects import Obj, dig
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _RESOURCES = ("resources", "bases")
 _PLUGINS = ("generators", "transformers", "validators")
+_BUILT_ON = (*_RESOURCES, "components", *_PLUGINS)
 _PATHS = ("path", "paths", "files", "envs", "env", "patches", "patchesStrategicMerge", "crds", "configurations")
 _FLAGS = {"is not in or below": "--load-restrictor=LoadRestrictionsNone", "specify --enable-helm": "--enable-helm"}
 """The flag that each of these complaints asks for."""
@@ -80,42 +81,51 @@ class Kustomizations:
         return found
 
     def _follow(self, found: Kustomization) -> None:
-        tree, settings = self.tree, [found.document]
         found.files.add(found.file)
-        for key in (*_RESOURCES, "components", *_PLUGINS):
+        self._add_parts(found)
+        self._add_named_files(found)
+        self._add_charts(found)
+
+    def _entries(self, found: Kustomization, keys: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+        """Each entry under these keys, as its key, its text and the path that it would name."""
+        for key in keys:
             for entry in map(str, listed(found.document.get(key))):
-                path = tree.real(join(found.folder, entry.replace("\0", "")))
-                if tree.leaves(path):
-                    found.fault = f"{tree.shown(found.file)}: a link or path that leaves the repository"
-                elif base := self.at(path):
-                    found.files |= base.files
-                    found.parts += base.parts if base.component else [source(base, self.options)]
-                    found.fault = found.fault or base.fault
-                elif key in _RESOURCES and tree.is_file(path):
-                    found.parts.append(plain_file(tree, path, self.options.namespace))
-                    found.files.add(path)
-                elif key in _PLUGINS:
-                    with suppress(BadInput):  # A plugin's settings name more files. They may also stand inline.
-                        settings += [
-                            each
-                            for _, each in documents(tree.read(path) if tree.is_file(path) else entry.encode(), path)
-                        ]
-        # Any text that names a file is taken for an input. One too many only costs a run of kustomize.
+                yield key, entry, self.tree.real(join(found.folder, entry.replace("\0", "")))
+
+    def _add_parts(self, found: Kustomization) -> None:
+        for key, _, path in self._entries(found, _BUILT_ON):
+            if self.tree.leaves(path):
+                found.fault = f"{self.tree.shown(found.file)}: a link or path that leaves the repository"
+            elif base := self.at(path):
+                found.files |= base.files
+                found.parts += base.parts if base.component else [source(base, self.options)]
+                found.fault = found.fault or base.fault
+            elif key in _RESOURCES and self.tree.is_file(path):
+                found.parts.append(plain_file(self.tree, path, self.options.namespace))
+                found.files.add(path)
+
+    def _add_named_files(self, found: Kustomization) -> None:
+        """Any text that names a file is taken for an input. One too many only costs a run of kustomize."""
+        tree, settings = self.tree, [found.document]
+        for _, entry, path in self._entries(found, _PLUGINS):
+            with suppress(BadInput):  # A plugin's settings name more files. They may also stand inline.
+                data = tree.read(path) if tree.is_file(path) else entry.encode()
+                settings += [document for _, document in documents(data, path)]
         for key, text in _strings(settings):
-            name = text.partition("=")[2] or text if key == "files" else text
+            name = text.partition("=")[2] or text if key == "files" else text  # A generator takes KEY=PATH.
             if tree.is_file(path := join(found.folder, name)):
                 found.files |= {path, tree.real(path)}
-            elif (
-                key in (*_RESOURCES, "components", *_PLUGINS, *_PATHS)
-                and _REMOTE.fullmatch(name)
-                and not self.options.remote_bases
-            ):
+            elif key in (*_BUILT_ON, *_PATHS) and _REMOTE.fullmatch(name) and not self.options.remote_bases:
                 found.fault = f"{tree.shown(found.file)} needs a remote base or file, which --remote-bases would fetch"
+
+    def _add_charts(self, found: Kustomization) -> None:
         home = str(dig(found.document, "helmGlobals", "chartHome") or "charts")
         for each in listed(found.document.get("helmCharts")):
-            if tree.is_file(join(folder := join(found.folder, home, str(dig(each, "name"))), helm.CHART)):
-                found.parts.append(helm.source(helm.read(tree, folder), self.options))
-                found.files |= found.parts[-1].files
+            folder = join(found.folder, home, str(dig(each, "name")))
+            if self.tree.is_file(join(folder, helm.CHART)):
+                chart = helm.source(helm.read(self.tree, folder), self.options)
+                found.parts.append(chart)
+                found.files |= chart.files
 
 
 def source(found: Kustomization, options: Options, *, edited: bool = False) -> Source:

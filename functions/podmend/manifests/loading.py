@@ -45,6 +45,14 @@ class Change:
         same_settings = last.settings is None or (len(present) == 2 and present[0].settings == last.settings)
         return files if files and same_settings else [*files, last.path]
 
+    def likely(self, files: list[str], kind: str) -> list[str]:
+        """Of these files, those that may have changed an object of this kind."""
+        return [path for path in files if mentions.may_hold(self.text(path), kind)] or files
+
+    def text(self, path: str) -> str:
+        """Both versions, for searching."""
+        return f"{self.old.tree.text(path)}\n{self.new.tree.text(path)}"
+
     def touches(self, old: Source | None, new: Source | None) -> bool:
         if old is None or new is None or (old.files, old.settings) != (new.files, new.settings):
             return True

@@ -35,6 +35,8 @@ class Side:
     """A failure to read that source is an error."""
     applications: dict[str, Application] = field(default_factory=dict)
     """By their specs."""
+    file_readers: set[str] = field(default_factory=set)
+    """The folders of the charts whose templates read files."""
 
     def application(self, obj: Obj) -> Application | None:
         return self.applications.get(_spec_text(obj))
@@ -58,6 +60,8 @@ def discover(tree: Tree, options: Options) -> Side:
             chart = helm.read(tree, folder)
             candidates += [] if chart.library else [helm.source(chart, options)]
             owned |= chart.files
+            if chart.reads_files:
+                side.file_readers.add(folder)
             folders.add(folder)
         elif name in kustomize.NAMES and (found := kustomizations.at(folder)):
             candidates += [] if found.component else [kustomize.source(found, options)]

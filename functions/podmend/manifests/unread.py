@@ -93,7 +93,7 @@ def of_file(path: str, change: Change, read: bool) -> str:
         return ""
     if any(path in tree.absent or ((tree.root / path).is_symlink() and not tree.is_file(path)) for tree in trees):
         return "a submodule, a link to a folder, or a file that this clone lacks"
-    texts = "\n".join(tree.text(path) for tree in trees)
+    texts = change.text(path)
     relevant = mentions.our_kinds(texts) or bool(_DEPLOYS.search(texts)) or _is_values(path)
     tree = trees[1] if trees[1].is_file(path) else trees[0]
     if tree.hidden(path):
@@ -103,9 +103,8 @@ def of_file(path: str, change: Change, read: bool) -> str:
         return _of_data(path, trees, read) if relevant or not _OF_OTHER_TOOLS.fullmatch(name) else ""
     if relevant or name.endswith(_TEMPLATES) or ".yaml." in name:
         return "podmend doesn't render this kind of file"
-    charts = (folder for folder in folders_above(path) if tree.is_file(join(folder, helm.CHART)))
-    templates = (file for folder in charts for file in tree.below(join(folder, "templates")))
-    return "a chart's template may read it" if any(".Files" in tree.text(each) for each in templates) else ""
+    readers = (folder in side.file_readers for side in (change.old, change.new) for folder in folders_above(path))
+    return "a chart's template may read it" if any(readers) else ""
 
 
 def _is_values(path: str) -> bool:
