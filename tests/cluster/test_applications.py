@@ -168,6 +168,23 @@ def test_kueue_is_asked_to_requeue_and_the_spec_is_never_written(world, wiped):
     ] == []
 
 
+def test_a_restart_goes_through_kueue_too(world):
+    world.stand_ins = (kueue.step, *stand_ins.ALL)
+    app = samples.spark_application("app", 1)
+    app["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "batch"}
+    app = world.running(app)
+    world.later(minutes=11)  # podmend has first met it after Kueue's edit.
+    world.annotate(app, restart=app["status"]["submissionID"])
+    result = [world.mend(app) for _ in range(4)][-1]
+    assert (result.readiness.state, world.budget().slots) == ("Ready", ())
+    assert world.get(app)["status"]["submissionID"] != app["status"]["submissionID"]
+    assert [
+        json.loads(call.body)["spec"]
+        for call in world.proxy.calls
+        if call.writes and b'"spec"' in call.body and call.method == "PATCH"
+    ] == [{"active": False}, {"active": True}]
+
+
 def test_the_recorded_orphans_are_removed_by_one_event(world):
     app = world.replay(recording("app-suspended-orphans"))
     assert [action.verb for action in world.event(app).actions] == ["delete"] * 3

@@ -126,6 +126,13 @@ def test_one_trigger_with_retries_takes_each_type_of_event():
     assert all(trigger["delivery"]["retry"] and trigger["delivery"]["deadLetterSink"] for trigger in triggers)
 
 
+def test_one_value_grants_the_right_to_read_secrets():
+    (role,) = (
+        each for each in of_kind(chart("readSecrets=true"), "ClusterRole") if each["metadata"]["name"] == "podmend"
+    )
+    assert [rule["verbs"] for rule in role["rules"] if "secrets" in rule["resources"]] == [["get"]]
+
+
 @pytest.mark.parametrize("kinds", [list(KINDS), *([kind] for kind in KINDS)])
 @pytest.mark.parametrize(("version", "check"), [("1.34.3", "pod"), ("1.29.4", "template")])
 def test_the_roles_grant_exactly_what_podmend_needs(kinds, version, check):
@@ -138,10 +145,6 @@ def test_the_roles_grant_exactly_what_podmend_needs(kinds, version, check):
         for verb in right.verbs
         if right.resource != "secrets"
     }
-    assert ("resources: [secrets]" in chart("readSecrets=true").replace('"', ""), "secrets" in rendered) == (
-        True,
-        False,
-    )
     assert (role["kind"], ("", "pods", "create") in granted and check == "template") == ("Role", False)
     assert len(of_kind(rendered, "ValidatingAdmissionPolicy")) == (check == "pod")
     policy, faults = policies.resolve(policies.from_config_map(of_kind(rendered, "ConfigMap")[0]["data"]))

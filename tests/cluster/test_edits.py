@@ -122,6 +122,16 @@ def test_a_failure_that_the_operator_reports_ends_the_wait_for_that_edit_alone(w
     assert writes_to_applications(world) == []
 
 
+def test_a_restart_mends_an_edit_that_the_operator_lost(world):
+    app = edit(world, world.running(tracked()))
+    world.annotate(app, note="in the operator's way")
+    world.settle()
+    assert (world.sweep()["app"].drift.state, world.image("app-driver")) == ("Stuck", OLD)
+    assert world.cli("restart", "sparkapp/app", "-n", world.ns, admin=True).returncode == 0
+    result = [world.mend(app) for _ in range(3)][-1]
+    assert (result.drift, result.readiness.state, world.image("app-driver")) == (None, "Ready", NEW)
+
+
 def test_postsync_does_not_pass_on_the_old_pods_and_passes_on_the_new(world):
     app = edit(world, world.running(tracked()))
     done = postsync(world)

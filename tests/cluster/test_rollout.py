@@ -46,9 +46,9 @@ def test_each_step_is_verified_before_the_next_and_enforcing_resources_are_left_
         "Step 1: 1: box-00",
         "Step 2: 2: box-01, box-02",
         "Each step must be ready (--min-ready adds a wait) before the next begins.",
-        "Step 1 of 2: restarting box-00",
+        "Step 1 of 2: letting through box-00",
         "Step 1 of 2: verified, 1 in all",
-        "Step 2 of 2: restarting box-01, box-02",
+        "Step 2 of 2: letting through box-01, box-02",
         "Step 2 of 2: verified, 3 in all",
         "The rollout is done.",
     ]
@@ -71,7 +71,7 @@ def test_a_crashing_canary_stops_it_and_a_revert_mends_that(world, boxes):
 def test_after_ctrl_c_it_goes_on_where_it_was(world, boxes):
     edit(world, boxes, NEW)
     process = world.start("rollout", "-n", world.ns, "--steps", "1,100%")
-    until(lambda: "restarting" in world.plane.processes.log(f"rollout-{world.ns}"), "the canary")
+    until(lambda: "letting through" in world.plane.processes.log(f"rollout-{world.ns}"), "the canary")
     os.kill(process, signal.SIGINT)
     until(lambda: "Run the same command" in world.plane.processes.log(f"rollout-{world.ns}"), "its end")
     done = roll(world, "--steps", "1,100%")

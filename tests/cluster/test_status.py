@@ -126,3 +126,12 @@ def test_without_the_installed_policy_the_action_is_unknown(world):
     for command in ("plan", "status"):
         (result,) = json.loads(world.cli(command, "-n", world.ns, "-o", "json").stdout)["results"]
         assert [action["verb"] for action in result["actions"]] == ["unknown"]
+
+
+def test_a_failed_slot_stays_failed_while_the_next_edit_is_held(world):
+    box = world.running(ready_timeout="1m")
+    world.mend(world.edit(box, BAD))
+    world.later(minutes=2)
+    world.event(box)
+    world.edit(world.annotate(box, mode="report"), NEW)
+    assert f"Held by {world.ns}/box (failed)" in world.cli("status", "-n", world.ns).stdout

@@ -119,3 +119,22 @@ def test_executors_that_die_round_after_round_are_warned_of_once():
         )
         app, *_ = settled(app, driver, executor)
     assert found == [("Ready", 0), ("Ready", 0), ("Waiting", 1), ("Waiting", 0), ("Waiting", 0)]
+
+
+@pytest.mark.parametrize(
+    ("named", "state", "answers", "expected"),
+    [
+        ("s1", "RUNNING", {}, ("Drifted", None, ["suspend"])),
+        ("s0", "RUNNING", {}, None),
+        ("s1", "RUNNING", {AskBudget: BudgetView(paused=True)}, ("Held", "paused", [])),
+        ("s1", "RUNNING", {AskPatched: {"spec": {}}}, ("Held", "inactive", [])),
+        ("s1", "COMPLETED", {}, ("Held", "inactive", [])),
+    ],
+)
+def test_a_request_submits_again_only_the_running_submission_that_it_names(named, state, answers, expected):
+    app, *pods = settled(*application())
+    app = with_annotations(change(app, state=state), {"podmend.dev/restart": named})
+    result = planned(app, *pods, answers={AskPatched: {"spec": {"suspend": True}}} | answers).result
+    assert (
+        result.drift and (result.drift.state, result.drift.reason, [each.verb for each in result.actions])
+    ) == expected

@@ -31,7 +31,7 @@ def _of_pod(session: Session, namespace: str | None, everywhere: bool, name: str
     return refs
 
 
-def _lines(told: Story, now: datetime, width: int) -> Iterator[Text]:
+def _lines(told: Story, now: datetime, width: int, *, wide: bool) -> Iterator[Text]:
     result, drift = told.result, told.result.drift
 
     def lasting(since: datetime | None) -> str:
@@ -59,8 +59,13 @@ def _lines(told: Story, now: datetime, width: int) -> Iterator[Text]:
     else:
         yield Text("You can't read its past restarts." if told.restarts is None else "podmend has never restarted it.")
     yield Text()
-    rows_ = [(each.name, each.value[:40], each.source) for each in told.settings]
-    yield from layout.lines(("SETTING", "VALUE", "SOURCE"), rows_, width)
+    given = [
+        (each.name, each.value[:40], each.source) for each in told.settings if wide or each.source != story.DEFAULT
+    ]
+    if given:
+        yield from layout.lines(("SETTING", "VALUE", "SOURCE"), given, width)
+    if len(given) < len(told.settings):
+        yield Text(f"{'The other' if given else 'All'} settings have their defaults. -o wide lists them.", "dim")
 
 
 def _short(commits: str) -> str:
@@ -89,7 +94,7 @@ def explain(
     else:
         scope = session.scope(targets, namespace, everywhere, selector)
         check_found(run, scope, refs := [ref for ref, _ in scope.resources(run)], outcome)
-    default = "unknown, or the default" if session.skipped else "the default"
+    default = "unknown, or the default" if session.skipped else story.DEFAULT
     found = filter(None, (story.tell(run, ref, default) for ref in refs))
     stories = [each.but(result=session.honest(each.result)) for each in found]
     if output.is_data:
@@ -97,6 +102,6 @@ def explain(
             stories[0].as_json() if len(stories) == 1 else {"items": [each.as_json() for each in stories]}, output
         )
     for number, told in enumerate(() if output.is_data else stories):
-        show.lines([*[Text()] * bool(number), *_lines(told, run.api.now, layout.width())])
+        show.lines([*[Text()] * bool(number), *_lines(told, run.api.now, layout.width(), wide=output is Format.wide)])
     show.footnotes(Report(results=tuple(each.result for each in stories), errors=outcome.report().errors))
     raise typer.Exit(2 if outcome.errors else 0)

@@ -54,13 +54,13 @@ def _draw(passes: Iterable[Progress], sizes: list[int]) -> tuple[Progress, Outco
     with show.progress("Verified") as advance:
         for progress in passes:
             results = progress.outcome.results
+            new = [ref for ref in results if ref not in done.results]
             done = Outcome(done.results).merge([progress.outcome])
             verified = sum(standing(each) is Standing.DONE for each in results.values())
             advance(verified, sizes[-1] if sizes else len(results))
             step = f"Step {progress.step} of {len(sizes)}" if progress.step else "The earlier rollout"
-            started = [ref for ref, each in results.items() if any(action.done for action in each.actions)]
             held = [ref for ref in progress.waiting if ref in results and standing(results[ref]) is Standing.HELD]
-            lines = [f"{step}: restarting {_names(started)}"] * bool(started)
+            lines = [f"{step}: letting through {_names(sorted(new))}"] * bool(new and progress.step)
             lines += [f"Waiting for {ref.namespace}/{ref.name}: {results[ref].message}" for ref in held[:5]]
             lines += [f"Warning: {error}" for error in progress.outcome.errors[:5]]
             lines += [f"{step}: verified, {verified:,} in all"] * (not progress.waiting and not progress.failed)
@@ -78,8 +78,11 @@ def _stopped(last: Progress) -> None:
     crashed = [ref for ref in last.failed if (drift := results[ref].drift) and drift.reason is Reason.FAILED]
     if crashed:
         it = f"{crashed[0].kind}/{crashed[0].name} -n {crashed[0].namespace}"
-        show.say("Nothing more is let through. To go back, revert the change: that needs no approval for the failed")
-        show.say(f"pods. Then run the rollout again. To go on without one: podmend release {it}")
+        show.say(
+            "Nothing more is let through. To go back, revert the change. The function, or podmend reconcile, then "
+            "replaces the failed pods with no approval. Other pods that have the change need another rollout."
+        )
+        show.say(f"To go on without this one: podmend release {it}")
     elif any(was_edited(results[ref]) for ref in last.failed):
         show.say("It was edited again meanwhile. Run the rollout again, to start with a new canary.")
     else:

@@ -100,7 +100,7 @@ class Session:
         drifts = {ref: result.drift for ref, result in outcome.results.items()}
 
         def slot(ref: Ref) -> Slot:
-            failed = bool((drift := drifts[ref]) and drift.state == "Stuck") if ref in drifts else None
+            failed = bool((drift := drifts[ref]) and drift.failed) if ref in drifts else None
             return Slot(kind=ref.kind, namespace=ref.namespace, name=ref.name, failed=failed)
 
         claims = (claim for view in outcome.budgets for claim in view.lists.slots)

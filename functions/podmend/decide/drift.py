@@ -93,6 +93,7 @@ def followed(plan: DriftPlan, kind: Kind, seen: Observation, pods: Pods, before:
     served = seen.policy.restart and not causes.is_requested(seen, pods)
     return replace(
         plan,
+        drift=plan.drift.but(failed=True) if plan.drift and now.phase is Phase.FAILED else plan.drift,
         restart=now,
         steps=(*plan.steps, finish) if finish else plan.steps,
         budget=(*progress.slot_change(before, now, progress.has_lost_slot(seen, before)), *_queue(seen, plan.waits)),

@@ -50,9 +50,9 @@ def mode(stale: Candidate) -> Hold | None:
     if stale.approved or stale.reverts or stale.in_rollout:
         return None
     if policy.mode == "report":
-        return Hold("Drifted", Reason.MODE, "report mode; podmend approve lets it through")
+        return Hold("Drifted", Reason.MODE, "report mode; podmend rollout or approve lets it through")
     if policy.on_config_change == "report" and stale.why.certain == {Cause.CONFIG}:
-        return Hold("Drifted", Reason.MODE, "on-config-change is report; podmend approve lets it through")
+        return Hold("Drifted", Reason.MODE, "on-config-change is report; podmend rollout or approve lets it through")
     return None
 
 

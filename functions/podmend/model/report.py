@@ -70,12 +70,13 @@ class Drift(Reported):
     reason: _ReasonText | None = Field(None, description="One word for what holds or blocks a restart.")
     causes: tuple[_CauseText, ...] | None = Field(None, description="spec, restart-on, config, request or failure.")
     since: datetime | None = Field(None, description="Since when the pod has been stale, or else in this state.")
+    failed: bool | None = Field(None, description="True if its latest restart has failed, whatever is pending since.")
 
     @property
     def pending(self) -> bool:
         """A stale pod waits for its restart, as against one that has had it."""
-        failed = self.reason in (Reason.FAILED, Reason.NO_REPLACEMENT, Reason.TERMINATING)
-        return self.state not in ("UpToDate", "Restarting") and bool(self.hash) and not failed
+        had_it = self.reason in (Reason.FAILED, Reason.NO_REPLACEMENT, Reason.TERMINATING)
+        return self.state not in ("UpToDate", "Restarting") and bool(self.hash) and not had_it
 
 
 class Readiness(Reported):

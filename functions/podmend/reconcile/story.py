@@ -31,7 +31,7 @@ _NEXT = {
     Reason.MALFORMED: "Correct the field.",
     Reason.MAX_RESTARTS: "Raise that limit.",
     Reason.MISSING_CONFIG: "Create what is missing.",
-    Reason.MODE: "Run podmend approve {it}, or podmend rollout for many. Neither passes the mode off.",
+    Reason.MODE: "Run podmend rollout to go in steps, or podmend approve {it}. Neither passes the mode off.",
     Reason.NO_REPLACEMENT: "Look at the operator's log.",
     Reason.NOT_IDLE: "It goes on once the pod is idle, or at max-stale.",
     Reason.NOTICE: "It goes on at that time. A revert withdraws the notice.",
@@ -48,6 +48,7 @@ _NEXT = {
     Reason.VERIFYING: "Wait. Its slot is freed after min-ready.",
     Reason.WINDOW: "It goes on when the window opens. podmend approve {it} restarts it now.",
 }
+DEFAULT = "the default"
 _UNSET = {"window": "always", "max-stale": "never", "prune": "as mode", "orphans": "as mode"}
 _DURATIONS = ((3600, "h"), (60, "m"), (1, "s"))
 
@@ -78,7 +79,7 @@ class Story(Reported):
     settings: tuple[Setting, ...]
 
 
-def tell(run: Run, ref: Ref, default: str = "the default") -> Story | None:
+def tell(run: Run, ref: Ref, default: str) -> Story | None:
     if (seen := observe(replace(run, planning=True), ref)) is None:
         return None
     result = judge(run, seen)[1].result
