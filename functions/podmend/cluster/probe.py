@@ -45,7 +45,9 @@ def _get(question: AskIdle, path: str, at_most: int) -> tuple[int, bytes]:
         try:
             connection.request("GET", path, headers={"User-Agent": "podmend"})
             with connection.getresponse() as answer:
-                return answer.status, answer.read(at_most)
+                # read(at_most) would take all that comes after a negative chunk size.
+                body = bytearray(at_most)
+                return answer.status, bytes(body[: answer.readinto(body)]) if at_most else b""
         finally:
             deadline.cancel()
 
