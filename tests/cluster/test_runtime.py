@@ -7,6 +7,7 @@ import json
 
 import pytest
 
+from podmend.decide import policy
 from podmend.doctor.runtime import CRON_JOB, DEPLOYMENT, EVENTING, JOB, KNATIVE_SERVICE, SOURCE
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import minimal
@@ -128,3 +129,14 @@ def test_the_default_install_needs_knative_and_watches_only_the_kinds_that_are_t
     (broker,) = bare.api.find(EVENTING[0], "podmend")
     bare.api.delete(install.type_of(broker), "podmend", "podmend", uid(broker))
     assert found() == ["podmend has no Broker"]
+
+
+def test_the_chart_takes_every_setting_of_an_installation():
+    given = {"on-config-change": "restart", "on-failure": "recreate", "resize": "in-place", "notice": "5m"}
+    given |= {"idle-probe": ":8080/idle", "max-stale": "never", "locked": "mode, max-stale"}
+    rendered = objects(chart(*(f"policy.{key}={text}".replace(",", r"\,") for key, text in given.items())))
+    (data,) = (obj["data"] for obj in rendered if obj["kind"] == "ConfigMap")
+    assert (given.items() <= data.items(), policy.resolve(policy.from_config_map(data))[1]) == (True, ())
+    schema = json.loads((ROOT / "infra/chart/values.schema.json").read_text())
+    set_by_the_chart = {"kinds", "namespaces", "replacement-check"}
+    assert schema["properties"]["policy"]["properties"].keys() == policy.INSTALLED - set_by_the_chart
