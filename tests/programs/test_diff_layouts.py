@@ -3,6 +3,9 @@
 import json
 import os
 import socket
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
@@ -14,6 +17,7 @@ K = "kustomization.yaml"
 BASE = {f"base/{K}": "resources: [box.yaml]", "base/box.yaml": box()}
 TEMPLATE = "chart/templates/box.yaml"
 EDITED = box("{{ .Values.tag }}-b")
+WATCH = {"podmend.dev/on-config-change": "restart"}
 STATUS = "apiVersion: agents.x-k8s.io/v1beta1\nkind: Sandbox\nmetadata: {name: box}\nstatus: {a: %s}"
 
 
@@ -54,10 +58,10 @@ def gated(tag):
     return "{{ if .Values.on }}\n" + box(tag) + "{{ end }}"
 
 
-def watching(name):
-    """A Sandbox that restarts when this ConfigMap changes."""
+def watching(name, on=WATCH):
+    """A Sandbox that reads this ConfigMap."""
     sandbox = samples.sandbox("box")
-    sandbox["metadata"]["annotations"] = {"podmend.dev/on-config-change": "restart"}
+    sandbox["metadata"]["annotations"] = on
     sandbox["spec"]["podTemplate"]["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": name}}]
     return json.dumps(sandbox)
 
@@ -105,6 +109,24 @@ FOUND = {
         {**BASE, f"dev/{K}": overlay(1), f"prod/{K}": overlay(2)},
         {f"dev/{K}": None, f"prod/{K}": None, f"dev-eu/{K}": overlay(2), f"prod-eu/{K}": overlay(1)},
         ["restart dev-eu", "restart prod-eu"],
+    ),
+    "two folders get unlike names": case(
+        {"envs/dev/box.yaml": box(1), "envs/prod/box.yaml": box(2)},
+        {
+            "envs/dev/box.yaml": None,
+            "envs/prod/box.yaml": None,
+            "envs/staging/box.yaml": box(1),
+            "envs/live/box.yaml": box(2),
+        },
+    ),
+    "an Application moves to another folder": case(
+        {"v1/box.yaml": box(1), "v2/box.yaml": box(2), "a.yaml": argo(path="v1")},
+        {"a.yaml": argo(path="v2")},
+        ["restart a.yaml#a"],
+        flags=["--namespace=agents"],
+    ),
+    "an Application's hidden folder": case(
+        {".apps/box.yaml": box(), "a.yaml": argo(path=".apps")}, {".apps/box.yaml": box(2)}, ["restart a.yaml#a"]
     ),
     "a plain file becomes a chart": case({"box.yaml": box()}, {"box.yaml": None, **chart("chart")}, ["restart chart"]),
     "a chart that asks for our API": case(
@@ -258,6 +280,22 @@ UNREAD = {
         chart("chart", template=watching("{{ .Release.Name }}"))
         | {"chart/templates/map.yaml": config_map("{{ .Release.Name }}", "{{ .Values.tag }}")},
     ),
+    "a ConfigMap in a namespace that watches them": changing(
+        "map.json",
+        lambda value: config_map("settings", value),
+        {
+            "box.json": watching("settings", on={}),
+            "ns.json": json.dumps(
+                {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default", "annotations": WATCH}}
+            ),
+        },
+    ),
+    "values for a dependency's dependency": changing(
+        "chart/values.yaml",
+        "sub: {{spark: {}}}".format,
+        chart("chart", "dependencies: [{name: sub, version: 1.0.0, repository: 'file://../sub'}]", "# None.")
+        | chart("sub", "dependencies: [{name: spark, version: 1.0.0, repository: '@charts'}]"),
+    ),
     "a base that gets its first overlay, which hides the edit": case(
         BASE, {"base/box.yaml": box(2), f"canary/{K}": overlay(1)}, unread=["base/box.yaml"]
     ),
@@ -371,6 +409,25 @@ def test_a_remote_base_is_fetched_on_request(tmp_path):
     assert (edit(tmp_path, *files).unread, edit(tmp_path, *files, "--remote-bases").changes) == ([K], ["restart ."])
 
 
+def test_a_dependency_is_fetched_on_request_beside_a_local_one(tmp_path, monkeypatch):
+    for name in ("CACHE", "CONFIG", "DATA"):
+        monkeypatch.setenv(f"HELM_{name}_HOME", str(tmp_path / "helm"))
+    write(tmp_path, chart("served/far"))
+    assert run("sh", "-c", "helm package far && helm repo index .", cwd=tmp_path / "served").returncode == 0
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        places = {"far": f"http://127.0.0.1:{server.server_port}", "near": "file://../near"}
+        needs = [{"name": name, "version": "1.0.0", "repository": place} for name, place in places.items()]
+        files = chart("chart", f"dependencies: {needs}", "# None.") | chart(
+            "near", template=box("{{ .Values.tag }}", "near")
+        )
+        edits = {"chart/values.yaml": "far: {tag: 2}\nnear: {tag: 2}"}
+        answer = edit(tmp_path, files, edits, "--helm-arg=--dependency-update")
+        server.shutdown()
+    assert (answer.changes, answer.unread) == (["restart chart"] * 2, [])
+    assert not (tmp_path / "new/chart/charts").exists()
+
+
 def test_values_may_come_from_a_pipe_or_from_inside_each_chart(tmp_path):
     files = chart("chart", template=box("{{ .Values.tag }}-{{ .Values.more }}")) | {"chart/prod.yaml": "more: 1"}
     reader, writer = os.pipe()
@@ -393,6 +450,13 @@ def test_only_the_units_that_a_commit_touches_are_rendered(tmp_path):
     commit(tmp_path, {f"team-7/{K}": overlay(2), "chart/README.md": "New."})
     assert diff(tmp_path, "--git", "HEAD~1..HEAD").changes == ["restart team-7"]
     assert log.read_text().split() == ["kustomize", "kustomize"]
+
+
+def test_a_helm_that_cannot_skip_schemas_still_renders(tmp_path):
+    refuse = 'case "$*" in *--skip-schema*) echo "Error: unknown flag: $2" >&2; exit 1;; esac'
+    write(tmp_path, {"bin/helm": f'#!/bin/sh\n{refuse}\nexec {tools()}/helm "$@"'})
+    (tmp_path / "bin/helm").chmod(0o755)
+    assert edit(tmp_path, chart("chart"), {"chart/values.yaml": "tag: 2"}).changes == ["restart chart"]
 
 
 def test_a_file_that_the_clone_lacks_stops_nothing(tmp_path):

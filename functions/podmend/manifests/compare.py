@@ -70,7 +70,8 @@ def compare(old: Side, new: Side) -> Comparison:
     loaded = load(change)
     comparison, config = Comparison(change, loaded), ConfigUse(change, loaded)
     for pair in pairs(*loaded.items):
-        _account_for(pair, comparison, config)
+        if not _swapped(pair, change):
+            _account_for(pair, comparison, config)
     for both, cause in loaded.failed.values():
         source = next(filter(None, reversed(both)))
         comparison.skipped[source.path if source.rendered else min(source.files)] = cause
@@ -83,6 +84,13 @@ def compare(old: Side, new: Side) -> Comparison:
         comparison.note(paths, reason)
     _list_other_files(comparison)
     return comparison
+
+
+def _swapped(pair: Pair, change: Change) -> bool:
+    """An overlay or Application that turns to another folder frees one and takes one. That is no rename."""
+    sources = [item.source for item in pair.items]
+    two_folders = len({each.unit for each in sources if each.settings is None}) == 2
+    return two_folders and not any(change.changed(path) for each in sources for path in each.files)
 
 
 def _account_for(pair: Pair, comparison: Comparison, config: ConfigUse) -> None:

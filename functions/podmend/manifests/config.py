@@ -11,7 +11,7 @@ from podmend.manifests.loading import Change, Loaded
 from podmend.manifests.pairing import Pair
 from podmend.manifests.tree import MANIFEST_SUFFIXES
 
-_READS_CONFIG = re.compile("substituteFrom|valuesFrom|podmend.dev/on-config-change")
+_FLUX_READS = re.compile("substituteFrom|valuesFrom")
 _NAME = re.compile(r"""[nN]ame["']?: *(?:&\S+ +)?["']?([\w.-]+)""")
 _VARIABLE = re.compile(r"\$\{(\w+)")
 
@@ -28,8 +28,11 @@ class ConfigUse:
         texts = [tree.text(path) for tree in trees for path in tree.files if path.lower().endswith(MANIFEST_SUFFIXES)]
         # A chart or a prefix may build the name, so only the rendered object has it.
         texts += [json.dumps(item.found.obj) for items in self.loaded.items for item in items if item.source.rendered]
-        names = {name for text in filter(_READS_CONFIG.search, texts) for name in _NAME.findall(text)}
-        return names, {name for text in filter(mentions.our_kinds, texts) for name in _VARIABLE.findall(text)}
+        ours, readers = list(filter(mentions.our_kinds, texts)), list(filter(_FLUX_READS.search, texts))
+        if any("on-config-change" in text for text in texts):  # On a resource, on a namespace, or in podmend's values.
+            readers += ours
+        names = {name for text in readers for name in _NAME.findall(text)}
+        return names, {name for text in ours for name in _VARIABLE.findall(text)}
 
     def matters(self, pair: Pair) -> bool:
         found = pair.last.found

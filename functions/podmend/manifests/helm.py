@@ -29,6 +29,7 @@ _API_VERSIONS = [
     for suffix in ("", f"/{type_.kind}")
 ]
 _BRANCH = re.compile(r"\{\{-?\s*(if|with|range)\b")
+_LOCAL_REPOSITORY = re.compile(rb"""["']?file://[^\s"',}]*["']?""")
 _NO_SCHEMA = "--skip-schema-validation"
 """A schema may ask for values that only the real release has, and helm fetches what a schema refers to."""
 
@@ -117,10 +118,17 @@ def _doubts(chart: Chart, options: Options, values: set[str]) -> dict[str, str]:
         unrelated = {path for path in texts if not Path(path).name.startswith("_") and not path.endswith(".tpl")}
         affected = (path for path in chart.files - (unrelated - optional) if Path(path).name not in _NO_INPUT)
         doubts = dict.fromkeys(affected, "nothing restarts with the chart's default values, but may with yours")
-    if chart.missing and not _fetches(options):
+    if name := next(_unfetched(chart, fetch=_fetches(options)), None):
         settings = {path for path in chart.files if Path(path).name in ("values.yaml", *_DESCRIPTIONS)}
-        doubts |= dict.fromkeys(settings | values, f"the chart's dependency {chart.missing[0]['name']} wasn't fetched")
+        doubts |= dict.fromkeys(settings | values, f"the chart's dependency {name} wasn't fetched")
     return doubts
+
+
+def _unfetched(chart: Chart, *, fetch: bool) -> Iterator[str]:
+    """Even on request, helm doesn't fetch what a dependency depends on."""
+    yield from () if fetch else (each["name"] for each in chart.missing)
+    for dependency in chart.local.values():
+        yield from _unfetched(dependency, fetch=False)
 
 
 def _fetches(options: Options) -> bool:
@@ -133,6 +141,9 @@ def _assemble(chart: Chart, target: Path, options: Options) -> None:
         for stale in (each for each in target.glob("charts/*") if _chart_name(each.name) == name):
             shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
         _assemble(dependency, target / "charts" / name, options)
+    if chart.local and _fetches(options):  # helm would look for them beside the copy, and not in its charts folder.
+        for file in filter(Path.is_file, (target / name for name in _DESCRIPTIONS)):
+            file.write_bytes(_LOCAL_REPOSITORY.sub(b'""', file.read_bytes()))
     for empty in () if _fetches(options) else chart.missing:
         (target / "charts" / empty["name"]).mkdir(parents=True, exist_ok=True)
         (target / "charts" / empty["name"] / CHART).write_text(json.dumps(empty))

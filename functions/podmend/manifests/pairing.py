@@ -1,6 +1,6 @@
 """Finds each object's old self. The same name in two units is two objects, but a unit may have been renamed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -11,6 +11,8 @@ from podmend.manifests.reading import Manifest
 
 _MOST_COMPARISONS = 400
 """How many pairs of an old and a new unit are ranked by the likeness of their names."""
+_ALIKE = 0.5
+"""Below this likeness, names say less than equal content does."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,12 @@ def _matched(olds: dict[str, list[Item]], news: dict[str, list[Item]]) -> Iterat
     yield from ((unit, unit) for unit in news if unit in olds)
     gone, come = sorted(olds.keys() - news.keys()), sorted(news.keys() - olds.keys())
 
-    def likeness(units: tuple[str, str]) -> tuple[float, bool]:
-        return SequenceMatcher(None, *units).ratio(), olds[units[0]][-1].found.obj == news[units[1]][-1].found.obj
+    names = _own_parts(gone), _own_parts(come)
+
+    def likeness(units: tuple[str, str]) -> tuple[float, bool, float]:
+        was, now = units
+        ratio = SequenceMatcher(None, names[0][was], names[1][now]).ratio()
+        return ratio if ratio >= _ALIKE else 0, olds[was][-1].found.obj == news[now][-1].found.obj, ratio
 
     # When very many units move at once, a folder above them was renamed, which keeps their order.
     few = len(gone) * len(come) <= _MOST_COMPARISONS
@@ -80,3 +86,9 @@ def _matched(olds: dict[str, list[Item]], news: dict[str, list[Item]]) -> Iterat
             come.remove(now)
             yield was, now
     yield from zip_longest(gone, come)
+
+
+def _own_parts(units: list[str]) -> dict[str, str]:
+    """Each unit's path without the folders that all of them have."""
+    counts = Counter(part for unit in units for part in set(unit.split("/")))
+    return {unit: "/".join(part for part in unit.split("/") if counts[part] < len(units)) or unit for unit in units}

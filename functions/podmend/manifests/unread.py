@@ -96,7 +96,7 @@ def of_file(path: str, change: Change, read: bool) -> str:
     texts = change.text(path)
     relevant = mentions.our_kinds(texts) or bool(_DEPLOYS.search(texts)) or _is_values(path)
     tree = trees[1] if trees[1].is_file(path) else trees[0]
-    if tree.hidden(path):
+    if tree.hidden(path) and not read:
         feeds = relevant or name.startswith((".argocd-source", ".env")) or _in_a_hidden_unit(tree, path)
         return "podmend skips hidden files and folders" if feeds else ""
     if name.endswith(MANIFEST_SUFFIXES):
