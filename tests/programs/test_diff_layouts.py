@@ -167,6 +167,7 @@ FOUND = {
         {"a.yaml": box(2) + "  volumeClaimTemplates: ${CLAIMS}"},
         ["restart ."],
     ),
+    "a template's comment": case(chart("chart"), {TEMPLATE: "# Note.\n" + box("{{ .Values.tag }}")}),
     "a flag for helm": case(chart("chart"), {"chart/values.yaml": "tag: 2"}, flags=["--helm-arg=--set=tag=7"]),
     "a flag for kustomize": case(
         {f"prod/{K}": "resources: [../shared/box.yaml]", "shared/box.yaml": box()},
@@ -245,7 +246,12 @@ UNREAD = {
         "apiVersion: v2\nname: chart\nversion: 1.0.0\nappVersion: v{}".format,
         chart("chart", template=gated("{{ .Chart.AppVersion }}")),
     ),
-    "such a template in a chart that moves": case(
+    "a template that turns to another value with the same default": changing(
+        TEMPLATE,
+        lambda n: box("{{ .Values.tag" + n + " }}"),
+        chart("chart") | {"chart/values.yaml": "tag1: a\ntag2: a"},
+    ),
+    "a conditional template in a chart that moves": case(
         chart("a/chart", template=gated(1)),
         dict.fromkeys(chart("a/chart")) | chart("chart", template=gated(2)),
         unread=[TEMPLATE],

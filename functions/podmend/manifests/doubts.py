@@ -1,9 +1,10 @@
 """Finds edits that the rendered output may hide. Each function yields changed files, with the reason."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from podmend.manifests import diff, mentions, unread
+from podmend.manifests import diff, helm, mentions, unread
 from podmend.manifests.config import ConfigUse
 from podmend.manifests.loading import Change, Item, Loaded
 from podmend.manifests.pairing import Pair, pairs
@@ -11,6 +12,7 @@ from podmend.manifests.source import Source
 from podmend.model.errors import BadInput
 from podmend.model.report import Result
 
+_ACTION = re.compile(r"\{\{[^{}]*\}\}")
 Doubts = Iterator[tuple[list[str], str]]
 
 
@@ -24,8 +26,15 @@ def about_charts(change: Change, loaded: Loaded, results: Sequence[Result]) -> D
             continue
         if old:
             yield from (([path], why) for path, why in {**old.doubts, **new.doubts}.items() if change.changed(path))
+            # Two values that are equal by default may differ in a release.
+            yield [path for path in new.templates if _actions_differ(path, change)], helm.DEFAULTS_ONLY
         elif moved:  # It may be one of the charts that are gone, under a new name.
             yield from (([path], why) for path, why in new.doubts.items() if change.new.tree.version(path) not in moved)
+
+
+def _actions_differ(path: str, change: Change) -> bool:
+    old, new = (_ACTION.findall(side.tree.text(path)) for side in (change.old, change.new))
+    return change.old.tree.is_file(path) and old != new
 
 
 def about_bases(change: Change, loaded: Loaded, results: Sequence[Result], config: ConfigUse) -> Doubts:

@@ -28,6 +28,8 @@ _API_VERSIONS = [
     for version in type_.versions
     for suffix in ("", f"/{type_.kind}")
 ]
+DEFAULTS_ONLY = "nothing restarts with the chart's default values, but may with yours"
+_DEFINITION = re.compile(r"\{\{-?\s*define\b")
 _BRANCH = re.compile(r"\{\{-?\s*(if|with|range)\b")
 _LOCAL_REPOSITORY = re.compile(rb"""["']?file://[^\s"',}]*["']?""")
 _NO_SCHEMA = "--skip-schema-validation"
@@ -99,29 +101,35 @@ def source(chart: Chart, options: Options) -> Source:
     values = set(filter(chart.tree.is_file, paths))
     parts = [source(each, options) for each in chart.local.values() if not each.library]
     files, load = frozenset(chart.files | values), partial(_render, chart, options)
-    return Source(
-        join(chart.folder, CHART), chart.folder, files, load, parts=parts, doubts=_doubts(chart, options, values)
-    )
+    templates = {} if options.values else _our_templates(chart)
+    doubts = _optional_files(chart, templates) | _settings_of_unfetched(chart, options, values)
+    key = join(chart.folder, CHART)
+    return Source(key, chart.folder, files, load, parts=parts, doubts=doubts, templates=frozenset(templates))
 
 
-def _doubts(chart: Chart, options: Options, values: set[str]) -> dict[str, str]:
-    doubts: dict[str, str] = {}
-    texts = {} if options.values else {path: chart.tree.text(path) for path in chart.template_files()}
+def _our_templates(chart: Chart) -> dict[str, str]:
+    """The text of each template of our kinds and, if there is one, of the helpers that it may include."""
+    texts = {path: chart.tree.text(path) for path in chart.template_files()}
+    ours = {path: text for path, text in texts.items() if mentions.our_kinds(text)}
+    return ours and ours | {path: text for path, text in texts.items() if _DEFINITION.search(text)}
+
+
+def _optional_files(chart: Chart, templates: dict[str, str]) -> dict[str, str]:
+    """If values can switch a part of our kinds on, an edit of whatever feeds that part may not show."""
     own = join(chart.folder, "templates")
-    optional = {
-        path
-        for path, text in texts.items()
-        if mentions.our_kinds(text)
-        if _BRANCH.search(text) or (chart.optional_parts and own not in folders_above(path))
-    }
-    if optional:
-        unrelated = {path for path in texts if not Path(path).name.startswith("_") and not path.endswith(".tpl")}
-        affected = (path for path in chart.files - (unrelated - optional) if Path(path).name not in _NO_INPUT)
-        doubts = dict.fromkeys(affected, "nothing restarts with the chart's default values, but may with yours")
+    in_dependency = any(own not in folders_above(path) for path in templates if mentions.our_kinds(templates[path]))
+    branches = any(_BRANCH.search(text) for text in templates.values() if mentions.our_kinds(text))
+    if not (branches or (chart.optional_parts and in_dependency)):
+        return {}
+    inputs = chart.files.difference(chart.template_files()).union(templates)
+    return {path: DEFAULTS_ONLY for path in inputs if Path(path).name not in _NO_INPUT}
+
+
+def _settings_of_unfetched(chart: Chart, options: Options, values: set[str]) -> dict[str, str]:
     if name := next(_unfetched(chart, fetch=_fetches(options)), None):
         settings = {path for path in chart.files if Path(path).name in ("values.yaml", *_DESCRIPTIONS)}
-        doubts |= dict.fromkeys(settings | values, f"the chart's dependency {name} wasn't fetched")
-    return doubts
+        return dict.fromkeys(settings | values, f"the chart's dependency {name} wasn't fetched")
+    return {}
 
 
 def _unfetched(chart: Chart, *, fetch: bool) -> Iterator[str]:

@@ -35,6 +35,8 @@ class Source:
     """What an Application adds to the files."""
     doubts: Mapping[str, str] = field(default_factory=dict)
     """Files whose edits may not show in what it renders, each with the reason."""
+    templates: frozenset[str] = frozenset()
+    """The templates that may shape our kinds, if the chart has only its default values."""
     declared_in: str = ""
     """The file of its Application."""
 
