@@ -1,6 +1,7 @@
 """The cluster that `make e2e` was given, and one test's namespace on it."""
 
 import json
+import re
 import threading
 import time
 
@@ -15,6 +16,7 @@ from tests.support import install, tools
 
 HOME = "podmend"
 CHART = tools.ROOT / "infra/chart"
+NEW = [{"name": "VERSION", "value": "2"}]
 POLICY = ("policy.mode=enforce", "policy.max-restarts=1")
 SERVE = "trap 'sleep 2; echo finished > /dev/termination-log; exit' TERM; sleep 9999 & wait"
 """A workload that needs two seconds to end, and says when it got them."""
@@ -57,6 +59,18 @@ class NodeCluster:
 
     def replicas(self):
         return self.api.find(POD, HOME, "app.kubernetes.io/component=function")
+
+    def metric(self, replica, pattern, port=8080):
+        """The sum of a replica's series that match."""
+        text = self.run("kubectl", "get", "--raw", f"/api/v1/namespaces/{HOME}/pods/{replica}:{port}/proxy/metrics")
+        return sum(map(float, re.findall(rf"^podmend_{pattern} (\S+)$", text, re.MULTILINE)))
+
+    def await_sweep(self):
+        def latest():
+            return max(self.metric(name(pod), "last_sweep_timestamp_seconds") for pod in self.replicas())
+
+        before = latest()
+        wait(lambda: latest() > before, "a sweep")
 
     def findings(self, *flags):
         report = json.loads(self.attempt("podmend", "doctor", "-A", "-o", "json", *flags).stdout)
@@ -124,6 +138,13 @@ class Team:
     def verdict(self, resource, type_=SANDBOX):
         notes = annotations(self.api.get(type_, self.ns, resource))
         return {key.removeprefix("podmend.dev/"): text for key, text in notes.items()}
+
+    def await_hold(self, box, words):
+        def held():
+            verdict = self.verdict(box)
+            return verdict["drift"] == "Held" and words in verdict["message"]
+
+        wait(held, f"{box} to be held with {words!r}")
 
     def runs(self, box, **container):
         """Whether its pod is ready, and its container has these fields."""

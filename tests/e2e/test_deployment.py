@@ -1,7 +1,6 @@
 """The chart's Deployment, with two replicas, restarts real pods one at a time."""
 
 import json
-import re
 
 import pytest
 
@@ -10,9 +9,7 @@ from podmend.local import samples
 from podmend.local.types import SPARK_CONNECT
 from podmend.model.errors import PodmendError
 from podmend.model.objects import is_ready, name, terminating, uid
-from tests.e2e.cluster import HOME, SERVE, wait
-
-NEW = [{"name": "VERSION", "value": "2"}]
+from tests.e2e.cluster import HOME, NEW, SERVE, wait
 
 
 @pytest.fixture(autouse=True)
@@ -23,13 +20,11 @@ def installed(cluster):
 def evictions_by_replica(cluster):
     """Scraped from where the ServiceMonitor points."""
     slices = ("get", "endpointslices", "-n", HOME, "-l", "kubernetes.io/service-name=podmend-metrics", "-o", "json")
-    counts = []
-    for each in json.loads(cluster.run("kubectl", *slices))["items"]:
-        for endpoint in each["endpoints"]:
-            path = f"/api/v1/namespaces/{HOME}/pods/{endpoint['targetRef']['name']}"
-            text = cluster.run("kubectl", "get", "--raw", f"{path}:{each['ports'][0]['port']}/proxy/metrics")
-            counts.append(sum(map(float, re.findall(r'^podmend_actions_total{.*"evict"} (\S+)$', text, re.MULTILINE))))
-    return counts
+    return {
+        pod: cluster.metric(pod, 'actions_total{.*"evict"}', each["ports"][0]["port"])
+        for each in json.loads(cluster.run("kubectl", *slices))["items"]
+        for pod in (endpoint["targetRef"]["name"] for endpoint in each["endpoints"])
+    }
 
 
 def test_the_image_holds_no_build_tools_or_sources(cluster):
@@ -44,11 +39,12 @@ def test_the_image_holds_no_build_tools_or_sources(cluster):
 
 
 def test_a_rollout_lets_each_pod_finish_and_restarts_it_once(cluster, team):
-    boxes = team.fleet(3)
+    boxes, before = team.fleet(3), evictions_by_replica(cluster)
     team.edit(*boxes, env=NEW)
     team.await_current(*boxes, env=NEW)
     assert (team.pods_of(*boxes), team.most_down, team.last_words()) == ([2] * 3, 1, ["finished\n"] * 3)
-    assert sorted(evictions_by_replica(cluster)) == [0, 3]
+    evictions = [count - before[pod] for pod, count in evictions_by_replica(cluster).items()]
+    assert (len(evictions), sum(evictions)) == (2, 3)
     assert cluster.findings("--as", f"{HOME}/podmend") == []
 
 

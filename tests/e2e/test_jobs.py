@@ -5,10 +5,8 @@ import yaml
 from podmend.argocd.tracking import INSTANCE_LABEL
 from podmend.doctor.runtime import JOB
 from podmend.model.objects import annotations, dig, name
-from tests.e2e.cluster import HOME, wait
+from tests.e2e.cluster import HOME, NEW, wait
 from tests.support.tools import ROOT
-
-NEW = [{"name": "VERSION", "value": "2"}]
 
 
 def hook(cluster, phase):

@@ -6,10 +6,8 @@ import os
 import pytest
 
 from podmend.model.objects import dig, name
-from tests.e2e.cluster import wait
+from tests.e2e.cluster import NEW, wait
 from tests.support import released
-
-NEW = [{"name": "VERSION", "value": "2"}]
 
 
 def test_an_upgrade_restarts_nothing_and_finishes_the_rollout_that_it_meets(cluster, team, tmp_path):
