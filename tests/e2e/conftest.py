@@ -33,8 +33,10 @@ def given(scratch):
         refuse("set E2E_KUBECONFIG to a disposable cluster's kubeconfig, and E2E_IMAGE to an image that its nodes have")
     if ":" not in image.rpartition("/")[2] or "@" in image:
         refuse("E2E_IMAGE must be REPOSITORY:TAG")
+    if not (path := Path(kubeconfig).expanduser().absolute()).is_file():
+        refuse(f"E2E_KUBECONFIG names {path}, which is no file")
     try:
-        cluster = NodeCluster(Path(kubeconfig).expanduser().absolute(), image, scratch)
+        cluster = NodeCluster(path, image, scratch)
         if cluster.api.get(NAMESPACE, "", HOME) or cluster.api.get(CLUSTER_ROLE, "", "podmend"):
             refuse("this cluster has a namespace or a ClusterRole named podmend, so it may not be disposable")
         if not cluster.run("kubectl", "get", "nodes", "-o", "name"):
