@@ -1,11 +1,56 @@
-# Prometheus rules. A counter's series begins with its first increase, so a new one counts as an increase too.
+# Prometheus rules, which docs/monitoring.md explains. They are one group, so that each sees the results of those above it.
 groups:
   - name: podmend
     rules:
+      # Each namespace's figures, from the process that swept it last. They outlast a replica that scales to zero, but
+      # end 15 minutes after the sweep. PodmendNotSweeping fires before that.
+      - record: podmend:latest_sweep
+        expr: topk by (namespace) (1, last_over_time(podmend_swept_timestamp_seconds[15m]) > time() - 900)
+      - record: podmend:resources
+        expr: >-
+          max by (namespace, kind, drift, readiness)
+          (last_over_time(podmend_resources[15m]) and on (namespace, process) podmend:latest_sweep) > 0
+      - record: podmend:oldest_stale_seconds
+        expr: >-
+          max by (namespace)
+          (last_over_time(podmend_oldest_stale_seconds[15m]) and on (namespace, process) podmend:latest_sweep)
+      - record: podmend:slots_in_use
+        expr: >-
+          max by (namespace)
+          (last_over_time(podmend_slots_in_use[15m]) and on (namespace, process) podmend:latest_sweep)
+      - record: podmend:slots_failed
+        expr: >-
+          max by (namespace)
+          (last_over_time(podmend_slots_failed[15m]) and on (namespace, process) podmend:latest_sweep)
+      - record: podmend:paused
+        expr: >-
+          max by (namespace)
+          (last_over_time(podmend_paused[15m]) and on (namespace, process) podmend:latest_sweep)
+
+      - alert: PodmendRolloutFailed
+        expr: podmend:slots_failed > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A restart in {{ $labels.namespace }} has failed, and keeps its slot. Run podmend status -n {{ $labels.namespace }}.
+      - alert: PodmendTimedOut
+        expr: sum by (namespace, kind) (podmend:resources{readiness="TimedOut"})
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.kind }} has missed its deadline to be ready. Run podmend status -n {{ $labels.namespace }} --state TimedOut.
+      - alert: PodmendLongStale
+        expr: podmend:oldest_stale_seconds > 7 * 86400
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: A pod has been stale for {{ $value | humanizeDuration }}. Run podmend status -n {{ $labels.namespace }}.
+      # A counter's series begins with its first increase, so a new one counts as an increase too.
+      # The right to read Secrets is off by default, so its lack is no fault.
       - alert: PodmendMissingRight
         expr: >-
-          sum by (verb, resource, namespace) (increase(podmend_missing_rights_total[10m]) > 0
-          or (podmend_missing_rights_total unless podmend_missing_rights_total offset 10m))
+          sum by (verb, resource, namespace) (increase(podmend_missing_rights_total{resource!="secrets"}[10m]) > 0
+          or (podmend_missing_rights_total{resource!="secrets"} unless podmend_missing_rights_total offset 10m))
         labels: {severity: warning}
         annotations:
           summary: podmend may not {{ $labels.verb }} {{ $labels.resource }}. Run podmend doctor -A --as podmend/podmend.
@@ -16,13 +61,16 @@ groups:
         annotations:
           summary: The API server refuses podmend's writes in {{ $labels.namespace }}. Run podmend doctor -n {{ $labels.namespace }}.
       - alert: PodmendNotSweeping
-        expr: time() - max(max_over_time(podmend_last_sweep_timestamp_seconds[15m])) > 900 or absent_over_time(podmend_last_sweep_timestamp_seconds[15m])
-        for: 5m
+        expr: >-
+          time() - max(max_over_time(podmend_last_sweep_timestamp_seconds[10m])) > 600
+          or absent_over_time(podmend_last_sweep_timestamp_seconds[10m])
+        for: 3m
         labels: {severity: warning}
         annotations:
-          summary: No sweep has reached its end for 15 minutes, so deadlines and lost events go unnoticed.
+          summary: No sweep has reached its end for ten minutes, so deadlines, failed restarts and lost events go unnoticed.
+      # A 403 is a missing right.
       - alert: PodmendApiErrors
-        expr: sum(rate(podmend_api_errors_total[10m])) > 0.1
+        expr: sum(rate(podmend_api_errors_total{code!="403"}[10m])) > 0.1
         for: 10m
         labels: {severity: warning}
         annotations:

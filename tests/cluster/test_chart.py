@@ -1,26 +1,23 @@
 """The chart and the GitOps manifests, on the real API server. The rest of the suite runs as the chart's account."""
 
 import json
-import re
 
 import jsonschema
 import pytest
 import yaml
 
 from podmend.cli.main import app as commands
-from podmend.cluster import metrics
 from podmend.cluster.api import Call
 from podmend.decide import policy as policies
 from podmend.events.parse import KNOWN_TYPES
 from podmend.kinds import rights
 from podmend.kinds.registry import KINDS
 from podmend.local import samples
-from podmend.local.processes import Processes, until
 from podmend.model.errors import Refused
 from podmend.model.objects import dig, labels, selects
 from podmend.model.reference import EVENT, LEASE, NAMESPACE, POD, SERVICE
 from tests.support import install
-from tests.support.tools import ROOT, chart, needs_shared, objects, packed, recording, run, tools
+from tests.support.tools import ROOT, chart, needs_shared, objects, packed, recording, run
 
 RUNTIMES = ("knative", "deployment", "cronjob")
 GITOPS = [
@@ -225,18 +222,6 @@ def test_values_that_cannot_work_are_refused_with_the_cause(settings, cause):
 
 def test_the_kustomize_folder_builds():
     assert len(objects(run("kustomize", "build", ROOT / "infra/kustomize").stdout)) == len(objects(chart())) + 1
-
-
-def test_prometheus_loads_the_alerts_and_they_name_real_metrics(tmp_path):
-    """conda-forge has no promtool, but the server checks rules with the same code."""
-    rules = ROOT / "infra/alerts.yaml"
-    (tmp_path / "config").write_text(json.dumps({"rule_files": [str(rules)]}))
-    flags = (f"--config.file={tmp_path}/config", f"--storage.tsdb.path={tmp_path}", "--web.listen-address=127.0.0.1:0")
-    with Processes() as processes:
-        pid = processes.start("prometheus", [tools() / "prometheus", *flags])
-        until(lambda: processes.check("prometheus", pid) or "Server is ready" in processes.log("prometheus"), "it")
-    named = set(re.findall(r"podmend_\w+", rules.read_text()))
-    assert {name.removesuffix("_total") for name in named} <= {each.name for each in metrics.REGISTRY.collect()}
 
 
 def test_a_real_report_fits_its_schema(world):

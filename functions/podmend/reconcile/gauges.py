@@ -1,9 +1,13 @@
 """The state of each namespace as gauges, from this process's latest sweep of it.
 
-Another replica may have swept it since. So each namespace also has the time of its sweep, and the recording rules in
-`infra/alerts.yaml` take its figures from the replica with the latest.
+Another replica may have swept it since, and this one may have ended. So the recording rules in `infra/alerts.yaml` take
+the last scraped figures of whichever process swept a namespace last. They rely on two things here: a label tells
+processes apart, even at one address, and a count that has dropped to 0 is still reported, so that its old value is not
+the last.
 """
 
+import secrets
+import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,8 +21,8 @@ from podmend.model.reference import Ref
 from podmend.model.report import Result
 from podmend.reconcile.run import Run
 
-_KEPT_SECONDS = 600
-"""A namespace whose last resource has gone gets no sweep of its own any more."""
+KEPT_SECONDS = 900
+"""After a namespace's last sweep. The recording rules look back as far."""
 _GAUGES = {
     "resources": ("Resources, by their verdicts.", "kind", "drift", "readiness"),
     "oldest_stale_seconds": ("How long the longest-stale pod had been stale at the sweep.",),
@@ -27,25 +31,42 @@ _GAUGES = {
     "paused": ("1 while a pause holds the namespace, its own or the cluster's.",),
     "swept_timestamp_seconds": ("When this process last swept the namespace.",),
 }
+_SWEPT = ("swept_timestamp_seconds",)
 Figures = dict[tuple[str, ...], float]
-"""By a gauge's name, followed by its labels after the namespace."""
+"""By a gauge's name, followed by its own labels."""
 
 
 class _Fleet(Collector):
     def __init__(self) -> None:
-        self.namespaces: dict[str, Figures] = {}
+        self._lock, self._process = threading.Lock(), ""
+        self._namespaces: dict[str, Figures] = {}
+
+    def inhabited(self) -> list[str]:
+        """The namespaces that had a resource at their last sweep."""
+        with self._lock:
+            return [
+                namespace
+                for namespace, figures in self._namespaces.items()
+                if any(value for (name, *_), value in figures.items() if name == "resources")
+            ]
+
+    def update(self, namespace: str, figures: Figures) -> None:
+        with self._lock:
+            self._process = self._process or secrets.token_hex(4)  # Not at import: the server forks after that.
+            zeros = dict.fromkeys(self._namespaces.get(namespace, ()), 0.0)
+            self._namespaces[namespace] = zeros | figures | {_SWEPT: time.time()}
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         families = {
-            name: GaugeMetricFamily(f"podmend_{name}", about, labels=["namespace", *labels])
+            name: GaugeMetricFamily(f"podmend_{name}", about, labels=["process", "namespace", *labels])
             for name, (about, *labels) in _GAUGES.items()
         }
-        for namespace, figures in self.namespaces.copy().items():
-            if time.time() - figures["swept_timestamp_seconds",] > _KEPT_SECONDS:
-                self.namespaces.pop(namespace, None)
-                continue
-            for (name, *labels), value in figures.items():
-                families[name].add_metric([namespace, *labels], value)
+        with self._lock:
+            oldest = time.time() - KEPT_SECONDS
+            self._namespaces = {key: figures for key, figures in self._namespaces.items() if figures[_SWEPT] > oldest}
+            for namespace, figures in self._namespaces.items():
+                for (name, *labels), value in figures.items():
+                    families[name].add_metric([self._process, namespace, *labels], value)
         yield from families.values()
 
 
@@ -57,17 +78,11 @@ def publish(
     swept: Sequence[str], results: Mapping[Ref, Result | None], budgets: Sequence[BudgetView], run: Run
 ) -> None:
     """`swept` is empty for a sweep of every namespace. A resource that the sweep didn't judge counts as Unknown."""
-    by_namespace: dict[str, dict[Ref, Result | None]] = defaultdict(
-        dict, {each: {} for each in swept or _FLEET.namespaces.copy()}
-    )
+    by_namespace = defaultdict[str, dict[Ref, Result | None]](dict)
     for ref, result in results.items():
-        if not swept or ref.namespace in swept:
-            by_namespace[ref.namespace][ref] = result
-    for namespace, own in by_namespace.items():
-        if own or swept:
-            _FLEET.namespaces[namespace] = _figures(namespace, own, budgets, run)
-        else:
-            _FLEET.namespaces.pop(namespace, None)
+        by_namespace[ref.namespace][ref] = result
+    for namespace in swept or {*by_namespace, *_FLEET.inhabited()}:
+        _FLEET.update(namespace, _figures(namespace, by_namespace[namespace], budgets, run))
 
 
 def _states(result: Result | None) -> tuple[str, str]:
@@ -87,5 +102,4 @@ def _figures(namespace: str, results: Mapping[Ref, Result | None], budgets: Sequ
         ("slots_in_use",): len(slots),
         ("slots_failed",): sum(drift is not None and drift.state == "Stuck" for drift in slots),
         ("paused",): any(view.pauses(namespace) for view in covering),
-        ("swept_timestamp_seconds",): time.time(),
     }
