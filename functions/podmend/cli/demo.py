@@ -1,6 +1,5 @@
 """`podmend demo`."""
 
-import json
 import shlex
 import signal
 import sys
@@ -19,6 +18,25 @@ if TYPE_CHECKING:
     from podmend.local.scenes import Stage
 
 _STYLES = {"problem": "red", "podmend": "cyan", "mended": "green", "FAILED": "bold red"}
+_INVITATION = """
+The cluster stays up, with a new fleet, and podmend watches it in report mode.
+The stand-ins serve every namespace. In another terminal, run:
+
+export KUBECONFIG={kubeconfig} PATH={programs}:"$PATH"
+cd {folder}
+
+Then change an image, and roll it out:
+
+podmend status -A
+sed s/agent:1.0/agent:2.0/ agents.yaml | kubectl apply -f -
+podmend rollout -n agents
+podmend explain sandbox/agent-1 -n agents
+
+The image {crashes} is ready at first, and crashes after two seconds.
+The image {bad} is never pulled.
+docs/walkthrough.md goes on from here. The metrics are at {url}/metrics
+
+Ctrl-C stops it and cleans up."""
 
 
 def _say(console: Console, label: str, text: str) -> None:
@@ -28,8 +46,10 @@ def _say(console: Console, label: str, text: str) -> None:
     console.print(Padding.indent(grid, 3))
 
 
-def demo(keep: Annotated[bool, typer.Option("--keep", help="Leave it all running until Ctrl-C.")] = False) -> None:
-    """Show five problems, and mend them. It runs on an embedded control plane, and never touches your cluster."""
+def demo(
+    keep: Annotated[bool, typer.Option("--keep", help="Then leave a fleet to try, until Ctrl-C.")] = False,
+) -> None:
+    """Show six problems, and mend them. It runs on an embedded control plane, and never touches your cluster."""
     from podmend.local import crds, function, scenes
     from podmend.local.control_plane import control_plane
 
@@ -60,32 +80,20 @@ def demo(keep: Annotated[bool, typer.Option("--keep", help="Leave it all running
 
 
 def _keep(stage: "Stage") -> None:
-    from podmend.local import scenes, stand_ins
+    from podmend.local import kubelet, playground
 
-    data = {
-        "apiVersion": "agents.x-k8s.io/v1beta1",
-        "kind": "Sandbox",
-        "namespace": scenes.NAMESPACE,
-        "name": "notebook",
-    }
-    headers = ["Accept: application/json", "Content-Type: application/json", "ce-specversion: 1.0", "ce-id: 1"]
-    headers += ["ce-source: curl", "ce-type: dev.knative.apiserver.ref.update"]
-    curl = [
-        "curl",
-        "-s",
-        stage.podmend.url,
-        *(word for each in headers for word in ("-H", each)),
-        "-d",
-        json.dumps(data),
-    ]
-    print("\nIt is all still running, and the stand-ins serve the namespace demo alone.")
-    print("Edit sandbox/notebook there, then plan, or send its event:\n")
-    print(f"export KUBECONFIG={shlex.quote(str(stage.plane.kubeconfig))}")
-    print(
-        f"{shlex.quote(sys.executable)} -m podmend plan -A\n{shlex.join(curl)}\n\nCtrl-C stops it and cleans up.",
-        flush=True,
-    )
-    with stand_ins.running(stage.api, scenes.NAMESPACE):
+    stage.plane.processes.kill(stage.podmend.pid)
+    with playground.running(stage.plane) as (podmend, folder):
+        crashes, bad = (f"agent:2.0-{word}" for word in (kubelet.CRASHING_IMAGE, kubelet.BAD_IMAGE))
+        text = _INVITATION.format(
+            kubeconfig=shlex.quote(str(stage.plane.kubeconfig)),
+            programs=shlex.quote(str(folder / "bin")),
+            folder=shlex.quote(str(folder)),
+            url=podmend.url,
+            crashes=crashes,
+            bad=bad,
+        )
+        print(text, flush=True)
         try:
             signal.pause()
         except KeyboardInterrupt:

@@ -11,6 +11,7 @@ import urllib3
 from podmend.local.processes import Processes, free_port, until
 from podmend.model.objects import Obj
 
+PODMEND = (sys.executable, "-m", "podmend")
 _HTTP = urllib3.PoolManager(maxsize=32, retries=False, timeout=120)
 
 
@@ -56,7 +57,7 @@ def start(
     processes: Processes,
     kubeconfig: Path,
     variables: Mapping[str, str] = {},
-    command: Sequence[str | Path] = (sys.executable, "-m", "podmend", "serve"),
+    command: Sequence[str | Path] = (*PODMEND, "serve"),
 ) -> Function:
     port = free_port()
     name, address = f"function-{port}", ("--host=127.0.0.1", f"--port={port}")

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -42,6 +43,12 @@ async def _install(specs: tuple[str, ...], prefix: Path) -> None:
         await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
     except Exception as error:  # rattler's errors share no base class.
         raise Unavailable(f"can't fetch {specs[0]} from conda-forge: {str(error).splitlines()[0]}") from error
+
+
+def kubectl() -> Path:
+    """The user's own, if there is one."""
+    found = shutil.which("kubectl")
+    return Path(found).absolute() if found else from_conda_forge(f"kubernetes-client {DEFAULT_VERSION}.*") / "kubectl"
 
 
 def control_plane_programs() -> Path:

@@ -1,6 +1,7 @@
-"""The demo's five scenes. Each shows a problem, sends podmend events over HTTP, and checks the cluster afterwards."""
+"""The demo's scenes. Each shows a problem, lets a real podmend process act, and checks the cluster afterwards."""
 
 import json
+import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -180,6 +181,37 @@ class Stage:
         expect((evictions := self._evictions() - before) == 1, f"one eviction, not {evictions}")
         yield "mended", f"with the right, 20 simultaneous events to 2 replicas cause {evictions} eviction"
 
+    def canary(self) -> Iterator[Line]:
+        """An image that crashes is about to reach every pod"""
+        good, bad = "example/agent:1.0", f"example/agent:2.0-{kubelet.CRASHING_IMAGE}"
+        names = [f"worker-{number}" for number in range(1, 6)]
+        for each in names:
+            metadata = {"name": each, "annotations": {"podmend.dev/mode": "report"}}
+            self.api.create(SANDBOX, NAMESPACE, samples.sandbox(each, good) | {"metadata": metadata})
+        self.settle(lambda: all(map(self.image, names)), "the pods")
+        for each in names:
+            self.tell(self.get(SANDBOX, each))
+        before = {each: uid(self.get(POD, each)) for each in names}
+        for each in names:
+            self.new_image(each, bad)
+        yield "problem", f"{len(names)} Sandboxes now name an image that is ready at first, and crashes after 2 s"
+        command = [*function.PODMEND, "rollout", "-n", NAMESPACE, "--min-ready=30s", "--timeout=1m", "--yes"]
+        with stand_ins.running(self.api, NAMESPACE):
+            environ = function.clean_environment(self.plane.kubeconfig, {})
+            done = subprocess.run(command, env=environ, capture_output=True, text=True)
+        stopped = done.returncode == 1 and "crashed" in done.stdout
+        expect(stopped, f"the rollout to stop at a crash, not: {done.stdout}{done.stderr}")
+        reached = [each for each in names if uid(self.get(POD, each)) != before[each]]
+        expect(len(reached) == 1, f"one canary, not {len(reached)}")
+        yield "podmend", f"podmend rollout stops at step 1 and exits with 1: the canary {reached[0]} has crashed"
+        for each in names:
+            self.tell(self.new_image(each, good))
+        self.settle(lambda: self.image(reached[0]) == good, "the old image")
+        expect(all(self.tell(self.get(SANDBOX, each))["drift"]["state"] == "UpToDate" for each in names), "UpToDate")
+        kept = sum(uid(self.get(POD, each)) == before[each] for each in names)
+        expect(kept == len(names) - 1, "the other pods to stay")
+        yield "mended", f"after a revert the canary runs {good} again; the other {kept} pods were never touched"
+
     def _evictions(self) -> int:
         return len(self.api.find(EVENT, NAMESPACE, fields="reason=Evicted"))
 
@@ -197,4 +229,11 @@ class Stage:
 
     @property
     def scenes(self) -> list[Callable[[], Iterator[Line]]]:
-        return [self.spark_connect, self.sandbox, self.status_size, self.stuck_executors, self.single_flight]
+        return [
+            self.spark_connect,
+            self.sandbox,
+            self.status_size,
+            self.stuck_executors,
+            self.single_flight,
+            self.canary,
+        ]
