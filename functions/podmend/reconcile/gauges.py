@@ -100,6 +100,6 @@ def _figures(namespace: str, results: Mapping[Ref, Result | None], budgets: Sequ
         **Counter(("resources", ref.kind, *_states(each)) for ref, each in results.items()),
         ("oldest_stale_seconds",): (now - min(stale, default=now)).total_seconds(),
         ("slots_in_use",): len(slots),
-        ("slots_failed",): sum(drift is not None and drift.state == "Stuck" for drift in slots),
+        ("slots_failed",): sum(bool(drift and drift.failed) for drift in slots),
         ("paused",): any(view.pauses(namespace) for view in covering),
     }
