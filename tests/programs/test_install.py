@@ -1,9 +1,7 @@
 """Installed outside the checkout, and the demo from there."""
 
 import re
-import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import zipfile
@@ -13,6 +11,7 @@ import pytest
 
 from podmend.local import function
 from podmend.local.processes import Processes, until
+from tests.support.demo import kept_demo
 from tests.support.tools import ROOT, run
 
 
@@ -67,32 +66,22 @@ def test_the_demo_serve_and_reconcile_work_from_a_git_url_and_from_a_wheel(sourc
     pip(environment, "uninstall", "--yes", "podmend")
     pip(environment, "install", *pinned, f"{wheel}[demo]")
     podmend = environment / "bin/podmend"
-    with subprocess.Popen([podmend, "demo", "--keep"], stdout=subprocess.PIPE, text=True, cwd=tmp_path) as demo:
-        try:
-            printed = [
-                line
-                for line in iter(demo.stdout.readline, "Ctrl-C stops it and cleans up.\n")
-                if line or pytest.fail("it ended")
-            ]
-            assert [line.split()[0] for line in printed if line.startswith("   ")].count("mended") == 5, "".join(
-                printed
-            )
-            kubeconfig = Path(
-                shlex.split(next(line for line in printed if line.startswith("export ")))[1].partition("=")[2]
-            )
-            assert (
-                '"state": "UpToDate"'
-                in run("sh", "-c", next(line for line in printed if line.startswith("curl "))).stdout
-            )
-            assert "sandbox/notebook" in run(podmend, "reconcile", "-A", kubeconfig=kubeconfig, cwd=tmp_path).stdout
-            with Processes() as processes:
-                # The image's command, on loopback.
-                served = function.start(processes, kubeconfig, {"HOME": "/nonexistent"}, [podmend, "serve"])
-                assert served.send("dev.knative.sources.ping", {}).status == 204
-            children = Path(f"/proc/{demo.pid}/task/{demo.pid}/children")
-            started = children.read_text().split() if children.exists() else []
-        finally:
-            demo.send_signal(signal.SIGKILL)
+    with kept_demo(podmend, cwd=tmp_path) as demo:
+        labels = [line.split()[0] for line in demo.printed if line.startswith("   ")]
+        assert labels.count("mended") == 6, "".join(demo.printed)
+        kubeconfig = Path(demo.shell("echo $KUBECONFIG").stdout.strip())
+        # With no command of podmend's, so it is the demo's relay and function that act.
+        demo.shell("kubectl -n research annotate sandbox notebook-1 podmend.dev/mode=enforce")
+        demo.shell("sed s/agent:1.0/agent:2.0/ research.yaml | kubectl apply -f -")
+        images = "kubectl -n research get pods -o 'jsonpath={.items[*].spec.containers[0].image}'"
+        until(lambda: demo.shell(images).stdout == "example/agent:2.0 example/agent:1.0", "one restart")
+        assert "sandbox/notebook-2" in demo.shell("podmend reconcile -A --yes").stdout
+        with Processes() as processes:
+            # The image's command, on loopback.
+            served = function.start(processes, kubeconfig, {"HOME": "/nonexistent"}, [podmend, "serve"])
+            assert served.send("dev.knative.sources.ping", {}).status == 204
+        children = Path(f"/proc/{demo.pid}/task/{demo.pid}/children")
+        started = children.read_text().split() if children.exists() else []
     until(lambda: not kubeconfig.parent.exists(), "the scratch folder to go, even after SIGKILL")
     until(lambda: not any(map(alive, started)), "the control plane to end")
 

@@ -199,7 +199,7 @@ class Stage:
         with stand_ins.running(self.api, NAMESPACE):
             environ = function.clean_environment(self.plane.kubeconfig, {})
             done = subprocess.run(command, env=environ, capture_output=True, text=True)
-        stopped = done.returncode == 1 and "crashed" in done.stdout
+        stopped = done.returncode == 1 and "crashed" in done.stdout + done.stderr
         expect(stopped, f"the rollout to stop at a crash, not: {done.stdout}{done.stderr}")
         reached = [each for each in names if uid(self.get(POD, each)) != before[each]]
         expect(len(reached) == 1, f"one canary, not {len(reached)}")
