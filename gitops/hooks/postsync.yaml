@@ -14,6 +14,8 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: podmend}
+      # The commit, for podmend explain. Helm or Kustomize can fill it in: see docs/gitops.md.
+      annotations: {podmend-revision: ""}
     spec:
       serviceAccountName: podmend
       restartPolicy: Never
@@ -21,9 +23,10 @@ spec:
       containers:
         - name: postsync
           image: podmend:0.2.0
-          args: [hook, postsync, --app, data, --timeout, 30m]
+          args: [hook, postsync, --app, data, --timeout, 30m, "--revision=$(REVISION)"]
           env:
             - {name: PODMEND_HOME, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: REVISION, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['podmend-revision']"}}}
           resources:
             requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 512Mi}
