@@ -1,4 +1,4 @@
-"""Runs the manual's commands, in order, on a cluster of their own."""
+"""Runs the manual's commands, in order, on a cluster of their own. test_guides.py runs those shown with output."""
 
 import re
 
@@ -17,10 +17,10 @@ from tests.support.tools import ROOT, run
 PAGES = [
     ROOT / "README.md",
     ROOT / "CONTRIBUTING.md",
-    *sorted(ROOT.glob("docs/*.md"), key=lambda page: page.stem == "install"),
+    *sorted(ROOT.glob("docs/**/*.md"), key=lambda page: page.stem == "install"),
 ]
-NOT_RUN = ("make ", "podman ", "pip ")
-"""CI is make; no container engine runs; and tests/programs/test_install.py installs."""
+NOT_RUN = ("make ", "podman ", "pip ", ".venv/bin/podmend demo")
+"""CI is make; no container engine runs; and tests/programs/test_install.py installs and runs the demo."""
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,8 @@ def shell(tmp_path_factory):
             runtime.keep_alive(plane.api, "podmend")
             return run("sh", "-c", line, kubeconfig=plane.kubeconfig, cwd=folder)
 
-        yield shell
+        with stand_ins.running(plane.api):
+            yield shell
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
