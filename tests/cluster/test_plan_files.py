@@ -97,3 +97,26 @@ def test_plan_reads_a_repository_as_diff_does(world, tmp_path):
     done = world.cli("plan", "-f", tmp_path, "-n", world.ns, "--helm-arg=--set=tag=1", "-o", "json")
     assert ([each["change"] for each in json.loads(done.stdout)["results"]], done.returncode) == (["none"], 0)
     assert f"Skipped {tmp_path}/ci/job.yaml:1" in done.stderr
+
+
+@pytest.mark.parametrize("manifest", [samples.sandbox("box"), samples.spark_connect("etl")], ids=["sandbox", "connect"])
+def test_a_file_is_created_then_unchanged_and_restarts_for_a_new_checksum(world, manifest):
+    def with_checksum(text):
+        return manifest | {"metadata": manifest["metadata"] | {"annotations": {"podmend.dev/restart-on": text}}}
+
+    assert plan(world, with_checksum("1")).change == "created"
+    apply(world, with_checksum("1"))
+    world.settle()
+    world.event(manifest)
+    world.proxy.calls.clear()
+    assert [plan(world, with_checksum(text)).change for text in "12"] == ["none", "restart"]
+
+
+@needs_shared
+def test_a_misspelled_field_of_a_sandbox_is_a_warning_and_no_restart(world):
+    manifest = samples.sandbox("box")
+    apply(world, manifest)
+    world.settle()
+    manifest["spec"]["podTemplate"]["spec"]["nodeSelectr"] = {"a": "b"}
+    result = plan(world, manifest)
+    assert (result.change, ["nodeSelectr" in each for each in result.warnings]) == ("none", [True])

@@ -103,3 +103,25 @@ def test_it_keeps_to_the_budget_and_to_its_application(world, boxes):
     done = world.cli("rollout", "--app", "data", "--steps", "100%", "--timeout", "0s", max_restarts=2)
     assert (done.returncode, world.evictions) == (1, 2), done.stderr
     assert (roll(world, "--app", "data", max_restarts=2).returncode, images(world, boxes)) == (0, [NEW, NEW, NEW, OLD])
+
+
+def test_a_canary_that_exits_cleanly_stops_it_too(world, boxes):
+    def finish_new_pods(api, namespace):
+        for pod in world.pods():
+            if pod["spec"]["containers"][0]["image"] == NEW and pod["status"]["phase"] == "Running":
+                world.patch(pod, {"status": {"phase": "Succeeded"}}, "status")
+
+    edit(world, boxes, NEW)
+    world.stand_ins = (*scenarios.BOXES, finish_new_pods)
+    done = roll(world, "--min-ready", "1m")
+    assert (done.returncode, world.evictions, "ended before it was verified" in done.stderr) == (1, 1, True)
+
+
+def test_a_canary_that_is_reverted_proves_nothing_and_the_next_takes_its_place(world, boxes):
+    edit(world, boxes, NEW)
+    world.settings["window"] = "0 0 29 2 *"
+    world.start("rollout", "-n", world.ns, "--steps", "1,100%")
+    until(lambda: "Waiting for" in world.plane.processes.log(f"rollout-{world.ns}"), "the canary")
+    world.edit(boxes[0], OLD)
+    until(lambda: "rollout" in world.verdict(boxes[1]), "the next canary")
+    assert "rollout" not in world.verdict(boxes[2])

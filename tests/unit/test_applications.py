@@ -9,7 +9,7 @@ from podmend.kinds.spark import submission
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.observation import AskBudget, AskObject, AskPatched, BudgetView
 from podmend.model.plan import PutLease
-from podmend.model.stored import Submission
+from podmend.model.stored import Restart, Submission
 from tests.support.observations import NOW, application, planned, settled
 
 
@@ -128,7 +128,7 @@ def test_executors_that_die_round_after_round_are_warned_of_once():
         ("s0", "RUNNING", {}, None),
         ("s1", "RUNNING", {AskBudget: BudgetView(paused=True)}, ("Held", "paused", [])),
         ("s1", "RUNNING", {AskPatched: {"spec": {}}}, ("Held", "inactive", [])),
-        ("s1", "COMPLETED", {}, ("Held", "inactive", [])),
+        ("s1", "COMPLETED", {}, None),
     ],
 )
 def test_a_request_submits_again_only_the_running_submission_that_it_names(named, state, answers, expected):
@@ -138,3 +138,15 @@ def test_a_request_submits_again_only_the_running_submission_that_it_names(named
     assert (
         result.drift and (result.drift.state, result.drift.reason, [each.verb for each in result.actions])
     ) == expected
+
+
+@pytest.mark.parametrize(("state", "phase"), [("RUNNING", "Failed"), ("COMPLETED", "Ended")])
+def test_a_restart_whose_driver_stays_comes_to_an_end_and_is_not_tried_again(state, phase):
+    app, *pods = settled(*application())
+    app, answers = with_annotations(app, {"podmend.dev/restart": "s1"}), {AskPatched: {"spec": {"suspend": True}}}
+    (step,) = planned(app, *pods, answers=answers).steps
+    app = with_annotations(change(app, state=state), {Restart.key: step.restart.dump()})
+    options = {"answers": answers, "now": NOW + timedelta(minutes=5)}
+    app, *pods = settled(app, *pods, **options)
+    assert (Restart.of(app).phase, "podmend.dev/restart" in annotations(app)) == (phase, False)
+    assert planned(app, *pods, **options).steps == ()

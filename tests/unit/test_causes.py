@@ -9,6 +9,7 @@ from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.observation import AskData, AskKey
 from podmend.model.plan import StartRestart
+from podmend.model.report import Reason
 from podmend.model.stored import Baseline, Phase, Restart
 from tests.support.observations import NOW, built, edited, planned, sandbox, settled, stored
 
@@ -33,6 +34,8 @@ USES = {
     "a Secret's volume": (mounted({"secret": {"secretName": "s"}}), "ab"),
     "some items": (mounted({"configMap": {"name": "s", "items": ITEMS[:1]}}), "a"),
     "one file": (mounted({"configMap": {"name": "s"}}, subPath="b"), "b"),
+    "a path with a dot": (mounted({"configMap": {"name": "s"}}, subPath="./b"), "b"),
+    "only a dot": (mounted({"configMap": {"name": "s"}}, subPath="."), "ab"),
     "one folder of items": (mounted({"secret": {"secretName": "s", "items": ITEMS}}, subPath="dir"), "a"),
     "a projection": (mounted({"projected": {"sources": [{"secret": {"name": "s", "items": ITEMS[1:]}}]}}), "b"),
     "a volume that nothing mounts": (({}, [{"name": "v", "configMap": {"name": "s"}}]), ""),
@@ -148,3 +151,35 @@ def test_recreations_back_off(done, seconds, reason):
     record = Restart(uid="uid-box", pod="earlier", at=NOW, **fields)
     box, pod = settled(with_annotations(box, {Restart.key: record.dump()}), failed(pod))
     assert planned(box, pod, now=NOW + timedelta(seconds=seconds)).result.drift.reason == reason
+
+
+def test_a_pod_that_is_built_wrong_and_fails_each_time_backs_off_too():
+    box, pod = sandbox(on_failure="recreate")
+    box = edited(box)
+    (step,) = planned(box, failed(pod)).steps
+    box = with_annotations(box, {Restart.key: step.restart.dump()})
+    found = drift(box, failed(built(edited(box, "example/agent:1.0"), "next")))
+    assert (found.causes, found.reason) == (("spec", "failure"), "backoff")
+
+
+def test_busy_on_a_dead_pod_does_not_hold_its_replacement():
+    box, pod = sandbox(on_failure="recreate")
+    assert drift(box, with_annotations(failed(pod), {"podmend.dev/busy": "true"})).reason is None
+
+
+def test_a_pod_with_no_node_has_read_no_data_yet():
+    box, pod = using(variable("configMap"))
+    waiting = pod | {"status": {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False"}]}}
+    box, waiting = settled(box, waiting, answers=answers({"a": "2"}))
+    assert [drift(box, waiting | {"status": pod["status"]}, data={"a": text}).causes for text in "23"] == [
+        None,
+        ("config",),
+    ]
+
+
+def test_status_without_the_right_to_a_secret_goes_by_the_stored_verdict():
+    box, pod = using(variable("secret"))
+    box, pod = settled(box, pod, answers=answers({"a": "2"}), settings={"mode": "report"})
+    lacking = answers(MissingRight("get", "secrets", "ns"))
+    result = planned(box, pod, answers=lacking, planning=True, trusted=frozenset({Reason.REFUSED})).result
+    assert (result.drift.state, result.message.startswith("Secret/s changed")) == ("Drifted", True)

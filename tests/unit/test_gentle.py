@@ -31,6 +31,7 @@ def unready(box, pod):
 
 
 RESTARTS_FOR_MEMORY = {"resizePolicy": [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]}
+SIZE_VARIABLE = {"name": "GOMAXPROCS", "valueFrom": {"resourceFieldRef": {"resource": "requests.cpu"}}}
 REMEDIES = {
     "CPU": (resized(cpu="2"), {}, ""),
     "both": (resized(cpu="2", memory="2Gi"), {}, ""),
@@ -39,6 +40,7 @@ REMEDIES = {
     "a pod that isn't ready": (unready(*resized(cpu="2")), {}, "isn't ready"),
     "a container that would restart": (resized(RESTARTS_FOR_MEMORY, memory="2Gi"), {}, "resizePolicy"),
     "but not for CPU": (resized(RESTARTS_FOR_MEMORY, cpu="2"), {}, ""),
+    "a size in a variable": (resized({"env": [SIZE_VARIABLE]}, cpu="2"), {}, "a variable holds a size"),
     "an old cluster": (resized(cpu="2"), {"answers": {AskResize: "it can't"}}, "it can't"),
     "no right": (resized(cpu="2"), {"answers": {AskResize: MissingRight("patch", "pods/resize", "")}}, "pods/resize"),
     "a refusal after the dry run": (resized(cpu="2"), {"remedy_refused": True}, "refused"),
@@ -74,6 +76,17 @@ def test_a_resize_is_done_when_the_kubelet_reports_it(reported, condition, minut
     box = with_annotations(box, {Restart.key: step.restart.dump()})
     result = planned(box, pod, now=NOW + timedelta(minutes=minutes)).result
     assert (result.drift.state, [each.verb for each in result.actions]) == expected
+
+
+@pytest.mark.parametrize(("restarts", "state"), [(1, "UpToDate"), (2, "Stuck")])
+def test_only_a_crash_since_the_resize_counts_against_it(restarts, state):
+    box, pod = resized(memory="64Mi")
+    status = pod["status"]["containerStatuses"][0]
+    status |= {"restartCount": 1, "lastState": {"terminated": {"exitCode": 137}}}
+    (step,) = planned(box, pod).steps
+    pod["spec"] |= step.patch.body["spec"]
+    status |= {"restartCount": restarts, "resources": pod["spec"]["containers"][0]["resources"]}
+    assert planned(with_annotations(box, {Restart.key: step.restart.dump()}), pod).result.drift.state == state
 
 
 def test_a_resize_leaves_the_sizes_that_were_not_edited():
@@ -155,3 +168,12 @@ def test_a_value_that_cannot_be_understood_holds_the_resource_and_is_named(name)
     box, pod = sandbox()
     result = planned(with_annotations(edited(box), {f"podmend.dev/{name}": "http://x/?"}), pod).result
     assert (result.drift.reason, f"podmend.dev/{name} must be" in result.message) == ("policy", True)
+
+
+def test_the_clock_for_max_stale_outlasts_the_resources_annotations_and_not_a_revert():
+    original, pod = sandbox(busy="true", max_stale="1h")
+    box, pod = settled(edited(original), pod)
+    later = {"now": NOW + timedelta(hours=1)}
+    assert planned(edited(original), pod, **later).result.drift.reason is None
+    box, pod = settled(edited(box, scenarios.OLD), pod)
+    assert planned(edited(box), pod, **later).result.drift.reason == "busy"

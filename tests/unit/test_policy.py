@@ -151,3 +151,17 @@ def test_a_namespace_stands_between_the_installation_and_the_resource(installed,
 def test_a_slip_among_the_locked_names_is_a_fault_and_unlocks_nothing():
     policy, faults = layered({}, {"locked": "mode,windoow"}, OFF)
     assert (policy.mode, "the Namespace's annotation podmend.dev/locked" in faults[0]) == ("enforce", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "installed", "slip"),
+    [("mode", "off", "of"), ("window", "0 2 * * *", "0 3 * *"), ("min-ready", "5m", "9 min")],
+)
+def test_the_value_beneath_one_that_cannot_be_understood_wins(name, installed, slip):
+    policy, faults = layered({name: installed}, {name: slip + "?"}, {name: slip})
+    assert (policy, len(faults)) == (layered({name: installed}, {}, {})[0], 1)
+
+
+def test_a_lock_on_the_window_covers_its_duration_and_zone():
+    policy, _ = layered({"locked": "window"}, {"window-timezone": "Asia/Tokyo"}, {"window-duration": "24h"})
+    assert policy == layered({"locked": "window"}, {}, {})[0]

@@ -12,7 +12,7 @@ from podmend.decide import steps
 from podmend.model.errors import BadInput
 from podmend.model.reference import Ref
 from podmend.model.report import BudgetUse, Drift, Readiness, Report, Result, Slot
-from tests.support.observations import NOW
+from tests.support.observations import NOW, planned, sandbox
 
 WORDS = st.text("abc-/.", min_size=1, max_size=70)
 
@@ -46,6 +46,10 @@ def test_five_thousand_resources_fit_on_one_screen_with_the_worst_first():
     assert lines[0] == "3,333 of 5,000 resources need attention."
     first = next(line for line in lines if "sandbox/" in line)
     assert first.split() == ["team-21", "sandbox/notebook-4321", "Stuck", "Ready", "3h"]
+
+
+def test_a_setting_that_cannot_be_understood_needs_attention():
+    assert needs_attention(planned(*sandbox(on_config_change="restrat")).result)
 
 
 def test_an_incomplete_check_does_not_look_healthy():

@@ -65,11 +65,11 @@ def pause(
 
     found = _search(run)
     places = dict.fromkeys(pauses.pause(run, found, only, each_namespace))
-    if found.doubt and (only or pauses.WHOLE_CLUSTER in places):
-        doubt = f"nothing shows that podmend is installed there, and you have {found.doubt}: check PODMEND_HOME"
-        if found.blind:
-            raise BadInput(f"the pause is set in {run.cluster.home}, but {doubt}")
-        show.note(f"Warning: the pause is set in {run.cluster.home}, but {doubt}")
+    if found.doubt:
+        doubt = f"nothing shows that podmend is installed in {run.cluster.home}, and you have {found.doubt}"
+        if found.blind and (only or pauses.WHOLE_CLUSTER in places):
+            raise BadInput(f"the pause is set, but {doubt}: check PODMEND_HOME")
+        show.note(f"Warning: {doubt}: check PODMEND_HOME")
     print("\n".join(f"Paused in {place}." for place in places))
     if given and pauses.WHOLE_CLUSTER in places:
         show.note(f"-n doesn't narrow a pause. For one namespace, resume and run: podmend pause namespace/{given[0]}")

@@ -14,10 +14,9 @@ from podmend.cli.session import Session, check_found
 from podmend.decide import causes
 from podmend.decide.steps import sizes as step_sizes
 from podmend.model.reference import Ref, checked_app
-from podmend.model.report import Reason
 from podmend.model.text import some
 from podmend.reconcile.follow import Standing, standing
-from podmend.reconcile.rollout import Progress, Rolling, Selection, select, was_edited
+from podmend.reconcile.rollout import Progress, Rolling, Selection, has_finished, select, was_edited
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
 
@@ -48,9 +47,9 @@ def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
         show.say(f"Note: {ref.namespace}/{ref.name}: {results[ref].message}.")
 
 
-def _draw(passes: Iterable[Progress], sizes: list[int]) -> tuple[Progress, Outcome]:
+def _draw(passes: Iterable[Progress], sizes: list[int]) -> tuple[Progress | None, Outcome]:
     """Says each thing once. Returns the last pass, and all that was done."""
-    told, done = set[str](), Outcome()
+    told, done, progress = set[str](), Outcome(), None
     with show.progress("Verified") as advance:
         for progress in passes:
             results = progress.outcome.results
@@ -60,10 +59,11 @@ def _draw(passes: Iterable[Progress], sizes: list[int]) -> tuple[Progress, Outco
             advance(verified, sizes[-1] if sizes else len(results))
             step = f"Step {progress.step} of {len(sizes)}" if progress.step else "The earlier rollout"
             held = [ref for ref in progress.waiting if ref in results and standing(results[ref]) is Standing.HELD]
-            lines = [f"{step}: letting through {_names(sorted(new))}"] * bool(new and progress.step)
+            lines = [f"{step}: letting through {_names(sorted(new))}"] if new and progress.step else []
             lines += [f"Waiting for {ref.namespace}/{ref.name}: {results[ref].message}" for ref in held[:5]]
             lines += [f"Warning: {error}" for error in progress.outcome.errors[:5]]
-            lines += [f"{step}: verified, {verified:,} in all"] * (not progress.waiting and not progress.failed)
+            if not progress.waiting and not progress.failed:
+                lines.append(f"{step}: verified, {verified:,} in all")
             for line in (each for each in lines if each not in told):
                 show.say(line)
             told.update(lines)
@@ -75,7 +75,7 @@ def _stopped(last: Progress) -> None:
     show.say(f"The rollout {'failed' if last.failed else 'timed out'} at step {max(last.step, 1)}:")
     for ref in [ref for ref in last.failed or last.waiting if ref in results][:10]:
         show.say(f"  {ref.namespace} {words.name(results[ref])}: {words.why(results[ref])}")
-    crashed = [ref for ref in last.failed if (drift := results[ref].drift) and drift.reason is Reason.FAILED]
+    crashed = [ref for ref in last.failed if (drift := results[ref].drift) and drift.failed]
     if crashed:
         it = f"{crashed[0].kind}/{crashed[0].name} -n {crashed[0].namespace}"
         show.say(
@@ -83,6 +83,8 @@ def _stopped(last: Progress) -> None:
             "replaces the failed pods with no approval. Other pods that have the change need another rollout."
         )
         show.say(f"To go on without this one: podmend release {it}")
+    elif any(has_finished(results[ref]) for ref in last.failed):
+        show.say("Its new pod ended before it was verified. If that is as it should be, run the same command to go on.")
     elif any(was_edited(results[ref]) for ref in last.failed):
         show.say("It was edited again meanwhile. Run the rollout again, to start with a new canary.")
     else:
@@ -123,8 +125,10 @@ def rollout(
     _announce(chosen, sizes, f"stay ready for {lasts:.0f}s" if lasts else "be ready (--min-ready adds a wait)")
     done, last = Outcome(), None
     if not (sizes or chosen.unfinished):
-        show.say("No restart is pending in report mode.")
-    elif not dry_run and session.run.writes:
+        show.say("Nothing is left for the rollout." if chosen.left_out else "No restart is pending in report mode.")
+    elif dry_run or not session.run.writes:
+        show.say("This is a dry run, so nothing is let through.")
+    else:
         if not yes and sys.stdin.isatty() and not typer.confirm("Start?", err=True):
             raise typer.Exit(1)
 

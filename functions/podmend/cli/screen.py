@@ -8,7 +8,7 @@ from datetime import datetime
 from rich.text import Text
 
 from podmend.cli import layout, words
-from podmend.model.report import BudgetUse, Report, Result
+from podmend.model.report import BudgetUse, Reason, Report, Result
 from podmend.model.text import some
 
 _WORST_FIRST = ("Error", "Stuck", "TimedOut", "Unknown", "Waiting", "Held", "Drifted", "Restarting")
@@ -21,7 +21,7 @@ def states_of(result: Result) -> set[str]:
 
 def _trouble(result: Result) -> int:
     """Lower is worse. A resource that needs no attention gets the highest."""
-    states = states_of(result)
+    states = states_of(result) | ({"Held"} if words.reason(result) == Reason.POLICY else set())
     return next((rank for rank, state in enumerate(_WORST_FIRST) if state in states), len(_WORST_FIRST))
 
 
@@ -51,9 +51,8 @@ class Screen:
         total = words.count(len(results), "resource")
         verdict = f"{troubled:,} of {total} need{'s' * (troubled == 1)} attention."
         if not troubled:
-            verdict = f"Nothing needs attention among {total}" + (
-                ", but the check is incomplete." if self.report.errors else "."
-            )
+            incomplete = self.report.errors or any(each.skipped for each in results)
+            verdict = f"Nothing needs attention among {total}{', but the check is incomplete' if incomplete else ''}."
         return [verdict, *self._budget(self.report.budget)]
 
     def _budget(self, budget: BudgetUse | None) -> list[str]:

@@ -10,9 +10,9 @@ from podmend.decide.causes import Staleness
 from podmend.decide.compare import Comparison
 from podmend.decide.restart import needs_mending
 from podmend.kinds.kind import Pods
-from podmend.model.objects import Obj
+from podmend.model.objects import Obj, annotations, created, parse_time
 from podmend.model.observation import Observation
-from podmend.model.stored import History, Restart, Rollout
+from podmend.model.stored import STALE_SINCE, Cause, History, Restart, Rollout
 
 
 @dataclass
@@ -42,13 +42,23 @@ class Candidate:
         marked = Rollout.of(self.seen.resource).revision == self.why.revision
         return (marked or self.seen.let_through) and "approve" not in self.seen.policy.locked
 
+    @property
+    def failed_again(self) -> bool:
+        """Its pod has failed, and nothing is new since the last restart."""
+        why = self.why
+        same = why.spec.revision == self.restart.spec_revision and not (why.changes or why.requested)
+        return why.causes == (Cause.FAILURE,) or (why.failed and same)
+
     @cached_property
     def past(self) -> History:
         return breaker.closed(self.seen.lease().history, self.restart, self.why.pod)
 
     @property
     def stale_since(self) -> datetime:
-        return since.began(self.seen, self.why.pod) or self.seen.now
+        """The pod has a copy of the clock, since a sync may replace all of the resource's annotations."""
+        on_pod = parse_time(annotations(self.pod).get(STALE_SINCE))
+        copy = max(on_pod, created(self.pod)) if on_pod else None
+        return min(filter(None, (since.began(self.seen, self.why.pod), copy, self.seen.now)))
 
     @property
     def overdue_at(self) -> datetime | None:
@@ -75,8 +85,8 @@ class StalePod(Candidate):
         return self.comparison.whole_pod
 
     @property
-    def mends(self) -> bool:
-        """A new revision for a pod that doesn't work."""
+    def replaces_broken_pod(self) -> bool:
+        """It is a new revision for a pod that doesn't work."""
         if needs_mending(self.restart):
             return self.why.revision not in (self.restart.revision, self.restart.spec_revision)
         asked = self.why.failed or self.why.requested

@@ -75,7 +75,7 @@ def describe(causes: Sequence[Cause], fields: Sequence[str], *, sure: bool = Tru
 
 def is_requested(seen: Observation, pods: Pods) -> bool:
     """A request names the pod or submission that it is for, so it restarts that one and no other."""
-    return bool(pods.attempt) and seen.policy.restart == pods.attempt
+    return bool(pods.attempt) and seen.policy.restart == pods.attempt and not pods.inactive
 
 
 def find(comparison: Comparison, pods: Pods, restart: Restart, *, afresh: bool = False) -> Staleness:

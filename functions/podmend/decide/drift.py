@@ -16,7 +16,7 @@ from podmend.model.plan import BudgetChange, Event, FinishRestart, Hold, Patch, 
 from podmend.model.policy import RESTART
 from podmend.model.reference import POD
 from podmend.model.report import Action, Drift, DriftState, Reason
-from podmend.model.stored import RESTART_AT, Claim, Failure, Phase, Remedy, Restart
+from podmend.model.stored import RESTART_AT, STALE_SINCE, Claim, Failure, Phase, Remedy, Restart
 from podmend.model.text import joined
 from podmend.podspec import sizes
 
@@ -41,7 +41,7 @@ class DriftPlan:
     stamp: Patch | None = None
     """All that is to be written on the pod."""
     stale_pod: str = ""
-    pins: tuple[str, ...] = ()
+    to_remove: tuple[str, ...] = ()
     """Annotations to remove from the resource."""
     failure: Event | None = None
     remark: str = ""
@@ -63,7 +63,7 @@ def decide(kind: Restartable, seen: Observation, pods: Pods, health: Health) -> 
         restart = progress.advance(before, seen, health, progress.signs(seen, pods, health, current=False))
         if restart.inputs and not restart.replacement and restart.phase is not Phase.ENDED:
             restart = restart.but(inputs=inputs.read(kind, seen).present)  # The next pod will start with these.
-        return followed(_without_pod(kind, seen, pods, restart), kind, seen, pods, before, restart)
+        return with_progress(_without_pod(kind, seen, pods, restart), kind, seen, pods, before, restart)
 
     comparison = Comparison(kind, seen, pods.live)
     if seen.verdict_is_behind and seen.policy.mode == "enforce" and comparison.was_edited:
@@ -77,28 +77,27 @@ def decide(kind: Restartable, seen: Observation, pods: Pods, health: Health) -> 
     restart = progress.advance(before, seen, health, signs)
     why = replace(why, unresized=restart.fields) if restart.phase is Phase.WAITING else why
     plan = _with_pod(StalePod(seen, pods, why, restart, comparison), health)
-    return followed(plan, kind, seen, pods, before, restart)
+    return with_progress(plan, kind, seen, pods, before, restart)
 
 
-def followed(plan: DriftPlan, kind: Kind, seen: Observation, pods: Pods, before: Restart, now: Restart) -> DriftPlan:
-    """The plan, with all that follows from the restart's step from `before` to `now`."""
-    released = now.phase is Phase.RELEASED and before.phase is not Phase.RELEASED
+def with_progress(plan: DriftPlan, kind: Kind, seen: Observation, pods: Pods, old: Restart, new: Restart) -> DriftPlan:
+    """The plan, with all that follows from the restart's step from `old` to `new`."""
+    released = new.phase is Phase.RELEASED and old.phase is not Phase.RELEASED
     if released:
         plan = replace(plan, steps=())  # A restart that this allows is the next call's.
     elif any(isinstance(step, StartRestart) for step in plan.steps):
-        return replace(plan, restart=before)
-    finish = progress.finish(seen, pods, before, now)
-    newly_failed = now.phase is Phase.FAILED and before.failure is None
-    deadline = restarts.deadline(now, progress.policy_for(now, seen), bool(pods.leader and not pods.live))
-    served = seen.policy.restart and not causes.is_requested(seen, pods)
+        return replace(plan, restart=old)
+    finish, failed = progress.finish(seen, pods, old, new), new.phase is Phase.FAILED
+    deadline = restarts.deadline(new, progress.policy_for(new, seen), bool(pods.leader and not pods.live))
+    request_is_over = seen.policy.restart and not causes.is_requested(seen, pods)
     return replace(
         plan,
-        drift=plan.drift.but(failed=True) if plan.drift and now.phase is Phase.FAILED else plan.drift,
-        restart=now,
+        drift=plan.drift.but(failed=True) if plan.drift and failed else plan.drift,
+        restart=new,
         steps=(*plan.steps, finish) if finish else plan.steps,
-        budget=(*progress.slot_change(before, now, progress.has_lost_slot(seen, before)), *_queue(seen, plan.waits)),
-        pins=(*plan.pins, RESTART) if served else plan.pins,
-        failure=Event("Stuck", _failure(now)[1], warning=True) if newly_failed else None,
+        budget=(*progress.slot_change(old, new, progress.has_lost_slot(seen, old)), *_queue(seen, plan.waits)),
+        to_remove=(*plan.to_remove, RESTART) if request_is_over else plan.to_remove,
+        failure=Event("Stuck", _failure(new)[1], warning=True) if failed and old.failure is None else None,
         actions=(_release(kind, seen),) if released else plan.actions,
         look_again=min(filter(None, (plan.look_again, deadline)), default=None),
     )
@@ -134,6 +133,10 @@ def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
         # Admission may have changed since that comparison, so it isn't enough for an eviction.
         afresh = causes.find(stale.comparison, stale.pods, stale.restart, afresh=True)
         return _with_pod(replace(stale, why=replace(why, spec=afresh.spec)), health)
+    # `status` may lack a right that the function has, and then goes by the function's verdict.
+    blind = seen.trusted and (why.inputs.unchecked or Reason.MODE in seen.trusted)
+    if not why.causes and blind and (stored := gates.stored_hold(stale)):
+        return DriftPlan(Drift(state=stored.state, reason=stored.reason), stored.text, stale_pod=why.pod)
     if not why.causes:
         plan = _with_repair(stale.comparison, current(stale.restart, seen, why.revision, why.spec.note))
     elif hold:
@@ -148,14 +151,16 @@ def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
 
 
 def _on_pod(stale: StalePod, hold: Hold | None) -> Patch | None:
-    """Its stamp, its baseline and its notice, in one write."""
+    """Its stamp, its baseline, its notice and the clock for `max-stale`, in one write."""
     why, pod = stale.why, stale.pod
     notes: dict[str, str | None] = {}
     notes |= inputs.notes(stale.seen, pod, inputs.baseline(pod, stale.restart), why.inputs, why.spec.current)
     if hold and hold.notice:
         notes[RESTART_AT] = hold.notice
-    elif not why.causes and RESTART_AT in annotations(pod):
-        notes[RESTART_AT] = None
+    if hold and stale.seen.policy.max_stale is not None and STALE_SINCE not in annotations(pod):
+        notes[STALE_SINCE] = format_time(stale.stale_since)
+    if not why.causes:
+        notes |= dict.fromkeys(annotations(pod).keys() & {RESTART_AT, STALE_SINCE})
     stamp = why.spec.record
     return Patch.of(POD, pod, annotate({**(annotations(stamp.body) if stamp else {}), **notes})) if notes else stamp
 
@@ -201,7 +206,7 @@ def under_way(restart: Restart, state: DriftState, text: str, reason: Reason | N
 
 def _failure(restart: Restart) -> tuple[Reason, str]:
     reason, text = _FAILURES[restart.failure or Failure.LATE]
-    advice = "; correct or revert the spec, or run podmend release" * (reason is Reason.FAILED)
+    advice = "; correct or revert the spec, or run podmend release" if reason is Reason.FAILED else ""
     return reason, f"{causes.describe(restart.causes, restart.fields)}: {text}{advice}"
 
 
@@ -221,7 +226,7 @@ def _without_pod(kind: Restartable, seen: Observation, pods: Pods, restart: Rest
     def plan(state: DriftState, text: str, reason: Reason | None = None) -> DriftPlan:
         if not ours:
             return DriftPlan(Drift(state=state, reason=reason), text)
-        return replace(under_way(restart, state, text, reason), pins=pins)
+        return replace(under_way(restart, state, text, reason), to_remove=pins)
 
     if pods.leader and _overdue(pods.leader, seen, restart if ours else None):
         return plan("Stuck", _OLD_POD_STAYS, Reason.TERMINATING)

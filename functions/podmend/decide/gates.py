@@ -1,4 +1,14 @@
-"""Everything that can stand between a stale pod and its remedy. Each gate passes, or says why it holds."""
+"""Everything that can stand between a stale pod and its remedy. Each gate passes, or says why it holds.
+
+Some restarts skip some gates:
+
+    approved, or asked for      evidence, mode, window
+    reverts a failed change     evidence, mode
+    in a rollout                mode
+    replaces a broken pod       window, the delay for flapping
+    past `max-stale`            busy, idle
+    a resize in place           all that guard against an eviction: preflight, notice, idle
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,7 +29,7 @@ Gate = Callable[[C], Hold | None]
 
 
 def inactive(stale: StalePod) -> Hold | None:
-    stays = stale.comparison.kind.failed_pod_stays if stale.pods.failed and not stale.mends else ""
+    stays = stale.comparison.kind.failed_pod_stays if stale.pods.failed and not stale.replaces_broken_pod else ""
     return Hold("Held", Reason.INACTIVE, why) if (why := stale.pods.inactive or stays) else None
 
 
@@ -29,14 +39,20 @@ def evidence(stale: Candidate) -> Hold | None:
     return Hold("Unknown", Reason.EVIDENCE, stale.why.spec.difference.doubt)
 
 
-def as_stored(stale: Candidate) -> Hold | None:
-    """`status` repeats no dry run or probe, and goes by the verdict of whoever made one."""
+def stored_hold(stale: Candidate) -> Hold | None:
+    """The hold in the stored verdict, if that is about this pod and this generation."""
     seen = stale.seen
     stored, state = Since.of(seen.resource), seen.stored(DRIFT)
-    text = seen.state.drift.removeprefix(f"{stale.why}: ")
-    if stored.reason not in seen.trusted or seen.verdict_is_behind or stored.about != stale.why.pod:
+    if stored.reason not in set(Reason) or seen.verdict_is_behind or stored.about != stale.why.pod:
         return None
+    text = seen.state.drift.removeprefix(f"{stale.why}: ")
     return Hold("Stuck" if state == "Stuck" else "Held" if state == "Held" else "Drifted", Reason(stored.reason), text)
+
+
+def as_stored(stale: Candidate) -> Hold | None:
+    """`status` repeats no dry run or probe, and goes by the verdict of whoever made one."""
+    found = stored_hold(stale) if stale.seen.trusted else None
+    return found if found and found.reason in stale.seen.trusted else None
 
 
 def valid_policy(stale: Candidate) -> Hold | None:
@@ -49,34 +65,38 @@ def mode(stale: Candidate) -> Hold | None:
         return Hold("Drifted", Reason.MODE, "the mode is off")
     if stale.approved or stale.reverts or stale.in_rollout:
         return None
+    advice = "approve is locked" if "approve" in policy.locked else "podmend rollout or approve lets it through"
     if policy.mode == "report":
-        return Hold("Drifted", Reason.MODE, "report mode; podmend rollout or approve lets it through")
+        return Hold("Drifted", Reason.MODE, f"report mode; {advice}")
     if policy.on_config_change == "report" and stale.why.certain == {Cause.CONFIG}:
-        return Hold("Drifted", Reason.MODE, "on-config-change is report; podmend rollout or approve lets it through")
+        return Hold("Drifted", Reason.MODE, f"on-config-change is report; {advice}")
     return None
 
 
 def window(stale: StalePod) -> Hold | None:
-    if stale.approved or stale.mends or not (opening := stale.seen.policy.next_opening(stale.seen.now)):
+    if stale.approved or stale.replaces_broken_pod or not (opening := stale.seen.policy.next_opening(stale.seen.now)):
         return None
     return Hold("Held", Reason.WINDOW, f"outside the window, which opens at {format_time(opening)}", opening)
 
 
 def pause(stale: Candidate) -> Hold | None:
+    if not stale.seen.paused():
+        return None
+    text = "podmend is paused" if stale.seen.budget().paused else "podmend is paused in this namespace"
+    return Hold("Held", Reason.PAUSED, text)
+
+
+def zero_budget(stale: Candidate) -> Hold | None:
     limits = stale.seen.policy
-    if stale.seen.paused():
-        return Hold(
-            "Held", Reason.PAUSED, "podmend is paused" + " in this namespace" * (not stale.seen.budget().paused)
-        )
-    if 0 in (limits.max_restarts, limits.max_restarts_per_namespace):
-        setting = "max-restarts" if limits.max_restarts == 0 else "max-restarts-per-namespace"
-        return Hold("Held", Reason.MAX_RESTARTS, f"{setting} is 0")
-    return None
+    if 0 not in (limits.max_restarts, limits.max_restarts_per_namespace):
+        return None
+    setting = "max-restarts" if limits.max_restarts == 0 else "max-restarts-per-namespace"
+    return Hold("Held", Reason.MAX_RESTARTS, f"{setting} is 0")
 
 
 def backoff(stale: Candidate) -> Hold | None:
     """A failed pod is replaced at once the first time, and then after 1, 2, 4 and 8 minutes."""
-    if stale.why.causes != (Cause.FAILURE,) or not (done := remedies.recreations(stale.restart)):
+    if not stale.failed_again or not (done := remedies.recreations(stale.restart)):
         return None
     if done >= MAX_RECREATIONS:
         return Hold("Stuck", Reason.FAILED, f"it was replaced {done} times in a row; podmend release tries again")
@@ -95,7 +115,7 @@ def past_restarts(stale: StalePod) -> Hold | None:
     if breaker.tripped(stale.past.attempts, stale.why.revision):
         text = "two replacements still differ; podmend tries again when the spec changes, or after podmend release"
         return Hold("Stuck", Reason.BREAKER, text)
-    if not stale.mends and (until := breaker.not_before(stale.past.attempts, stale.seen.now)):
+    if not stale.replaces_broken_pod and (until := breaker.not_before(stale.past.attempts, stale.seen.now)):
         return Hold("Held", Reason.FLAPPING, f"restarted too often; delayed until {format_time(until)}", until)
     return None
 
@@ -123,6 +143,7 @@ FOR_PODS: tuple[Gate[StalePod], ...] = (
     in_use.busy,
     window,
     pause,
+    zero_budget,
     backoff,
     still_waiting,
     past_restarts,
@@ -132,7 +153,7 @@ FOR_PODS: tuple[Gate[StalePod], ...] = (
     slot,
     _unless_resized(in_use.idle),
 )
-FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = (valid_policy, as_stored, mode, in_use.busy, pause, slot)
+FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = (valid_policy, as_stored, mode, in_use.busy, pause, zero_budget, slot)
 _PASSES_WITH_TIME_OR_A_WORD = {
     Reason.MODE,
     Reason.BUSY,
@@ -145,16 +166,20 @@ _PASSES_WITH_TIME_OR_A_WORD = {
 
 def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
     """Past a locked `max-stale`, a gate holds only if it would without the resource's own annotations too."""
-    compels = stale.seen.policy.compels
-    compelled = stale.without_annotations() if compels and stale.overdue else None
-    try:
-        holds = (gate(stale) and gate(compelled) if compelled else gate(stale) for gate in gates)
-        found = next(filter(None, holds), None)
-    except MissingRight as error:
-        return Hold("Held", Reason.RIGHTS, str(error))
-    if found and compels and not compelled:
-        return replace(found, until=min(filter(None, (found.until, stale.overdue_at))))
-    return found
+    locked = stale.seen.policy.max_stale_is_locked
+    bare = stale.without_annotations() if locked and stale.overdue else None
+    for gate in gates:
+        try:
+            found = gate(stale)
+            if found and bare:
+                found = gate(bare)
+        except MissingRight as error:
+            return Hold("Held", Reason.RIGHTS, str(error))
+        if found and locked and not bare:
+            return replace(found, until=min(filter(None, (found.until, stale.overdue_at))))
+        if found:
+            return found
+    return None
 
 
 def hold(stale: StalePod) -> Hold | None:

@@ -22,7 +22,7 @@ def busy(stale: Candidate) -> Hold | None:
     if stale.overdue:
         return None
     seen = stale.seen
-    names = frozenset({"busy"}).difference(seen.policy.locked)
+    names = frozenset[str]() if finished(stale.pod) else frozenset({"busy"}).difference(seen.policy.locked)
     on_pod, faults = policies.resolve(policies.from_annotations(annotations(stale.pod), names, "the pod's"))
     for whose, value in (("resource", seen.policy.busy), ("pod", on_pod.busy)):
         if value is True:
@@ -47,7 +47,7 @@ def notice(stale: Candidate) -> Hold | None:
 def idle(stale: StalePod) -> Hold | None:
     """A pod that isn't ready and gives no answer serves no one."""
     probe = stale.seen.policy.idle_probe
-    if not probe or stale.overdue or finished(stale.pod):
+    if not probe or stale.overdue or finished(stale.pod) or Reason.NOT_IDLE in stale.seen.trusted:
         return None
     pod, answer, why = stale.whole_pod, None, "the pod gives podmend no answer"
     if dig(pod, "spec", "hostNetwork"):

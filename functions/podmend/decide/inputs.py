@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from podmend.kinds.restartable import Restartable
 from podmend.model.errors import MissingRight
-from podmend.model.objects import Obj, annotations, uid
+from podmend.model.objects import Obj, annotations, condition, uid
 from podmend.model.observation import AskData, AskKey, Observation
 from podmend.model.policy import PREFIX
 from podmend.model.reference import SECRET, is_name
@@ -74,7 +74,9 @@ def questions(kind: Restartable, seen: Observation) -> list[AskData]:
 
 def _of_config(kind: Restartable, seen: Observation) -> Inputs:
     used, asked = _used(kind, seen), questions(kind, seen)
-    inputs = Inputs(unchecked=f"only {_MOST_OBJECTS} ConfigMaps and Secrets were checked" * (len(used) > len(asked)))
+    inputs = Inputs()
+    if len(used) > len(asked):
+        inputs.unchecked = f"only {_MOST_OBJECTS} ConfigMaps and Secrets were checked"
     seen.expect(*asked)
     for question in asked:
         data = seen.try_asking(question)
@@ -84,13 +86,20 @@ def _of_config(kind: Restartable, seen: Observation) -> Inputs:
             inputs.unchecked = f"its {question.type.kind}s weren't checked: {lack}"
         elif key or question.type != SECRET:
             uses, salt = used[question], key + seen.uid
+            # Another key, or another choice of entries, makes it a new input, and so a first sight.
             use_id = digest(sorted({use.key or "" for use in uses}), salt, 4)
             inputs.digests[f"{question.type.kind}/{question.name}#{use_id}"] = _digest(data, uses, salt)
     return inputs
 
 
+def _blocks_start(use: Use, data: Mapping[str, str] | None) -> bool:
+    if data is None:
+        return use.required
+    return bool(use.key) and use.key_required and use.key not in data
+
+
 def _digest(data: Mapping[str, str] | None, uses: set[Use], salt: str) -> str:
-    if any(use.required if data is None else use.key and use.key_required and use.key not in data for use in uses):
+    if any(_blocks_start(use, data) for use in uses):
         return _MISSING
     keys = {use.key for use in uses}
     return digest({key: value for key, value in (data or {}).items() if None in keys or key in keys}, salt)
@@ -98,10 +107,11 @@ def _digest(data: Mapping[str, str] | None, uses: set[Use], salt: str) -> str:
 
 def baseline(pod: Obj, restart: Restart) -> dict[str, str]:
     """A replacement started with the inputs that podmend last saw before it came."""
-    if Baseline.key in annotations(pod):
-        return Baseline.of(pod).digests
     replaces = restart.phase is not Phase.ENDED and restart.pod != uid(pod) and restart.replacement in ("", uid(pod))
-    return restart.inputs if replaces else {}
+    known = Baseline.of(pod).digests if Baseline.key in annotations(pod) else restart.inputs if replaces else {}
+    if condition(pod, "PodScheduled").get("status") == "False":  # It has read no data yet.
+        return {key: value for key, value in known.items() if key == RESTART_ON}
+    return known
 
 
 def notes(seen: Observation, pod: Obj, old: Mapping[str, str], now: Inputs, spec_is_current: bool) -> dict[str, str]:
@@ -111,6 +121,6 @@ def notes(seen: Observation, pod: Obj, old: Mapping[str, str], now: Inputs, spec
     # While the spec is stale, or a right is missing, the pod may use what this look didn't read.
     unsure = seen.policy.on_config_change != "ignore" and (now.unchecked or not spec_is_current)
     kept = {key: value for key, value in old.items() if key in now.digests or (unsure and key != RESTART_ON)}
-    gained = now.present if len(kept) <= 2 * _MOST_OBJECTS else {}
+    gained = now.present if len(kept) <= 2 * _MOST_OBJECTS else {}  # Held edits mustn't grow it without end.
     new = Baseline(uid=uid(pod), digests=gained | kept)
     return {} if new == Baseline.read(pod) else {Baseline.key: new.dump()}

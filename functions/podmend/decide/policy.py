@@ -85,7 +85,7 @@ def with_resource(inherited: Settings, found: Mapping[str, str]) -> Settings:
     if not (own := from_annotations(found)):
         return inherited
     above = resolve(inherited)[0]
-    if above.compels and above.mode != "off":
+    if above.max_stale_is_locked and above.mode != "off":
         # Under `off` podmend would store no clock, and `max-stale` would never come.
         own = tuple(
             (name, "report" if (name, *listed(text)) == ("mode", "off") else text, at) for name, text, at in own
@@ -105,14 +105,16 @@ def _invalid(values: dict[str, str]) -> list[str]:
 
 @lru_cache(maxsize=256)
 def resolve(settings: Settings) -> tuple[Policy, tuple[str, ...]]:
-    """The policy, and a message for each value that can't be understood."""
-    values, sources = ({setting[0]: setting[part] for setting in settings} for part in (1, 2))
+    """The policy, and a message for each value that can't be understood. The one beneath such a value wins."""
+    winners = {setting[0]: setting for setting in settings}
+    values = {name: text for name, text, _ in winners.values()}
     bad = _invalid(values)
     # A slip among the locked names mustn't unlock the others.
-    values = {name: text for name, text in values.items() if name not in bad or name == "locked"}
-    if {"dry-run", "namespaces", "kinds"} & set(bad):
-        # Where podmend may write is itself in doubt.
-        values["dry-run"] = "true"
-    policy = Policy.model_validate(values)
-    faults = tuple(f"{sources[name]} must be {_EXPECTED[name]}" for name in bad)
-    return policy.model_copy(update={"kinds": policy.kinds or tuple(KINDS)}), faults
+    if dropped := {winners[name] for name in bad if name != "locked"}:
+        policy = resolve(tuple(setting for setting in settings if setting not in dropped))[0]
+    else:
+        policy = Policy.model_validate(values)
+    # Where podmend may write can itself be in doubt.
+    dry_run = policy.dry_run or bool({"dry-run", "namespaces", "kinds"} & set(bad))
+    faults = tuple(f"{winners[name][2]} must be {_EXPECTED[name]}" for name in bad)
+    return policy.model_copy(update={"kinds": policy.kinds or tuple(KINDS), "dry_run": dry_run}), faults

@@ -12,7 +12,7 @@ from podmend.model.objects import Obj, annotations, condition, container_statuse
 from podmend.model.observation import AskBudget, AskLease, BudgetView, Observation, Release
 from podmend.model.plan import BudgetChange, FinishRestart
 from podmend.model.policy import Policy
-from podmend.model.stored import DRIFT, STAMPS, Cause, Phase, Remedy, Restart, Rollout
+from podmend.model.stored import DRIFT, STAMPS, Cause, History, Phase, Remedy, Restart, Rollout
 
 
 def latest(seen: Observation, pods: Pods, resized_to: str = "") -> Restart:
@@ -30,14 +30,20 @@ def latest(seen: Observation, pods: Pods, resized_to: str = "") -> Restart:
     if not unsure or isinstance(lease := seen.try_asking(AskLease()), MissingRight):
         return stored
     noted = lease.restart if lease.restart and lease.restart.uid == seen.uid else stored
-    if pods.live and noted.identity[:3] == (uid(pods.live), resized_to, Remedy.RESIZE):
+    if pods.live and (noted.pod, noted.revision, noted.remedy) == (uid(pods.live), resized_to, Remedy.RESIZE):
         return stored if noted.identity == stored.identity else noted
-    evicted = [each for each in lease.history.attempts if not (pods.live and each.pod == uid(pods.live))]
+    return _unrecorded_eviction(seen, pods, lease.history, stored, noted) or stored
+
+
+def _unrecorded_eviction(
+    seen: Observation, pods: Pods, history: History, stored: Restart, noted: Restart
+) -> Restart | None:
+    evicted = [each for each in history.attempts if not (pods.live and each.pod == uid(pods.live))]
     if not evicted or (last := evicted[-1]).outcome != "open" or last.pod == stored.removes:
-        return stored
+        return None
     forgotten = seen.now - last.at > timedelta(seconds=last.grace) + seen.policy.ready_timeout + PROBATION
     if forgotten and not _has_slot(seen):
-        return stored
+        return None
     if noted.removes == last.pod:
         return noted
     known = last.model_dump(include={"pod", "name", "fields", "at", "grace"})
@@ -78,6 +84,10 @@ def _bad_ends(pod: Obj) -> list[tuple[int, Obj]]:
     return found
 
 
+def crashes(pod: Obj) -> int:
+    return sum(count for count, _ in _bad_ends(pod)) + (phase(pod) == "Failed")
+
+
 def signs(seen: Observation, pods: Pods, health: Health, current: bool) -> Signs:
     over = bool(pods.inactive) and not pods.failed
     if (pod := pods.live) is None:
@@ -91,26 +101,27 @@ def signs(seen: Observation, pods: Pods, health: Health, current: bool) -> Signs
         ready=health.readiness.state == "Ready",
         ready_at=parse_time(condition(pod, "Ready").get("lastTransitionTime")),
         excused=health.excused,
-        crashes=sum(count for count, _ in ends) + (phase(pod) == "Failed"),
+        crashes=crashes(pod),
         crashed_at=max(filter(None, (parse_time(end.get("finishedAt")) for _, end in ends)), default=None),
     )
 
 
 def policy_for(restart: Restart, seen: Observation) -> Policy:
-    """A rollout may bring its own `min-ready`."""
-    rollout = Rollout.of(seen.resource) if seen.stored(Rollout.key) else None
-    if not rollout or rollout.min_ready is None or "min-ready" in seen.policy.locked:
-        return seen.policy
-    own = seen.policy.model_copy(update={"min_ready": timedelta(seconds=rollout.min_ready)})
-    return own if rollout.revision == restart.revision else seen.policy
+    """A rollout may bring its own `min-ready`, though no shorter one than a locked policy's."""
+    policy, rollout = seen.policy, Rollout.of(seen.resource) if seen.stored(Rollout.key) else None
+    if not rollout or rollout.min_ready is None or rollout.revision != restart.revision:
+        return policy
+    own = timedelta(seconds=rollout.min_ready)
+    return policy.model_copy(update={"min_ready": max(own, policy.min_ready) if "min-ready" in policy.locked else own})
 
 
 def advance(before: Restart, seen: Observation, health: Health, shown: Signs) -> Restart:
     if before.phase is Phase.ENDED:
         return before
     restart = restarts.advance(before, shown, policy_for(before, seen))
-    # The event of an edit usually comes before the news of its commit.
-    if seen.commit and not restart.commit and {*restart.causes} - {Cause.REQUEST, Cause.FAILURE}:
+    # The event of an edit usually comes before the news of its commit. If the pod is stale again, that is the next's.
+    from_git = {*restart.causes} - {Cause.REQUEST, Cause.FAILURE}
+    if seen.commit and not restart.commit and from_git and (shown.current or not shown.pod):
         restart = restart.but(commit=seen.commit)
     return restart.but(phase=Phase.RELEASED) if _is_released(restart, seen, health) else restart
 

@@ -14,7 +14,7 @@ from podmend.model.report import Readiness, ReadinessState, Reason
 from podmend.model.stored import READINESS, Restart, Trouble
 
 
-class Cause(StrEnum):
+class Symptom(StrEnum):
     """Why a pod isn't working."""
 
     NOT_CREATED = "not created"
@@ -32,12 +32,12 @@ class Cause(StrEnum):
 
 
 _WAITING = {
-    **dict.fromkeys(("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"), Cause.IMAGE_PULL),
-    "CrashLoopBackOff": Cause.CRASH_LOOP,
-    "CreateContainerConfigError": Cause.CONFIGURATION,
+    **dict.fromkeys(("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"), Symptom.IMAGE_PULL),
+    "CrashLoopBackOff": Symptom.CRASH_LOOP,
+    "CreateContainerConfigError": Symptom.CONFIGURATION,
 }
-_WONT_PASS = {Cause.IMAGE_PULL, Cause.CONFIGURATION, Cause.CRASH_LOOP, Cause.OUT_OF_MEMORY, Cause.DYING}
-_FAULTS = _WONT_PASS | {Cause.UNSCHEDULABLE, Cause.FAILED}
+_WONT_PASS = {Symptom.IMAGE_PULL, Symptom.CONFIGURATION, Symptom.CRASH_LOOP, Symptom.OUT_OF_MEMORY, Symptom.DYING}
+_FAULTS = _WONT_PASS | {Symptom.UNSCHEDULABLE, Symptom.FAILED}
 _LARGE = 20
 """Up to this many executors, listing them costs too little to be worth avoiding."""
 _LIFE = timedelta(minutes=5)
@@ -64,12 +64,12 @@ class Health:
 @dataclass(frozen=True)
 class _Shortfall:
     subject: str
-    causes: frozenset[Cause] = frozenset()
+    causes: frozenset[Symptom] = frozenset()
     excused: bool = False
 
     def __str__(self) -> str:
         """With no count, since the message is stored."""
-        named = sorted(self.causes - {Cause.STARTING}) or self.causes
+        named = sorted(self.causes - {Symptom.STARTING}) or self.causes
         return f"{self.subject}: {', '.join(named)}" if named else self.subject
 
 
@@ -110,9 +110,7 @@ def decide(kind: Kind, seen: Observation, pods: Pods) -> Health:
     trouble = _with_deaths(_trouble(seen, pods, same_wait), pods, ready, seen.now)
 
     def verdict(state: ReadinessState) -> Readiness:
-        return Readiness(
-            state=state, required=pods.required, ready=ready, reason=Reason.FAILED if pods.failed else None
-        )
+        return Readiness(state=state, required=pods.required, ready=ready, reason=_reason(seen, pods))
 
     if pods.inactive:
         return Health(verdict("Inactive"), pods.inactive, pods.attempt, was_ready, trouble=trouble)
@@ -141,6 +139,14 @@ def decide(kind: Kind, seen: Observation, pods: Pods) -> Health:
         broken=bool(short.causes & _FAULTS) or (late and not (pods.leader and _working(pods.leader, pods))),
         look_again=min(filter(None, (None if late else deadline, dying_until)), default=None),
     )
+
+
+def _reason(seen: Observation, pods: Pods) -> Reason | None:
+    if pods.failed:
+        return Reason.FAILED
+    if pods.live and phase(pods.live) == "Succeeded":
+        return Reason.FINISHED
+    return Reason.POLICY if seen.faults and not pods.inactive else None
 
 
 def _failure(pods: Pods) -> str:
@@ -173,39 +179,41 @@ def _done(pod: Obj, pods: Pods) -> bool:
     return phase(pod) == "Succeeded" or dig(exit_of(pod, pods.main), "exitCode") == 0
 
 
-def _causes(pod: Obj, pods: Pods) -> Iterator[Cause]:
+def _causes(pod: Obj, pods: Pods) -> Iterator[Symptom]:
     if terminating(pod):
-        yield Cause.TERMINATING
+        yield Symptom.TERMINATING
     scheduled = condition(pod, "PodScheduled")
     # A sweep keeps no specs, but it does keep whether there are gates.
     if dig(pod, "spec", "schedulingGates") or pod.get("gated") or scheduled.get("reason") == "SchedulingGated":
-        yield Cause.GATE
+        yield Symptom.GATE
     if scheduled.get("status") == "False":
-        yield Cause.UNSCHEDULABLE
+        yield Symptom.UNSCHEDULABLE
     for container in container_statuses(pod):
         ends = (dig(container, state, "terminated", "reason") for state in ("state", "lastState"))
         if not container.get("ready") and "OOMKilled" in ends:
-            yield Cause.OUT_OF_MEMORY
+            yield Symptom.OUT_OF_MEMORY
         elif waiting := _WAITING.get(dig(container, "state", "waiting", "reason")):
             yield waiting
     if phase(pod) == "Failed":
-        yield Cause.FAILED
-    yield Cause.EXITED if exit_of(pod, pods.main) else Cause.STARTING
+        yield Symptom.FAILED
+    yield Symptom.EXITED if exit_of(pod, pods.main) else Symptom.STARTING
 
 
 def _shortfall(pods: Pods, ready: int, dying: bool) -> _Shortfall | None:
     if pods.awaited:
         return _Shortfall(pods.awaited)
     if not (pods.leader and _working(pods.leader, pods)):
-        cause = next(_causes(pods.leader, pods)) if pods.leader else Cause.NOT_CREATED
-        return _Shortfall(f"the {pods.role}", frozenset({cause}), excused=cause is Cause.GATE)
+        cause = next(_causes(pods.leader, pods)) if pods.leader else Symptom.NOT_CREATED
+        return _Shortfall(f"the {pods.role}", frozenset({cause}), excused=cause is Symptom.GATE)
     if dying:
-        return _Shortfall("executors", frozenset({Cause.DYING}))
+        return _Shortfall("executors", frozenset({Symptom.DYING}))
     if ready >= pods.required:
         return None
     unready = [pod for pod in pods.executors if not _working(pod, pods) and not terminating(pod)]
     causes = [next(_causes(pod, pods)) for pod in unready if not _done(pod, pods)]
     if not causes and ready + len(unready) >= pods.required:
-        return _Shortfall("executors", frozenset({Cause.EXITED}), excused=True)
-    queued = Cause.GATE in causes and (set(causes) == {Cause.GATE} or ready + causes.count(Cause.GATE) >= pods.required)
-    return _Shortfall("executors", frozenset(causes or {Cause.NOT_CREATED}), excused=queued)
+        return _Shortfall("executors", frozenset({Symptom.EXITED}), excused=True)
+    queued = Symptom.GATE in causes and (
+        set(causes) == {Symptom.GATE} or ready + causes.count(Symptom.GATE) >= pods.required
+    )
+    return _Shortfall("executors", frozenset(causes or {Symptom.NOT_CREATED}), excused=queued)

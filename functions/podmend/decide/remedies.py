@@ -1,6 +1,6 @@
 """The least that mends a stale pod: a resize in place, or else an eviction. The operator then builds the next."""
 
-from podmend.decide import breaker, since, stamps
+from podmend.decide import breaker, progress, since, stamps
 from podmend.decide.candidate import Candidate, StalePod
 from podmend.decide.restart import needs_mending
 from podmend.model.errors import MissingRight
@@ -59,6 +59,8 @@ def _not_resizable(stale: StalePod) -> str:
             return "a JVM keeps its heap size"
         if sizes.restarts_for(live.get(container, {}), resource):
             return "its resizePolicy would restart the container anyway"
+    if any(dig(each, "valueFrom", "resourceFieldRef") for one in live.values() for each in one.get("env", ())):
+        return "a variable holds a size, and would keep the old one"
     return ""
 
 
@@ -73,7 +75,8 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
     pod = stale.whole_pod if isinstance(stale, StalePod) else stale.pod
     goes_on = needs_mending(earlier) or earlier.phase is Phase.WAITING
     # A revert goes back to the pod that is stale now or, past any failed tries, to the last that worked.
-    before = (*earlier.before[:2] * goes_on, *map(why.reverted, stamps.revisions_of(pod, seen.resource)))
+    last_that_worked = earlier.before[:2] if goes_on else ()
+    before = (*last_that_worked, *map(why.reverted, stamps.revisions_of(pod, seen.resource)))
     same_spec = earlier.phase is not Phase.ENDED and earlier.spec_revision == why.spec.revision
     from_git = {*why.causes} - {Cause.REQUEST, Cause.FAILURE}
     restart = Restart(
@@ -88,7 +91,8 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
         inputs=why.inputs.present,
         commit=since.commit_of(seen, why.revision) if from_git else "",
         note=note,
-        recreations=recreations(earlier) + 1 if why.causes == (Cause.FAILURE,) else int(why.failed),
+        recreations=recreations(earlier) + 1 if stale.failed_again else int(why.failed),
+        crashes=progress.crashes(pod) if remedy is Remedy.RESIZE else 0,
         fields=why.fields[:20],
         exact=why.spec.exact or (earlier.exact and same_spec),
         at=seen.now,

@@ -72,13 +72,14 @@ def is_resizing(restart: Restart, pod: str) -> bool:
 
 
 def advance(restart: Restart, signs: Signs, policy: Policy) -> Restart:
-    if restart.phase is Phase.ENDED or signs.pod == restart.removes != "":
+    read_before_the_eviction = bool(signs.pod) and signs.pod == restart.removes
+    if restart.phase is Phase.ENDED or read_before_the_eviction:
         return restart
     if is_resizing(restart, signs.pod) and not signs.over:
         if signs.size != "in effect":
             given_up = signs.size == "infeasible" or _due(restart, signs, policy)
             return restart.but(phase=Phase.WAITING) if given_up else restart
-        restart = _meet_pod(restart, signs).but(crashes=signs.crashes)  # Earlier crashes say nothing of the size.
+        restart = _meet_pod(restart, signs).but(crashes=restart.crashes)  # Those from before the resize don't count.
     watched_pod_is_gone = restart.phase in (Phase.DONE, Phase.RELEASED) and restart.replacement not in ("", signs.pod)
     if signs.over or watched_pod_is_gone or restart.phase is Phase.WAITING:
         return restart.but(phase=Phase.ENDED)

@@ -11,10 +11,12 @@ from podmend.decide.causes import Staleness
 from podmend.decide.compare import Judgement
 from podmend.decide.drift import DriftPlan
 from podmend.decide.readiness import Health
+from podmend.decide.restart import Signs
 from podmend.kinds.kind import Extras, Kind, Pods
 from podmend.model.objects import uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold
+from podmend.model.policy import RESTART
 from podmend.model.report import Reason
 from podmend.model.stored import Phase, Remedy, Restart
 
@@ -25,9 +27,13 @@ def decide(kind: Kind, seen: Observation, pods: Pods, health: Health, extras: Ex
         return plan
     stopped, before = extras.reason is Reason.REQUEUED, progress.latest(seen, pods)
     signs = progress.signs(seen, pods, health, current=True)
+    if signs.pod == before.removes:  # Its operator takes the old driver away, and may fail to.
+        signs = Signs(seen.now, old_pod_stays=bool(pods.leader), over=signs.over)
     restart = progress.advance(before, seen, health, replace(signs, over=signs.over and not stopped))
     if restart.phase is Phase.REPLACING:
         plan = drift.under_way(restart, "Restarting", "it is being submitted again")
+    elif before.phase is Phase.REPLACING and restart.phase is Phase.FAILED:
+        plan = replace(drift.current(restart, seen, None), to_remove=(RESTART,))  # One request is one try.
     elif extras.resubmission and pods.live and not stopped and causes.is_requested(seen, pods):
         stale = Candidate(seen, pods, Staleness(uid(pods.live), Judgement(""), requested=True), restart)
         remedy = extras.resubmission
@@ -39,4 +45,4 @@ def decide(kind: Kind, seen: Observation, pods: Pods, health: Health, extras: Ex
             plan = drift.starting(stale, remedies.start(stale, Remedy.RESUBMIT, remedy, health.broken))
     elif restart.phase is Phase.FAILED or (restart.phase is Phase.VERIFYING and restart.ready_since):
         plan = drift.current(restart, seen, None)
-    return drift.followed(plan, kind, seen, pods, before, restart)
+    return drift.with_progress(plan, kind, seen, pods, before, restart)

@@ -52,9 +52,8 @@ def state(seen: Observation, drift: DriftPlan | None, health: Health | None, ext
 
 
 def progress(drift: DriftPlan) -> Notes:
-    return {Restart.key: None if drift.restart.phase is Phase.ENDED else drift.restart.dump()} | dict.fromkeys(
-        drift.pins
-    )
+    record = None if drift.restart.phase is Phase.ENDED else drift.restart.dump()
+    return {Restart.key: record, **dict.fromkeys(drift.to_remove)}
 
 
 def notes(seen: Observation, new: State, clocks: Since, drift: DriftPlan | None, health: Health | None) -> Notes:

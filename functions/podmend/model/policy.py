@@ -52,6 +52,11 @@ def listed(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part.strip().lower() for part in text.split(",") if part.strip()))
 
 
+def _with_whole_window(locked: tuple[str, ...]) -> tuple[str, ...]:
+    """Another duration or zone would move a locked window."""
+    return (*locked, "window-duration", "window-timezone") if "window" in locked else locked
+
+
 def _namespaces(text: str) -> tuple[str, ...]:
     try:
         return tuple(map(checked_namespace, listed(text)))
@@ -125,7 +130,7 @@ class Policy(BaseModel):
     max_stale: Annotated[
         timedelta | None, BeforeValidator(_duration_or_never), Field(description="a duration such as 24h, or never")
     ] = None
-    locked: Names = ()
+    locked: Annotated[Names, AfterValidator(_with_whole_window)] = ()
     window: Annotated[str | None, BeforeValidator(_cron), Field(description="a cron time such as 0 2 * * *")] = None
     window_duration: Duration = timedelta(hours=1)
     window_timezone: Annotated[str, AfterValidator(_zone), Field(description="a zone such as Europe/Berlin")] = "UTC"
@@ -152,8 +157,8 @@ class Policy(BaseModel):
         return self.max_restarts is not None or self.max_restarts_per_namespace is not None
 
     @property
-    def compels(self) -> bool:
-        """Past `max-stale`, none of a resource's own annotations holds its restart."""
+    def max_stale_is_locked(self) -> bool:
+        """Past `max-stale`, none of a resource's own annotations then holds its restart."""
         return self.max_stale is not None and "max-stale" in self.locked
 
     def next_opening(self, now: datetime) -> datetime | None:

@@ -26,6 +26,7 @@ class Reason(StrEnum):
     DISRUPTION_BUDGET = "disruption-budget"
     EVIDENCE = "evidence"
     FAILED = "failed"
+    FINISHED = "finished"
     FLAPPING = "flapping"
     FOREIGN = "foreign"
     INACTIVE = "inactive"
@@ -83,7 +84,9 @@ class Readiness(Reported):
     state: ReadinessState
     required: int = Field(0, description="Executors needed.")
     ready: int = Field(0, description="Ready executors of the current attempt.")
-    reason: _ReasonText | None = Field(None, description="`failed`, or `requeued` while podmend has it stopped.")
+    reason: _ReasonText | None = Field(
+        None, description="`failed`, `finished`, `requeued`, or `policy` for a bad setting."
+    )
     since: datetime | None = Field(None, description="Since when it has been Waiting or TimedOut.")
 
 

@@ -27,6 +27,7 @@ OBSERVED_GENERATION = "podmend.dev/observed-generation"
 TEMPLATE_HASH = "podmend.dev/template-hash"
 TEMPLATE_FIELDS = "podmend.dev/template-fields"
 RESTART_AT = "podmend.dev/restart-at"
+STALE_SINCE = "podmend.dev/stale-since"
 
 # Anyone who may edit a resource can forge its annotations, and no sum of these may overflow.
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
@@ -394,6 +395,6 @@ ON_RESOURCES = (
     *(each.key for each in (State, Since, Restart, Trouble, Submission, Requeue)),
 )
 STAMPS = (TEMPLATE_HASH, TEMPLATE_FIELDS, Stamp.key, Supplement.key, KnownDifference.key)
-ON_PODS = (*STAMPS, Baseline.key, RESTART_AT)
+ON_PODS = (*STAMPS, Baseline.key, RESTART_AT, STALE_SINCE)
 WRITTEN = frozenset((*ON_RESOURCES, *ON_PODS))
 """Every annotation that podmend keeps on objects that aren't its own."""

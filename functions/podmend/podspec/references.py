@@ -26,6 +26,10 @@ def _use(word: str, reference: Obj, key: str | None, *, named: bool = True) -> U
     return Use(_TYPES[word], name, key, required, required and named)
 
 
+def _plain(path: str) -> str:
+    return "/".join(part for part in path.split("/") if part not in ("", "."))
+
+
 def uses(spec: Obj) -> Iterator[Use]:
     """Of a PodSpec in canonical form. A pull secret is no part of it: only the kubelet reads that, before the start."""
     containers = [*spec.get("initContainers", ()), *spec.get("containers", ())]
@@ -37,7 +41,7 @@ def uses(spec: Obj) -> Iterator[Use]:
             wholes = (each.get(f"{word}Ref") for each in container.get("envFrom", ()))
             yield from (_use(word, each, None) for each in wholes if each)
         for mount in container.get("volumeMounts", ()):
-            mounted.setdefault(mount.get("name", ""), set()).add(mount.get("subPath", "").strip("/"))
+            mounted.setdefault(mount.get("name", ""), set()).add(_plain(mount.get("subPath", "")))
     for volume in spec.get("volumes", ()):
         for source in (volume, *(dig(volume, "projected", "sources") or ())):
             for word in _TYPES.keys() & source.keys():
@@ -49,6 +53,6 @@ def _files(word: str, source: Obj, sub_paths: set[str]) -> Iterator[Use]:
     if "items" not in source:
         yield from (_use(word, source, path or None, named=False) for path in sub_paths)
     for item in source.get("items", ()):
-        parts = item.get("path", "").split("/")
+        parts = _plain(item.get("path", "")).split("/")
         if any("/".join(parts[:depth]) in sub_paths for depth in range(min(len(parts), 20) + 1)):
             yield _use(word, source, item.get("key", ""))

@@ -6,7 +6,7 @@ first stopped if they are still the same, and starts with a new canary if they a
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -38,54 +38,55 @@ class _Rank(IntEnum):
     LET_THROUGH, BROKEN_BY_A_CHANGE, READY, UNREADY, HELD, REFUSED = range(6)
 
 
-@dataclass
-class Selection:
-    revisions: dict[Ref, str] = field(default_factory=dict)
-    """The rollout's members, in the order in which they go."""
-    marked: dict[Ref, Rollout] = field(default_factory=dict)
-    """All that have a mark, also from an earlier rollout."""
-    enforcing: list[Ref] = field(default_factory=list)
-    left_out: list[Ref] = field(default_factory=list)
-    unfinished: list[Ref] = field(default_factory=list)
-    """An earlier rollout's restarts that must prove themselves before this one begins."""
-    uids: dict[Ref, str] = field(default_factory=dict)
-    outcome: Outcome = field(default_factory=Outcome)
+def _id(revisions: Mapping[Ref, str], uids: Mapping[Ref, str]) -> str:
+    return digest(sorted((uids[ref], revision) for ref, revision in revisions.items()), "")
 
-    @property
-    def id(self) -> str:
-        return digest(sorted((self.uids[ref], revision) for ref, revision in self.revisions.items()), "")
+
+@dataclass(frozen=True)
+class Selection:
+    id: str
+    revisions: dict[Ref, str]
+    """The rollout's members, in the order in which they go."""
+    marked: dict[Ref, Rollout]
+    """All that have a mark, also from an earlier rollout."""
+    enforcing: list[Ref]
+    left_out: list[Ref]
+    unfinished: list[Ref]
+    """An earlier rollout's restarts that must prove themselves before this one begins."""
+    uids: dict[Ref, str]
+    outcome: Outcome
 
     @property
     def begun(self) -> int:
-        own = self.id
-        return sum(mark.id == own for mark in self.marked.values())
+        return sum(mark.id == self.id for mark in self.marked.values())
 
 
 def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda *_: None) -> Selection:
-    found = Selection(outcome=Sweep(replace(run, planning=True, let_through=True), scope, progress=progress).go())
-    ranks, restarted = {}, {}
+    outcome = Sweep(replace(run, planning=True, let_through=True), scope, progress=progress).go()
+    uids, marked, pending, restarted, ranks, enforcing, left_out = {}, {}, {}, {}, {}, [], []
     for ref, resource in scope.resources(run):
-        if (result := found.outcome.results.get(ref)) is None or result.drift is None:
+        if (result := outcome.results.get(ref)) is None or result.drift is None:
             continue
-        found.uids[ref], mark = uid(resource), Rollout.of(resource)
-        found.marked |= {ref: mark} if mark.revision else {}
+        uids[ref], mark = uid(resource), Rollout.of(resource)
+        if mark.revision:
+            marked[ref] = mark
         if not result.drift.pending:
             if mark.revision and Restart.of(resource).phase is not Phase.RELEASED:
                 restarted[ref] = mark.revision
         elif result.drift.reason in _NEEDS_MORE or Cause.REQUEST in (result.drift.causes or ()):
-            found.left_out.append(ref)
+            left_out.append(ref)
         elif _enforces(run, ref, resource, result):
-            found.enforcing.append(ref)
+            enforcing.append(ref)
         else:
-            found.revisions[ref], ranks[ref] = str(result.drift.hash), _rank(resource, result)
-    pending, found.revisions = found.revisions, restarted | found.revisions
-    if not found.begun:
-        found.revisions = pending
-        found.unfinished = [ref for ref in restarted if standing(found.outcome.results[ref]) is not Standing.DONE]
-    own = found.id
-    ranks |= {ref: _Rank.LET_THROUGH for ref, mark in found.marked.items() if mark.id == own and ref in found.revisions}
-    found.revisions = {ref: found.revisions[ref] for ref in steps.in_order(dict.fromkeys(found.revisions, 0) | ranks)}
-    return found
+            pending[ref], ranks[ref] = str(result.drift.hash), _rank(resource, result)
+
+    goes_on = _id(restarted | pending, uids) in {mark.id for mark in marked.values()}
+    members = restarted | pending if goes_on else pending
+    unfinished = [] if goes_on else [ref for ref in restarted if standing(outcome.results[ref]) is not Standing.DONE]
+    own = _id(members, uids)
+    through = {ref for ref, mark in marked.items() if mark.id == own or ref in restarted}
+    order = steps.in_order({ref: _Rank.LET_THROUGH if ref in through else ranks[ref] for ref in members})
+    return Selection(own, {ref: members[ref] for ref in order}, marked, enforcing, left_out, unfinished, uids, outcome)
 
 
 def _enforces(run: Run, ref: Ref, resource: Obj, result: Result) -> bool:
@@ -106,7 +107,7 @@ def _rank(resource: Obj, result: Result) -> int:
 @dataclass(frozen=True)
 class Progress:
     step: int
-    """Counted from 1."""
+    """Counted from 1. It is 0 while an earlier rollout's restarts are awaited."""
     outcome: Outcome
     """Of all that have been let through."""
     waiting: list[Ref]
@@ -119,21 +120,26 @@ class Rolling:
     scope: Scope
     selection: Selection
     min_ready: int | None = None
+    _restarted: set[Ref] = field(default_factory=set)
+    """Only a pod that podmend has restarted is verified, and so says anything about the change."""
+    _over: set[Ref] = field(default_factory=set)
+    """Those that have been verified, or had finished before this run. They may finish at no one's fault."""
 
     def go(self, sizes: list[int], timeout: float) -> Iterator[Progress]:
         """Yields after each pass. It ends at a failure, at the timeout, or once the last step is verified."""
         chosen, started = self.selection, time.monotonic()
-        queue, own = list(chosen.revisions), chosen.id
-        for step, size in [(0, 0)] * bool(chosen.unfinished) + list(enumerate(sizes, 1)):
-            while True:
-                through = queue[: max(size, chosen.begun if not step else 0)]
-                self._mark({ref: self._mark_for(ref, own) for ref in through})
-                progress = self._look(step, [*chosen.unfinished, *through])
+        queue, before = list(chosen.revisions), chosen.outcome.results
+        self._restarted = {ref for ref in chosen.marked if not _is_pending(before[ref])}
+        self._over = {ref for ref in chosen.marked if has_finished(before[ref])}
+        for step, size in enumerate((0, *sizes)):
+            while refs := [*chosen.unfinished, *(through := queue[:size])]:
+                self._mark({ref: self._mark_for(ref) for ref in through})
+                progress = self._look(step, refs)
                 if progress.failed:
                     results = progress.outcome.results
                     self._mark({ref: None for ref in through if ref in results and _is_pending(results[ref])})
-                elif gone := _proving_nothing(progress.outcome, through):
-                    queue = [ref for ref in queue if ref not in gone]  # The next ones take their place.
+                elif useless := self._proving_nothing(progress.outcome, through):
+                    queue = [ref for ref in queue if ref not in useless]  # The next ones take their place.
                     continue
                 yield progress
                 elapsed = time.monotonic() - started
@@ -145,9 +151,9 @@ class Rolling:
         if not sizes or sizes[-1] == len(chosen.revisions):
             self._mark(dict.fromkeys(chosen.marked))
 
-    def _mark_for(self, ref: Ref, own: str) -> Rollout:
+    def _mark_for(self, ref: Ref) -> Rollout:
         chosen = self.selection
-        return Rollout(uid=chosen.uids[ref], id=own, revision=chosen.revisions[ref], min_ready=self.min_ready)
+        return Rollout(uid=chosen.uids[ref], id=chosen.id, revision=chosen.revisions[ref], min_ready=self.min_ready)
 
     def _mark(self, marks: dict[Ref, Rollout | None]) -> None:
         marked = self.selection.marked
@@ -162,34 +168,47 @@ class Rolling:
             marked |= {ref: mark} if mark else {}
 
     def _look(self, step: int, refs: list[Ref]) -> Progress:
-        uids, members = {self.selection.uids[ref] for ref in refs}, set(refs)
-        scope = replace(self.scope, accepts=lambda resource: uid(resource) in uids)
+        by_uid, members = {self.selection.uids[ref]: ref for ref in refs}, set(refs)
+
+        def accepts(resource: Obj) -> bool:
+            ref = by_uid.get(uid(resource))
+            if ref and Restart.of(resource).revision == self.selection.revisions.get(ref):
+                self._restarted.add(ref)  # A function may have been faster than this command.
+            return ref is not None
+
+        scope = replace(self.scope, accepts=accepts)
         outcome = follow.one_pass(lambda: replace(self.start(), serves=members.__contains__), scope)
-        standings = {ref: standing(outcome.results[ref]) for ref in refs if ref in outcome.results}
-        # Report mode holds a member only if it has been edited again.
-        failed = [ref for ref in standings if standings[ref] is Standing.FAILED or was_edited(outcome.results[ref])]
-        unknown = Standing.PENDING if outcome.errors else Standing.DONE
-        return Progress(
-            step, outcome, [ref for ref in refs if standings.get(ref, unknown) is not Standing.DONE], failed
-        )
+        results = {ref: outcome.results[ref] for ref in refs if ref in outcome.results}
+        self._restarted |= {ref for ref, result in results.items() if any(each.done for each in result.actions)}
+        failed = [ref for ref, result in results.items() if self._has_failed(ref, result)]
+        done = {ref for ref, result in results.items() if standing(result) is Standing.DONE}.difference(failed)
+        self._over |= done
+        gone = set() if outcome.errors else members - results.keys()
+        return Progress(step, outcome, [ref for ref in refs if ref not in done and ref not in gone], failed)
+
+    def _has_failed(self, ref: Ref, result: Result) -> bool:
+        ended_at_once = has_finished(result) and not _is_pending(result) and ref not in self._over
+        return standing(result) is Standing.FAILED or was_edited(result) or ended_at_once
+
+    def _proving_nothing(self, outcome: Outcome, refs: list[Ref]) -> set[Ref]:
+        """Those that have been deleted, run no pod any more, or are current with no restart."""
+
+        def useless(ref: Ref, result: Result | None) -> bool:
+            if result is None or result.readiness is None or result.readiness.state == "Inactive":
+                return True
+            return standing(result) is Standing.DONE and ref not in self._restarted
+
+        return set() if outcome.errors else {ref for ref in refs if useless(ref, outcome.results.get(ref))}
 
 
 def was_edited(result: Result) -> bool:
+    """Report mode holds a member only if its revision is another by now."""
     return result.drift is not None and result.drift.reason in (Reason.MODE, Reason.EVIDENCE)
+
+
+def has_finished(result: Result) -> bool:
+    return result.readiness is not None and result.readiness.reason is Reason.FINISHED
 
 
 def _is_pending(result: Result) -> bool:
     return result.drift is not None and result.drift.pending
-
-
-def _proving_nothing(outcome: Outcome, refs: Iterable[Ref]) -> set[Ref]:
-    """Those that have been deleted, or run no pod any more."""
-
-    def inactive(result: Result) -> bool:
-        return result.readiness is None or result.readiness.state == "Inactive"
-
-    return (
-        set()
-        if outcome.errors
-        else {ref for ref in refs if ref not in outcome.results or inactive(outcome.results[ref])}
-    )

@@ -207,7 +207,8 @@ class SparkConnect(facts.Spark, Restartable):
 
     def namer(self, resource: Obj) -> Callable[[Path], str]:
         declared, source = dig(resource, "spec", "server", "template", "spec", "containers"), flags.sources(resource)
-        own_image = {f"[{dig(each, 'name')}]" for each in declared or () if dig(each, "image")}
+        containers = declared if isinstance(declared, list) else []
+        own_image = {f"[{dig(each, 'name')}]" for each in containers if dig(each, "image")}
 
         def field_name(path: Path) -> str:
             if path[0] == _CONF:
