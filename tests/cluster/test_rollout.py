@@ -10,7 +10,7 @@ from podmend.local.processes import until
 from podmend.model.objects import name
 from tests.support import scenarios
 
-OLD, NEW = scenarios.OLD, scenarios.NEW
+OLD, NEW, UNPULLABLE = scenarios.OLD, scenarios.NEW, f"example/{kubelet.BAD_IMAGE}:1"
 
 
 @pytest.fixture
@@ -125,3 +125,29 @@ def test_a_canary_that_is_reverted_proves_nothing_and_the_next_takes_its_place(w
     world.edit(boxes[0], OLD)
     until(lambda: "rollout" in world.verdict(boxes[1]), "the next canary")
     assert "rollout" not in world.verdict(boxes[2])
+
+
+def test_a_crashed_canary_that_alone_is_reverted_proves_nothing_to_the_next_run(world, boxes):
+    edit(world, boxes, f"example/{kubelet.CRASHING_IMAGE}:1")
+    assert roll(world, "--min-ready", "1m", "--steps", "1,100%").returncode == 1
+    assert world.mend(world.edit(boxes[0], OLD)).drift.state == "UpToDate"
+    done = roll(world, "--min-ready", "1m", "--steps", "1,100%")
+    assert (done.returncode, images(world, boxes).count(OLD), world.evictions) == (1, 3, 3), done.stderr
+
+
+def test_an_unready_canary_that_is_reverted_during_the_run_proves_nothing(world, boxes):
+    edit(world, boxes, UNPULLABLE)
+    with stand_ins.running(world.api, world.ns, world.stand_ins):
+        world.start("rollout", "-n", world.ns, "--steps", "1,100%")
+        until(lambda: any(pod["spec"]["containers"][0]["image"] == UNPULLABLE for pod in world.pods()), "the canary")
+        world.edit(boxes[0], OLD)
+        until(lambda: "rollout" in world.verdict(boxes[1]), "the next canary")
+        until(lambda: world.evictions >= 3, "its restart")
+    assert "rollout" not in world.verdict(boxes[2])
+
+
+def test_it_announces_the_min_ready_that_applies(world, boxes):
+    edit(world, boxes, NEW)
+    world.annotate(boxes[0], min_ready="2m")
+    assert "for its min-ready, 0s to 120s, before" in roll(world, "--dry-run").stderr
+    assert "stay ready for 120s before" in roll(world, "--dry-run", "sandbox/box-00").stderr

@@ -37,7 +37,7 @@ def test_reconcile_shows_its_progress_and_asks_before_several_evictions(world, t
         world.edit(box, scenarios.NEW)
     assert "Planning" not in world.cli("plan", "-n", world.ns).stderr
     ended, shown = in_a_terminal(world, "reconcile", "-n", world.ns, typed=typed)
-    assert ("Planning" in shown, "2/2" in shown, "Evict the pods of these 2 resources?" in shown) == (True,) * 3, shown
+    assert ("Planning" in shown, "2/2" in shown, "Restart or resize these 2 resources?" in shown) == (True,) * 3, shown
     assert (ended, world.evictions) == (code, evictions)
 
 

@@ -162,6 +162,22 @@ def test_a_pod_that_is_built_wrong_and_fails_each_time_backs_off_too():
     assert (found.causes, found.reason) == (("spec", "failure"), "backoff")
 
 
+@pytest.mark.parametrize(("image", "reason"), [("example/agent:1.0", None), ("example/agent:2.0", "mode")])
+def test_in_report_mode_a_failed_replacement_is_recreated_only_by_a_revert(image, reason):
+    box, pod = sandbox(on_failure="recreate")
+    (step,) = planned(box := edited(box), pod).steps
+    box = with_annotations(box, {Restart.key: step.restart.dump(), "podmend.dev/mode": "report"})
+    box, pod = settled(box, failed(built(box, "next")))
+    assert drift(edited(box, image), pod).reason == reason
+
+
+def test_in_report_mode_a_recreated_pod_that_fails_again_is_no_revert():
+    box, pod = sandbox(on_failure="recreate")
+    (step,) = planned(box, failed(pod)).steps
+    box = with_annotations(box, {Restart.key: step.restart.dump(), "podmend.dev/mode": "report"})
+    assert drift(*settled(box, failed(built(box, "next")))).reason == "mode"
+
+
 def test_busy_on_a_dead_pod_does_not_hold_its_replacement():
     box, pod = sandbox(on_failure="recreate")
     assert drift(box, with_annotations(failed(pod), {"podmend.dev/busy": "true"})).reason is None

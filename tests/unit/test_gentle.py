@@ -8,6 +8,7 @@ import pytest
 from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations, format_time, with_annotations
 from podmend.model.observation import AskBudget, AskIdle, AskResize, BudgetView
+from podmend.model.report import Reason
 from podmend.model.stored import RESTART_AT, Budget, Claim, Restart
 from podmend.podspec import sizes
 from tests.support import scenarios
@@ -177,3 +178,18 @@ def test_the_clock_for_max_stale_outlasts_the_resources_annotations_and_not_a_re
     assert planned(edited(original), pod, **later).result.drift.reason is None
     box, pod = settled(edited(box, scenarios.OLD), pod)
     assert planned(edited(box), pod, **later).result.drift.reason == "busy"
+
+
+@pytest.mark.parametrize(
+    ("notes", "message"),
+    [
+        ({}, "changed: the pod isn't idle"),
+        ({"restart": "uid-box-pod"}, "asked for: the pod isn't idle"),
+        ({"mode": "off"}, "changed: the mode is off"),
+    ],
+)
+def test_status_takes_only_the_hold_from_the_stored_verdict_and_only_if_no_earlier_gate_holds(notes, message):
+    box, pod = sandbox(idle_probe=":80/idle")
+    box, pod = settled(edited(box), pod, answers={AskIdle: False})
+    box = with_annotations(box, {f"podmend.dev/{key}": text for key, text in notes.items()})
+    assert planned(box, pod, planning=True, trusted=frozenset({Reason.NOT_IDLE})).result.message.endswith(message)

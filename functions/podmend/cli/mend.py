@@ -10,6 +10,8 @@ from podmend.manifests.preview import preview
 from podmend.model.errors import BadInput
 from podmend.model.reference import Ref
 
+_DISTURBING = ("evict", "resize", "suspend")
+
 
 def plan(
     targets: options.Targets = None,
@@ -57,8 +59,8 @@ def reconcile(
     scope, run = session.scope(targets, namespace, everywhere, selector), session.run
     if not yes and sys.stdin.isatty() and run.writes:
         planned = sweep(replace(run, planning=True), scope).results.values()
-        evicted = [each for each in planned if any(action.verb == "evict" for action in each.actions)]
-        confirm(evicted, f"Evict the pods of these {len(evicted)} resources?", yes=yes)
+        disturbed = [each for each in planned if any(action.verb in _DISTURBING for action in each.actions)]
+        confirm(disturbed, f"Restart or resize these {len(disturbed)} resources?", yes=yes)
 
     def selected(ref: Ref) -> bool:
         return scope.whole and ref.kind in scope.kinds and (not scope.namespaces or ref.namespace in scope.namespaces)

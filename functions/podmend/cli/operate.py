@@ -67,11 +67,11 @@ def pause(
     places = dict.fromkeys(pauses.pause(run, found, only, each_namespace))
     if found.doubt:
         doubt = f"nothing shows that podmend is installed in {run.cluster.home}, and you have {found.doubt}"
-        if found.blind and (only or pauses.WHOLE_CLUSTER in places):
+        if found.blind and (only or "" in places):
             raise BadInput(f"the pause is set, but {doubt}: check PODMEND_HOME")
         show.note(f"Warning: {doubt}: check PODMEND_HOME")
-    print("\n".join(f"Paused in {place}." for place in places))
-    if given and pauses.WHOLE_CLUSTER in places:
+    print("\n".join(f"Paused in {pauses.place(place)}." for place in places))
+    if given and "" in places:
         show.note(f"-n doesn't narrow a pause. For one namespace, resume and run: podmend pause namespace/{given[0]}")
 
 
@@ -90,7 +90,7 @@ def resume(
     namespaces = (only,) if only else options.within(namespace, everywhere)
     resumed, left = pauses.resume(run, _search(run), only, namespaces or run.policy.namespaces or ("",))
     nothing = f"Namespace {only} had no pause of its own." if only else "podmend wasn't paused."
-    print("\n".join(f"Resumed in {place}." for place in resumed) or nothing)
+    print("\n".join(f"Resumed in {pauses.place(place)}." for place in resumed) or nothing)
     for each in left:
         command = f"podmend resume namespace/{each.namespace}" if each.namespace else "podmend resume"
         if not only or each.namespace is None:
@@ -102,8 +102,8 @@ def resume(
 def _release_unready(run: Run, namespaces: tuple[str, ...]) -> None:
     for view in budget.read_all(run.api, run.cluster.home, namespaces or run.policy.namespaces or ("",)):
         failed = {uid: ref for uid, ref in unready_slots(run, view).items() if namespaces in ((), (ref.namespace,))}
-        for error in release_slots(run, view, failed).errors:
-            show.note(f"Warning: {error}")
+        if errors := release_slots(run, view, failed).errors:
+            raise errors[0]
         print("\n".join(f"Released the slot of {ref}." for ref in failed.values()) or "No slot had failed.")
 
 

@@ -24,6 +24,12 @@ def _names(refs: Iterable[Ref]) -> str:
     return some([f"{ref.namespace}/{ref.name}" for ref in refs])
 
 
+def _proof(min_ready: set[float]) -> str:
+    if len(min_ready) > 1:
+        return f"stay ready for its min-ready, {min(min_ready):.0f}s to {max(min_ready):.0f}s,"
+    return f"stay ready for {max(min_ready):.0f}s" if any(min_ready) else "be ready (--min-ready adds a wait)"
+
+
 def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
     members, results = list(chosen.revisions), chosen.outcome.results
     if chosen.enforcing:
@@ -121,8 +127,9 @@ def rollout(
     if chosen.outcome.errors:
         raise chosen.outcome.errors[0]
     sizes = step_sizes(steps, len(chosen.revisions))
-    lasts = session.run.policy.min_ready.total_seconds() if proving is None else proving
-    _announce(chosen, sizes, f"stay ready for {lasts:.0f}s" if lasts else "be ready (--min-ready adds a wait)")
+    _announce(
+        chosen, sizes, _proof({each.total_seconds() for each in chosen.min_ready} if proving is None else {proving})
+    )
     done, last = Outcome(), None
     if not (sizes or chosen.unfinished):
         show.say("Nothing is left for the rollout." if chosen.left_out else "No restart is pending in report mode.")

@@ -23,7 +23,7 @@ from podmend.reconcile.sweep import Sweep
 UNKNOWN_ACTION = "the action is unknown, since you can't read the installed policy"
 _FROM_COSTLY_GATES = frozenset(
     (
-        *(Reason.BREAKER, Reason.CLAIM, Reason.DISRUPTION_BUDGET, Reason.FLAPPING, Reason.NOT_IDLE, Reason.NOTICE),
+        *(Reason.BREAKER, Reason.CLAIM, Reason.DISRUPTION_BUDGET, Reason.FLAPPING, Reason.NOT_IDLE),
         *(Reason.QUOTA, Reason.REFUSED, Reason.RIGHTS, Reason.UNBUILDABLE, Reason.UNREACHABLE),
     )
 )

@@ -16,14 +16,19 @@ SECONDS = 30
 WORK_SECONDS = 20
 """No call starts under the Lease after this, so that even one that times out ends before the Lease does."""
 _NO_JOB = "books"
+"""Stands for the jobs in the name of a holder that has none. Earlier releases read this word."""
 
 
-def _name(resource: Obj) -> str:
-    return f"podmend-{uid(resource)}"
+def _name(owner: str) -> str:
+    return f"podmend-{owner}"
 
 
 def read(api: Api, resource: Obj) -> LeaseView:
-    lease = api.get(LEASE, resource["metadata"]["namespace"], _name(resource))
+    return read_by_uid(api, resource["metadata"]["namespace"], uid(resource))
+
+
+def read_by_uid(api: Api, namespace: str, owner: str) -> LeaseView:
+    lease = api.get(LEASE, namespace, _name(owner))
     return LeaseView(History.read(lease), Restart.read(lease), lease)
 
 
@@ -52,21 +57,21 @@ def _held_by(holder: str, now: datetime) -> Obj:
     return {"holderIdentity": holder, "leaseDurationSeconds": SECONDS, "acquireTime": time, "renewTime": time}
 
 
-def take(api: Api, resource: Obj, seen: LeaseView, jobs: frozenset[Job], start: StartRestart | None = None) -> Obj:
-    """Raises Conflict if anyone has written the Lease since it was `seen`. The same write records a coming restart."""
+def take(api: Api, resource: Obj, view: LeaseView, jobs: frozenset[Job], start: StartRestart | None = None) -> Obj:
+    """Raises Conflict if anyone has written the Lease since `view` was read. It also records a coming restart."""
     namespace, token = resource["metadata"]["namespace"], f"{'+'.join(sorted(jobs)) or _NO_JOB}/{secrets.token_hex(8)}"
-    body = seen.lease or {"metadata": {"name": _name(resource), "labels": MANAGED}}
+    body = view.lease or {"metadata": {"name": _name(uid(resource)), "labels": MANAGED}}
     if start:
         body = with_annotations(body, {Restart.key: start.restart.dump()})
-    body = _with(body, start.history if start else seen.history, _held_by(token, api.now))
+    body = _with(body, start.history if start else view.history, _held_by(token, api.now))
     body["metadata"]["ownerReferences"] = [owner_reference(resource)]
     try:
-        return api.replace(LEASE, body) if seen.lease else api.create(LEASE, namespace, body)
+        return api.replace(LEASE, body) if view.lease else api.create(LEASE, namespace, body)
     except Unreachable:
         # If only the answer was lost, the retry would find the Lease busy and take the work for done.
         with suppress(PodmendError):
             if (lease := read(api.finishing(), resource).lease) and dig(lease, "spec", "holderIdentity") == token:
-                release(api, lease, seen.history)
+                release(api, lease, view.history)
         raise
 
 

@@ -35,7 +35,9 @@ class Candidate:
 
     @property
     def reverts(self) -> bool:
-        return needs_mending(self.restart) and self.why.revision in set(self.restart.before) - {self.restart.revision}
+        restart = self.restart
+        earlier = set(restart.before) - {restart.revision, restart.spec_revision}
+        return needs_mending(restart) and self.why.content in earlier
 
     @property
     def in_rollout(self) -> bool:

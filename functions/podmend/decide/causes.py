@@ -56,6 +56,11 @@ class Staleness:
         """What an approval names. With no cause but the spec it is the spec's own, so older approvals still hold."""
         return _revision(self.spec.revision, self.changes, self.pod if self.requested or self.failed else "")
 
+    @property
+    def content(self) -> str:
+        """The revision of the spec and the inputs alone, which doesn't depend on a request or a failure."""
+        return _revision(self.spec.revision, self.changes)
+
     def reverted(self, spec_revision: str) -> str:
         """The revision that would take the next pod back to this one's spec and inputs."""
         return _revision(spec_revision, {key: (new, old) for key, (old, new) in self.changes.items()})

@@ -136,7 +136,7 @@ def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
     # `status` may lack a right that the function has, and then goes by the function's verdict.
     blind = seen.trusted and (why.inputs.unchecked or Reason.MODE in seen.trusted)
     if not why.causes and blind and (stored := gates.stored_hold(stale)):
-        return DriftPlan(Drift(state=stored.state, reason=stored.reason), stored.text, stale_pod=why.pod)
+        return DriftPlan(Drift(state=stored.state, reason=stored.reason), seen.state.drift, stale_pod=why.pod)
     if not why.causes:
         plan = _with_repair(stale.comparison, current(stale.restart, seen, why.revision, why.spec.note))
     elif hold:
@@ -174,7 +174,7 @@ def starting(stale: Candidate, step: StartRestart, note: str = "") -> DriftPlan:
 
 
 def held(stale: Candidate, hold: Hold) -> DriftPlan:
-    seen, drift = stale.seen, _drift(stale, hold.state, hold.reason)
+    seen, drift = stale.seen, _drift(stale, hold.state, hold.reason).but(hold=joined(hold.text))
     plan = DriftPlan(drift, f"{stale.why}: {hold.text}", stale_pod=stale.why.pod, look_again=hold.until)
     if hold.reason is Reason.BUDGET and Reason.BUDGET not in seen.trusted:
         return replace(plan, remark=budget.holders(seen.budget().lists, seen.ref.namespace, name_all=seen.planning))

@@ -2,7 +2,8 @@
 
 Some restarts skip some gates:
 
-    approved, or asked for      evidence, mode, window
+    approved                    evidence, mode, window
+    asked for                   evidence, mode, window, the breaker
     reverts a failed change     evidence, mode
     in a rollout                mode
     replaces a broken pod       window, the delay for flapping
@@ -20,7 +21,7 @@ from podmend.decide.candidate import Candidate, StalePod
 from podmend.model.errors import MissingRight
 from podmend.model.objects import format_time
 from podmend.model.plan import Hold
-from podmend.model.report import Reason
+from podmend.model.report import DriftState, Reason
 from podmend.model.stored import DRIFT, Cause, Since
 
 MAX_RECREATIONS = 5
@@ -45,8 +46,8 @@ def stored_hold(stale: Candidate) -> Hold | None:
     stored, state = Since.of(seen.resource), seen.stored(DRIFT)
     if stored.reason not in set(Reason) or seen.verdict_is_behind or stored.about != stale.why.pod:
         return None
-    text = seen.state.drift.removeprefix(f"{stale.why}: ")
-    return Hold("Stuck" if state == "Stuck" else "Held" if state == "Held" else "Drifted", Reason(stored.reason), text)
+    known: DriftState = "Stuck" if state == "Stuck" else "Held" if state == "Held" else "Drifted"
+    return Hold(known, Reason(stored.reason), stored.hold)
 
 
 def as_stored(stale: Candidate) -> Hold | None:
@@ -129,32 +130,32 @@ def slot(stale: Candidate) -> Hold | None:
     return Hold("Held", Reason.BUDGET, f"waiting for the restart budget (max-restarts{share})")
 
 
-def _unless_resized(gate: Gate[StalePod]) -> Gate[StalePod]:
+def _only_for_evictions(gate: Gate[StalePod]) -> Gate[StalePod]:
     return lambda stale: None if remedies.resize(stale)[0] else gate(stale)
 
 
-_PREFLIGHT = tuple(map(_unless_resized, (preflight.danger, preflight.config, preflight.replacement)))
+_PREFLIGHT = tuple(map(_only_for_evictions, (preflight.danger, preflight.config, preflight.replacement)))
 FOR_PODS: tuple[Gate[StalePod], ...] = (
     inactive,
     evidence,
     valid_policy,
-    as_stored,
     mode,
     in_use.busy,
     window,
     pause,
     zero_budget,
+    as_stored,
     backoff,
     still_waiting,
     past_restarts,
     *_PREFLIGHT,
-    _unless_resized(preflight.eviction),
-    _unless_resized(in_use.notice),
+    _only_for_evictions(preflight.eviction),
+    _only_for_evictions(in_use.notice),
     slot,
-    _unless_resized(in_use.idle),
+    _only_for_evictions(in_use.idle),
 )
-FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = (valid_policy, as_stored, mode, in_use.busy, pause, zero_budget, slot)
-_PASSES_WITH_TIME_OR_A_WORD = {
+FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = (valid_policy, mode, in_use.busy, pause, zero_budget, as_stored, slot)
+_TEMPORARY_HOLDS = {
     Reason.MODE,
     Reason.BUSY,
     Reason.WINDOW,
@@ -183,9 +184,9 @@ def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
 
 
 def hold(stale: StalePod) -> Hold | None:
-    """The first reason not to restart this pod now. A plan looks past a passing one, to what would stop it anyway."""
+    """The first reason not to restart this pod now. Behind a temporary one, `plan` also checks for a refusal."""
     seen, found = stale.seen, first_hold(stale, FOR_PODS)
     looks_past = seen.planning and not seen.trusted and seen.policy.mode != "off"
-    if found and looks_past and found.reason in _PASSES_WITH_TIME_OR_A_WORD:
+    if found and looks_past and found.reason in _TEMPORARY_HOLDS:
         return first_hold(stale, _PREFLIGHT) or found
     return found

@@ -23,7 +23,7 @@ NAMES = frozenset(_EXPECTED)
 INSTALLED = NAMES - {"approve", "busy", "restart", "restart-on"}
 """What the ConfigMap and the variables can set."""
 ON_RESOURCES = NAMES - _SHARES - {"dry-run", "namespaces", "kinds", "replacement-check", "locked"}
-ON_NAMESPACES = (ON_RESOURCES - {"restart", "restart-on"}) | _SHARES | {"locked"}
+ON_NAMESPACES = (ON_RESOURCES - {"approve", "restart", "restart-on"}) | _SHARES | {"locked"}
 
 Setting = tuple[str, str, str]
 """A policy's name, its text, and where that came from."""

@@ -32,6 +32,7 @@ def with_drift(clocks: Since, seen: Observation, pods: Pods, drift: Drift | None
         drift=began(seen, about) or _edited(seen, pods, drift) or seen.now,
         about=about,
         reason=drift.reason or "",
+        hold=drift.hold,
         revision=drift.hash if commit else "",
         commit=commit,
     )

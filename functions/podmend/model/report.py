@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
+from pydantic.json_schema import SkipJsonSchema
 
 from podmend.model.objects import Obj
 from podmend.model.stored import Cause, Frozen
@@ -72,6 +73,8 @@ class Drift(Reported):
     causes: tuple[_CauseText, ...] | None = Field(None, description="spec, restart-on, config, request or failure.")
     since: datetime | None = Field(None, description="Since when the pod has been stale, or else in this state.")
     failed: bool | None = Field(None, description="True if its latest restart has failed, whatever is pending since.")
+    hold: SkipJsonSchema[str] = Field("", exclude=True)
+    """The part of the message that says what holds the restart."""
 
     @property
     def pending(self) -> bool:

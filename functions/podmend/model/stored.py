@@ -138,6 +138,8 @@ class Since(Bound):
     about: str = ""
     """What that clock is for: the UID of a stale pod, or else the drift's state."""
     reason: str = ""
+    hold: str = ""
+    """The words for that reason."""
     revision: str = ""
     commit: str = ""
     """The first commit that was synced while that revision was pending."""

@@ -154,7 +154,7 @@ class _Work:
         def change(current: BudgetView) -> Budget:
             return budget.retake(current.lists, kept, seen.policy) if kept else budget.release(current.lists, seen.uid)
 
-        with suppress(PodmendError):
+        with self.run.logging_failure("an unused slot wasn't given back"):
             api = self.run.api.within(lease.WORK_SECONDS)
             self.visit.changed_budget(
                 store.update(api, self.run.cluster.home, seen.ref.namespace, change), freed=not kept

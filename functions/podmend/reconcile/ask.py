@@ -33,7 +33,7 @@ def approve(run: Run, ref: Ref, pending: Result) -> Result:
         body["metadata"]["uid"] = uid(live)
         run.api.patch(type_, ref.namespace, ref.name, body)
     what = causes.describe(drift.causes or (), drift.fields, sure=drift.state != "Unknown")
-    hold = "" if drift.reason in _LIFTED and policy.mode != "off" else pending.message.removeprefix(f"{what}: ")
+    hold = "" if drift.reason in _LIFTED and policy.mode != "off" else drift.hold
     message = f"{'approved' if run.writes else 'would be approved'}: {what}" + (f", but {hold}" if hold else "")
     return pending.but(actions=_action("approve", pending, run.writes), message=message)
 

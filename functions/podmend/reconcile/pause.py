@@ -16,7 +16,6 @@ from podmend.model.stored import PAUSED_IN, Budget
 from podmend.model.text import some
 from podmend.reconcile.run import Run
 
-WHOLE_CLUSTER = "the whole cluster"
 _USUAL = Variables().home
 
 
@@ -50,11 +49,14 @@ def search(run: Run) -> Search:
 
 
 def place(namespace: str | None) -> str:
-    return f"namespace {namespace}" if namespace else WHOLE_CLUSTER
+    return f"namespace {namespace}" if namespace else "the whole cluster"
 
 
 def pause(run: Run, found: Search, only: str, each_namespace: Callable[[], Iterable[str]]) -> list[str]:
-    """Returns where. The given home is paused in any case: a process that is set up by variables alone may use it."""
+    """Returns the paused namespaces, with "" for the whole cluster.
+
+    The given home is paused in any case: a process that is set up by variables alone may use it.
+    """
     home = run.cluster.home
     done = [_set(run, found.elsewhere, "", True, only)] if found.elsewhere else []
     with suppress(PodmendError if done else Gone):
@@ -64,7 +66,7 @@ def pause(run: Run, found: Search, only: str, each_namespace: Callable[[], Itera
 
 
 def resume(run: Run, found: Search, only: str, namespaces: tuple[str, ...]) -> tuple[list[str], list[Pause]]:
-    """Returns where it has ended a pause, and the pauses that remain."""
+    """Returns the namespaces whose pause it has ended, with "" for the whole cluster, and the pauses that remain."""
     done, left = [], []
     for home in filter(None, (found.elsewhere, run.cluster.home)):
         for view in budget.read_all(run.api, home, () if found.elsewhere else namespaces):
@@ -77,11 +79,11 @@ def resume(run: Run, found: Search, only: str, namespaces: tuple[str, ...]) -> t
 
 def _set(run: Run, home: str, namespace: str, paused: bool, only: str) -> str:
     view = budget.set_paused(run.api, home, namespace, paused, only)
-    where = place(only or (view.namespace if view.namespace != home else ""))
+    where = only or (view.namespace if view.namespace != home else "")
     reason = "Paused" if paused else "Resumed"
     lease = (view.lease or {}) | {"apiVersion": LEASE.api_version(), "kind": LEASE.kind}
     try:
-        apply.announce(run.api, lease, [Event(reason, f"{reason.lower()} in {where}")])
+        apply.announce(run.api, lease, [Event(reason, f"{reason.lower()} in {place(where)}")])
     except PodmendError as error:
         run.cluster.warn(f"no Event records this: {error}")
     return where

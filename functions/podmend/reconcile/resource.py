@@ -70,7 +70,8 @@ def _converge(visit: Visit) -> None:
                 if not act.with_lease(visit, seen, plan):
                     return
             except (MissingRight, Refused):
-                with suppress(PodmendError):  # The verdict needs neither the Lease nor the right to act.
+                # The verdict needs neither the Lease nor the right to act.
+                with run.logging_failure("the verdict wasn't stored"):
                     record.write(visit, seen, plan)
                 raise
     raise Unavailable("work remains after this call's rounds")

@@ -9,8 +9,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from enum import IntEnum
 
+from podmend.cluster import lease
 from podmend.cluster.shutdown import STOPPING
 from podmend.decide import steps
 from podmend.decide.restart import needs_mending
@@ -18,6 +20,7 @@ from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict
 from podmend.model.objects import Obj, uid
 from podmend.model.plan import annotate
+from podmend.model.policy import Policy
 from podmend.model.reference import Ref
 from podmend.model.report import Reason, Result
 from podmend.model.stored import Cause, Phase, Restart, Rollout
@@ -54,6 +57,8 @@ class Selection:
     unfinished: list[Ref]
     """An earlier rollout's restarts that must prove themselves before this one begins."""
     uids: dict[Ref, str]
+    min_ready: set[timedelta]
+    """What the policies of the members ask for."""
     outcome: Outcome
 
     @property
@@ -64,18 +69,21 @@ class Selection:
 def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda *_: None) -> Selection:
     outcome = Sweep(replace(run, planning=True, let_through=True), scope, progress=progress).go()
     uids, marked, pending, restarted, ranks, enforcing, left_out = {}, {}, {}, {}, {}, [], []
+    policies: dict[Ref, Policy] = {}
     for ref, resource in scope.resources(run):
         if (result := outcome.results.get(ref)) is None or result.drift is None:
             continue
         uids[ref], mark = uid(resource), Rollout.of(resource)
+        policies[ref] = run.observation(ref, resource, run.api.now).policy
         if mark.revision:
             marked[ref] = mark
         if not result.drift.pending:
-            if mark.revision and Restart.of(resource).phase is not Phase.RELEASED:
+            given_up = Restart.of(resource).phase is Phase.RELEASED
+            if mark.revision and not given_up and _last_restarted_for(run, ref, uids[ref]) == mark.revision:
                 restarted[ref] = mark.revision
         elif result.drift.reason in _NEEDS_MORE or Cause.REQUEST in (result.drift.causes or ()):
             left_out.append(ref)
-        elif _enforces(run, ref, resource, result):
+        elif _enforces(policies[ref], result):
             enforcing.append(ref)
         else:
             pending[ref], ranks[ref] = str(result.drift.hash), _rank(resource, result)
@@ -86,11 +94,17 @@ def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda
     own = _id(members, uids)
     through = {ref for ref, mark in marked.items() if mark.id == own or ref in restarted}
     order = steps.in_order({ref: _Rank.LET_THROUGH if ref in through else ranks[ref] for ref in members})
-    return Selection(own, {ref: members[ref] for ref in order}, marked, enforcing, left_out, unfinished, uids, outcome)
+    revisions, min_ready = {ref: members[ref] for ref in order}, {policies[ref].min_ready for ref in members}
+    return Selection(own, revisions, marked, enforcing, left_out, unfinished, uids, min_ready, outcome)
 
 
-def _enforces(run: Run, ref: Ref, resource: Obj, result: Result) -> bool:
-    policy = run.observation(ref, resource, run.api.now).policy
+def _last_restarted_for(run: Run, ref: Ref, resource_uid: str) -> str:
+    """The revision of its latest restart. A pod that is current with another, as after a revert, proves nothing."""
+    log = lease.read_by_uid(run.api.within(EVENT_SECONDS), ref.namespace, resource_uid).history.log
+    return log[-1].revision if log else ""
+
+
+def _enforces(policy: Policy, result: Result) -> bool:
     only_reported = policy.on_config_change == "report" and result.drift and result.drift.causes == (Cause.CONFIG,)
     return policy.mode == "enforce" and not only_reported
 
@@ -120,21 +134,20 @@ class Rolling:
     scope: Scope
     selection: Selection
     min_ready: int | None = None
-    _restarted: set[Ref] = field(default_factory=set)
-    """Only a pod that podmend has restarted is verified, and so says anything about the change."""
-    _over: set[Ref] = field(default_factory=set)
-    """Those that have been verified, or had finished before this run. They may finish at no one's fault."""
+    _proven: set[Ref] = field(default_factory=set)
+    """Members whose pod podmend has restarted with the change, and verified."""
+    _may_finish: set[Ref] = field(default_factory=set)
+    """Members whose pod may exit with 0 without failing the rollout: it was verified, or had ended before this run."""
 
     def go(self, sizes: list[int], timeout: float) -> Iterator[Progress]:
         """Yields after each pass. It ends at a failure, at the timeout, or once the last step is verified."""
         chosen, started = self.selection, time.monotonic()
         queue, before = list(chosen.revisions), chosen.outcome.results
-        self._restarted = {ref for ref in chosen.marked if not _is_pending(before[ref])}
-        self._over = {ref for ref in chosen.marked if has_finished(before[ref])}
+        self._may_finish = {ref for ref in chosen.marked if has_finished(before[ref])}
         for step, size in enumerate((0, *sizes)):
             while refs := [*chosen.unfinished, *(through := queue[:size])]:
                 self._mark({ref: self._mark_for(ref) for ref in through})
-                progress = self._look(step, refs)
+                progress = self._one_pass(step, refs)
                 if progress.failed:
                     results = progress.outcome.results
                     self._mark({ref: None for ref in through if ref in results and _is_pending(results[ref])})
@@ -167,36 +180,33 @@ class Rolling:
             marked.pop(ref, None)
             marked |= {ref: mark} if mark else {}
 
-    def _look(self, step: int, refs: list[Ref]) -> Progress:
-        by_uid, members = {self.selection.uids[ref]: ref for ref in refs}, set(refs)
-
-        def accepts(resource: Obj) -> bool:
-            ref = by_uid.get(uid(resource))
-            if ref and Restart.of(resource).revision == self.selection.revisions.get(ref):
-                self._restarted.add(ref)  # A function may have been faster than this command.
-            return ref is not None
-
-        scope = replace(self.scope, accepts=accepts)
+    def _one_pass(self, step: int, refs: list[Ref]) -> Progress:
+        uids, members = {self.selection.uids[ref] for ref in refs}, set(refs)
+        scope = replace(self.scope, accepts=lambda resource: uid(resource) in uids)
         outcome = follow.one_pass(lambda: replace(self.start(), serves=members.__contains__), scope)
         results = {ref: outcome.results[ref] for ref in refs if ref in outcome.results}
-        self._restarted |= {ref for ref, result in results.items() if any(each.done for each in result.actions)}
         failed = [ref for ref, result in results.items() if self._has_failed(ref, result)]
         done = {ref for ref, result in results.items() if standing(result) is Standing.DONE}.difference(failed)
-        self._over |= done
+        self._may_finish |= done
         gone = set() if outcome.errors else members - results.keys()
         return Progress(step, outcome, [ref for ref in refs if ref not in done and ref not in gone], failed)
 
     def _has_failed(self, ref: Ref, result: Result) -> bool:
-        ended_at_once = has_finished(result) and not _is_pending(result) and ref not in self._over
+        ended_at_once = has_finished(result) and not _is_pending(result) and ref not in self._may_finish
         return standing(result) is Standing.FAILED or was_edited(result) or ended_at_once
 
     def _proving_nothing(self, outcome: Outcome, refs: list[Ref]) -> set[Ref]:
-        """Those that have been deleted, run no pod any more, or are current with no restart."""
+        """Those that have been deleted, run no pod any more, or are current without a restart for the change."""
+        chosen = self.selection
 
         def useless(ref: Ref, result: Result | None) -> bool:
             if result is None or result.readiness is None or result.readiness.state == "Inactive":
                 return True
-            return standing(result) is Standing.DONE and ref not in self._restarted
+            if standing(result) is not Standing.DONE or ref in self._proven:
+                return False
+            if _last_restarted_for(self.start(), ref, chosen.uids[ref]) == chosen.revisions[ref]:
+                self._proven.add(ref)
+            return ref not in self._proven
 
         return set() if outcome.errors else {ref for ref in refs if useless(ref, outcome.results.get(ref))}
 

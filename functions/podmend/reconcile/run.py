@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -85,6 +86,14 @@ class Run:
             trusted=self.trusted,
             let_through=self.let_through,
         )
+
+    @contextmanager
+    def logging_failure(self, consequence: str) -> Iterator[None]:
+        """For work that the next sweep makes up for, so that its failure needn't fail this call."""
+        try:
+            yield
+        except PodmendError as error:
+            log(self.event, warning=f"{consequence}: {error}")
 
     def log(self, result: Result) -> None:
         """One JSON line for each decision."""

@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
@@ -80,7 +79,7 @@ class Sweep:
         return store.read_all(run.api, run.cluster.home, tuple({each for _, each in self.scope.lists(run)}))
 
     def _publish(self, run: Run, outcome: Outcome, due: Collection[Ref]) -> None:
-        with suppress(PodmendError):  # The gauges then keep the last sweep's figures, and its time.
+        with run.logging_failure("the gauges keep the last sweep's figures"):
             budgets = self._read_budgets(run) if due else outcome.budgets or []
             unreached = due if any(isinstance(error, Unavailable) for error in outcome.errors) else ()
             gauges.publish(self.scope.namespaces, dict.fromkeys(unreached) | outcome.results, budgets, run)
