@@ -59,11 +59,9 @@ def test_an_account_that_cannot_read_the_namespace_works_as_before_and_is_told(w
 
 @pytest.fixture
 def home(plane):
-    """An installation, which the other tests must not find."""
     with World(plane) as home:
-        config_map = home.add(scenarios.config_map("podmend", mode="enforce"))
+        home.add(scenarios.config_map("podmend", mode="enforce"))
         yield home
-        home.delete(config_map)
 
 
 def test_a_pause_with_the_wrong_home_finds_the_installation_and_leaves_events(world, home):

@@ -72,6 +72,7 @@ def main(address):
     for module in LOADED_LATE:
         import_module(module)
     gc.freeze()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts its background jobs with it ignored.
     with fork_for_each_client(address) as client:
         request, streams, *_ = socket.recv_fds(client, 2**20, 3)
         if pid := os.fork():

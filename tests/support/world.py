@@ -17,7 +17,7 @@ from podmend.local.types import SANDBOX
 from podmend.model.access import Right
 from podmend.model.objects import annotations, name, terminating, uid
 from podmend.model.observation import ALL_JOBS
-from podmend.model.reference import EVENT, POD, Ref, ResourceType
+from podmend.model.reference import CONFIG_MAP, EVENT, POD, Ref, ResourceType
 from tests.support import install, tools, warm
 from tests.support.proxy import Proxy
 
@@ -45,6 +45,9 @@ class World:
         for pid in self._started:
             self.plane.processes.kill(pid)
         self.proxy.close()
+        # `pause` searches the whole cluster for an installation, and mustn't find an earlier test's.
+        if settings := self.api.get(CONFIG_MAP, self.ns, "podmend"):
+            self.delete(settings)
 
     # The cluster, as its administrator.
 

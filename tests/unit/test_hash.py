@@ -129,7 +129,7 @@ def test_every_field_of_the_spark_connect_crd_is_accounted_for():
         for child, inner in field.get("properties", {None: field}).items():
             edited, value = copy.deepcopy(base), {"a": "b"} if name.endswith("Conf") else values[inner["type"]]
             edited["spec"][name] = edited["spec"][name] | {child: value} if child else value
-            assert CONNECT.warnings(edited) == []
+            assert CONNECT.warnings(edited) == {}
             inert |= {(name, child)} if hash_of(edited) == hash_of(base) else set()
     assert inert == {("sparkVersion", None), ("server", "service")}
 

@@ -119,7 +119,7 @@ def layered(installed, namespace, resource):
     def notes(found):
         return {f"podmend.dev/{name}": text for name, text in found.items()}
 
-    own = policies.from_annotations(notes(namespace), policies.ON_NAMESPACES, "the Namespace's")
+    own = policies.from_annotations(notes(namespace), policies.NAMESPACE_SETTINGS, "the Namespace's")
     inherited = policies.with_namespace(policies.from_config_map(installed), own)
     return policies.resolve(policies.with_resource(inherited, notes(resource)))
 

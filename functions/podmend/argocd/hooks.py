@@ -21,30 +21,30 @@ _OPERATORS_TURN = 10.0
 
 
 @dataclass(frozen=True)
-class Verdict:
+class HookResult:
     outcome: Outcome
-    causes: list[str]
+    failures: list[str]
     """Why the sync must fail."""
 
 
-def _cause(result: Result) -> str:
+def _failure(result: Result) -> str:
     return f"{result.kind} {result.namespace}/{result.name}: {result.error or result.message}"
 
 
-def presync(run: Run, scope: Scope, coming: list[Manifest]) -> Verdict:
+def presync(run: Run, scope: Scope, coming: list[Manifest]) -> HookResult:
     """Stamps the pods, so that the coming edit is judged exactly. It restarts nothing."""
     if lacking := rights.missing(run, scope.namespaces, [each for each in rights.for_acting(run) if not each.optional]):
-        return Verdict(Outcome(), [finding.message for finding in lacking])
+        return HookResult(Outcome(), [finding.message for finding in lacking])
     outcome = Sweep(replace(run, acting=False), scope).go()
     planned = preview(run, coming)
     outcome.errors += planned.errors
     refused = [each for each in planned.results.values() if each.drift and each.drift.reason in _REFUSALS]
-    return Verdict(outcome, [*dict.fromkeys(map(str, outcome.errors)), *map(_cause, refused)])
+    return HookResult(outcome, [*dict.fromkeys(map(str, outcome.errors)), *map(_failure, refused)])
 
 
 def postsync(
     run: Callable[[], Run], scope: Scope, timeout: float, fail_on_held: bool, tell: Callable[[str], None]
-) -> Verdict:
+) -> HookResult:
     """Reconciles until every resource is up to date and ready, judged from its pods each time."""
     started, outcome, told = time.monotonic(), Outcome(), set[str]()
     while True:
@@ -57,7 +57,7 @@ def postsync(
             ref: Standing.PENDING if result.skipped and just_synced else follow.standing(result)
             for ref, result in outcome.results.items()
         }
-        for line in (*map(_cause, outcome.results.values()), *map(str, latest.errors)):
+        for line in (*map(_failure, outcome.results.values()), *map(str, latest.errors)):
             if line not in told:
                 told.add(line)
                 tell(line)
@@ -71,8 +71,8 @@ def postsync(
         ):
             time.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
             continue
-        causes = [
-            _cause(outcome.results[ref]) for ref, each in standings.items() if each in (*failing, Standing.PENDING)
+        failures = [
+            _failure(outcome.results[ref]) for ref, each in standings.items() if each in (*failing, Standing.PENDING)
         ]
-        causes += dict.fromkeys(map(str, outcome.errors))
-        return Verdict(outcome, [f"timed out after {timeout:.0f} s"] * (waiting and elapsed >= timeout) + causes)
+        failures += dict.fromkeys(map(str, outcome.errors))
+        return HookResult(outcome, [f"timed out after {timeout:.0f} s"] * (waiting and elapsed >= timeout) + failures)

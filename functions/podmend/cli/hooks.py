@@ -24,14 +24,14 @@ def _open(kubeconfig: str | None, context: str | None) -> Session:
         raise typer.Exit(1) from error
 
 
-def _conclude(verdict: hooks.Verdict, app: str, output: str) -> None:
-    report = verdict.outcome.report()
-    if report.results or not verdict.causes:
+def _conclude(result: hooks.HookResult, app: str, output: str) -> None:
+    report = result.outcome.report()
+    if report.results or not result.failures:
         nothing = f"No resource that podmend knows belongs to the application {app}."
         show.report(report.but(errors=None), output, nothing)
-    for cause in verdict.causes:
+    for cause in result.failures:
         show.note(f"podmend: the sync fails: {cause}")
-    raise typer.Exit(1 if verdict.causes else 0)
+    raise typer.Exit(1 if result.failures else 0)
 
 
 def presync(
@@ -73,6 +73,6 @@ def postsync(
     cluster = _open(kubeconfig, context).cluster
 
     def start() -> Run:
-        return replace(Run.start(cluster, EVENT_SECONDS, "postsync"), revision=commit)
+        return replace(Run.start(cluster, EVENT_SECONDS, "postsync"), commit=commit)
 
     _conclude(hooks.postsync(start, scope, seconds, fail_on_held, show.note), app, output)

@@ -16,7 +16,7 @@ from podmend.decide.steps import sizes as step_sizes
 from podmend.model.reference import Ref, checked_app
 from podmend.model.text import some
 from podmend.reconcile.follow import Standing, standing
-from podmend.reconcile.rollout import Progress, Rolling, Selection, has_finished, select, was_edited
+from podmend.reconcile.rollout import Rolling, Selection, StepStatus, has_finished, select, was_edited
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
 
@@ -53,7 +53,7 @@ def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
         show.say(f"Note: {ref.namespace}/{ref.name}: {results[ref].message}.")
 
 
-def _draw(passes: Iterable[Progress], sizes: list[int]) -> tuple[Progress | None, Outcome]:
+def _draw(passes: Iterable[StepStatus], sizes: list[int]) -> tuple[StepStatus | None, Outcome]:
     """Says each thing once. Returns the last pass, and all that was done."""
     told, done, progress = set[str](), Outcome(), None
     with show.progress("Verified") as advance:
@@ -76,7 +76,7 @@ def _draw(passes: Iterable[Progress], sizes: list[int]) -> tuple[Progress | None
     return progress, done
 
 
-def _stopped(last: Progress) -> None:
+def _stopped(last: StepStatus) -> None:
     results = last.outcome.results
     show.say(f"The rollout {'failed' if last.failed else 'timed out'} at step {max(last.step, 1)}:")
     for ref in [ref for ref in last.failed or last.waiting if ref in results][:10]:
@@ -140,7 +140,7 @@ def rollout(
             raise typer.Exit(1)
 
         def start() -> Run:
-            return replace(Run.start(session.cluster, EVENT_SECONDS, "rollout"), revision=commit)
+            return replace(Run.start(session.cluster, EVENT_SECONDS, "rollout"), commit=commit)
 
         try:
             last, done = _draw(Rolling(start, scope, chosen, proving).go(sizes, seconds), sizes)

@@ -58,18 +58,22 @@ def restart(
     """Ask for one restart of each. It passes report mode and the window. Exits 1 if one can't be restarted."""
     session, outcome = Session.open(kubeconfig, context, looking=True), Outcome()
     run, scope = replace(session.run, planning=dry_run), session.scope(targets, namespace, everywhere, selector)
-    found = [seen for ref, _ in scope.resources(run) if (seen := observe.observe(session.run, ref))]
-    check_found(run, scope, (seen.ref for seen in found), outcome)
-    for seen in found:
-        if why := ask.why_no_restart(seen):
-            outcome.results[seen.ref] = result_for(seen.ref, seen.resource).but(message=f"not restarted: {why}")
-    refused, chosen = bool(outcome.results), [seen for seen in found if seen.ref not in outcome.results]
+    found = [observed for ref, _ in scope.resources(run) if (observed := observe.observe(session.run, ref))]
+    check_found(run, scope, (observed.ref for observed in found), outcome)
+    for observed in found:
+        if why := ask.why_no_restart(observed):
+            outcome.results[observed.ref] = result_for(observed.ref, observed.resource).but(
+                message=f"not restarted: {why}"
+            )
+    refused, chosen = bool(outcome.results), [observed for observed in found if observed.ref not in outcome.results]
     confirm(
-        [result_for(seen.ref) for seen in chosen], f"Restart these {len(chosen)} resources?", yes=yes or not run.writes
+        [result_for(observed.ref) for observed in chosen],
+        f"Restart these {len(chosen)} resources?",
+        yes=yes or not run.writes,
     )
-    for seen in chosen:
+    for observed in chosen:
         try:
-            outcome.results[seen.ref] = ask.restart(run, seen)
+            outcome.results[observed.ref] = ask.restart(run, observed)
         except PodmendError as error:
             outcome.errors.append(error)
     finish(outcome.report(), output, f"No resources found {where(run, scope)}.")

@@ -12,6 +12,7 @@ from podmend.model.errors import (
     PodmendError,
     Refused,
     Unavailable,
+    by_disruption_budget,
 )
 from podmend.model.objects import Obj, dig
 
@@ -33,7 +34,7 @@ def failure(code: int, body: bytes, verb: str, resource: str, namespace: str) ->
     call = f"{verb} {resource}" + (f" in namespace {namespace}" if namespace else "")
     if admission := _ADMISSION.search(message):
         return Refused(f"{admission[1] or admission[2]} refused to {call}", status)
-    if resource == "pods/eviction" and re.search("disruption ?budget", message, re.IGNORECASE):
+    if resource == "pods/eviction" and by_disruption_budget(message):
         return Refused(f"a disruption budget refused to {call}", status)
     if code == 403 and _RBAC.search(message):
         return MissingRight(verb, resource, namespace)

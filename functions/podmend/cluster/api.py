@@ -19,7 +19,15 @@ from podmend.cluster.connect import Connection
 from podmend.cluster.decode import decode
 from podmend.cluster.shutdown import STOPPING
 from podmend.cluster.throttle import Throttle
-from podmend.model.errors import Gone, MissingRight, NotInstalled, NotSent, Unavailable, Unreachable
+from podmend.model.errors import (
+    Gone,
+    MissingRight,
+    NotInstalled,
+    NotSent,
+    Unavailable,
+    Unreachable,
+    by_disruption_budget,
+)
 from podmend.model.objects import Obj
 from podmend.model.reference import ResourceType
 from podmend.model.stored import MANAGER
@@ -223,7 +231,7 @@ class Api:
                 if STOPPING.is_set() and not self._finishing:
                     raise NotSent("podmend is shutting down")
                 answer = self._exchange(method, path, body, sent, stream_for, at_most)
-            if answer.status != 429 or b"isruption" in _body(answer):
+            if answer.status != 429 or by_disruption_budget(_body(answer).decode(errors="replace")):
                 break
             pause = answer.headers.get("Retry-After", "")
             self._throttle.back_off(min(int(pause), 60) if pause.isdecimal() else 1)

@@ -38,7 +38,7 @@ def evict(api: Api, namespace: str, pod: str, uid: str, *, dry_run: bool = False
     api.call(Call("create", POD, namespace, pod, "eviction", {"dryRun": dry_run and "All"}, body))
 
 
-def announce(api: Api, resource: Obj, events: Iterable[Event], revision: str = "") -> None:
+def announce(api: Api, resource: Obj, events: Iterable[Event], commit: str = "") -> None:
     namespace, now = resource["metadata"]["namespace"], format_time(api.now)
     for event in events:
         suffix = digest(event.message, uid(resource)) if event.once else secrets.token_hex(8)
@@ -47,7 +47,7 @@ def announce(api: Api, resource: Obj, events: Iterable[Event], revision: str = "
             "involvedObject": owner_reference(resource) | {"namespace": namespace},
             "type": "Warning" if event.warning else "Normal",
             "reason": event.reason,
-            "message": printable(event.message[:_LONGEST_MESSAGE]) + (f" (revision {revision})" if revision else ""),
+            "message": printable(event.message[:_LONGEST_MESSAGE]) + (f" (revision {commit})" if commit else ""),
             "source": {"component": MANAGER},
             "reportingComponent": MANAGER,
             "firstTimestamp": now,

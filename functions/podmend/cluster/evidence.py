@@ -36,25 +36,25 @@ from podmend.podspec.leaves import digest
 from podmend.podspec.refusals import explain
 
 
-def pods(api: Api, kind: Kind, seen: Observation, count: bool) -> tuple[Obj, ...]:
+def pods(api: Api, kind: Kind, observed: Observation, count: bool) -> tuple[Obj, ...]:
     """Without `count`, only the leader is read."""
-    ref = seen.ref
+    ref = observed.ref
     if count and not kind.single_pod:
         # A longer name is no label value, so no pod carries it.
         return tuple(api.find(POD, ref.namespace, f"{kind.pod_label}={ref.name}")) if len(ref.name) <= 63 else ()
-    leader = kind.pod_name(seen.resource)
+    leader = kind.pod_name(observed.resource)
     return (pod,) if leader and (pod := api.get(POD, ref.namespace, leader)) else ()
 
 
-def answer(api: Api, home: str, seen: Observation, question: Question[Any]) -> object:
+def answer(api: Api, home: str, observed: Observation, question: Question[Any]) -> object:
     """A missing right is an answer too. Any other failure is raised."""
-    namespace = seen.ref.namespace
+    namespace = observed.ref.namespace
     try:
         match question:
             case AskBudget():
                 return budget.read(api, home, namespace)
             case AskLease():
-                return lease.read(api, seen.resource)
+                return lease.read(api, observed.resource)
             case AskObject(type_, name):
                 return api.get(type_, namespace, name)
             case AskList(type_, selector, fields):
@@ -62,20 +62,20 @@ def answer(api: Api, home: str, seen: Observation, question: Question[Any]) -> o
             case AskEviction(name, uid):
                 return _refusal(lambda: evict(api, namespace, name, uid, dry_run=True))
             case AskDryRun(_, pod):
-                return _dry_run(api, seen, pod)
+                return _dry_run(api, observed, pod)
             case AskResize(_, patch):
                 return _resize_refusal(api, namespace, patch)
             case AskData(type_, name):
                 return _hashed(api.get(type_, namespace, name))
             case AskKey():
-                return _key(SharedLease(api, "podmend-key", home, namespace), make=not seen.planning)
+                return _key(SharedLease(api, "podmend-key", home, namespace), make=not observed.planning)
             case AskIdle():
                 from podmend.cluster import probe  # Few installations need it.
 
                 return probe.is_idle(question)
             case AskPatched(field, value):
                 return api.patch(
-                    KINDS[seen.ref.kind].type, namespace, seen.ref.name, {"spec": {field: value}}, dry_run=True
+                    KINDS[observed.ref.kind].type, namespace, observed.ref.name, {"spec": {field: value}}, dry_run=True
                 )
     except MissingRight as error:
         return error
@@ -117,14 +117,14 @@ def _key(shared: SharedLease, *, make: bool) -> str:
     return annotations(found).get(DIGEST_KEY, "") if found else ""
 
 
-def _dry_run(api: Api, seen: Observation, pod: Obj) -> DryRun:
-    name = f"{seen.ref.name[:40].rstrip('.-')}-dry-run-{secrets.token_hex(3)}"
-    owners = [owner_reference(seen.resource) | {"controller": True}] if seen.uid else []
+def _dry_run(api: Api, observed: Observation, pod: Obj) -> DryRun:
+    name = f"{observed.ref.name[:40].rstrip('.-')}-dry-run-{secrets.token_hex(3)}"
+    owners = [owner_reference(observed.resource) | {"controller": True}] if observed.uid else []
     try:
-        if seen.policy.replacement_check == "template":
-            return _as_template(api, seen.ref.namespace, name, pod)
+        if observed.policy.replacement_check == "template":
+            return _as_template(api, observed.ref.namespace, name, pod)
         body = pod | {"metadata": pod.get("metadata", {}) | {"name": name, "ownerReferences": owners}}
-        return DryRun(pod=api.create(POD, seen.ref.namespace, body, dry_run=True))
+        return DryRun(pod=api.create(POD, observed.ref.namespace, body, dry_run=True))
     except Refused as error:
         return DryRun(refusal=error.status)
 

@@ -14,7 +14,7 @@ from podmend.decide import policy as policies
 from podmend.decide.policy import Settings
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.objects import dig
-from podmend.model.policy import Policy, parse_duration
+from podmend.model.policy import parse_duration
 from podmend.model.reference import CONFIG_MAP, NAMESPACE, checked_namespace, is_name
 
 _CACHE_SECONDS = 30
@@ -95,7 +95,7 @@ class Cluster:
         if namespace not in known:
             try:
                 found = dig(api.get(NAMESPACE, "", namespace), "metadata", "annotations") or {}
-                known[namespace] = policies.from_annotations(found, policies.ON_NAMESPACES, "the Namespace's")
+                known[namespace] = policies.from_annotations(found, policies.NAMESPACE_SETTINGS, "the Namespace's")
             except MissingRight as error:
                 known[namespace] = error
                 self.warn(f"the policy on Namespace {namespace} doesn't count: there is no right to get it")
@@ -107,6 +107,3 @@ class Cluster:
             return self.settings(self.api), None
         except MissingRight as error:
             return self.variables, error
-
-    def policy(self) -> Policy:
-        return policies.resolve(self.settings(self.api))[0]

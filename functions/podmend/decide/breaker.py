@@ -13,7 +13,7 @@ _FIRST_DELAY, _LONGEST_DELAY = timedelta(minutes=1), timedelta(minutes=30)
 
 
 def closed(history: History, restart: Restart, live_pod: str) -> History:
-    """With each one's outcome. An attempt on the pod that is still there has evicted nothing, and is dropped."""
+    """The history with each eviction's outcome filled in. One whose pod is still there never happened, and goes."""
 
     def outcome(attempt: Attempt) -> str:
         if attempt.outcome != "open":

@@ -17,7 +17,7 @@ from podmend.model.stored import STALE_SINCE, Cause, History, Restart, Rollout
 
 @dataclass
 class Candidate:
-    seen: Observation
+    observed: Observation
     pods: Pods
     why: Staleness
     restart: Restart
@@ -31,7 +31,7 @@ class Candidate:
     @property
     def approved(self) -> bool:
         """Someone has said that it may restart now, in report mode and outside the window too."""
-        return self.seen.policy.approve == self.why.revision or self.why.requested
+        return self.observed.policy.approve == self.why.revision or self.why.requested
 
     @property
     def reverts(self) -> bool:
@@ -41,8 +41,8 @@ class Candidate:
 
     @property
     def in_rollout(self) -> bool:
-        marked = Rollout.of(self.seen.resource).revision == self.why.revision
-        return (marked or self.seen.let_through) and "approve" not in self.seen.policy.locked
+        marked = Rollout.of(self.observed.resource).revision == self.why.revision
+        return (marked or self.observed.let_through) and "approve" not in self.observed.policy.locked
 
     @property
     def failed_again(self) -> bool:
@@ -53,27 +53,27 @@ class Candidate:
 
     @cached_property
     def past(self) -> History:
-        return breaker.closed(self.seen.lease().history, self.restart, self.why.pod)
+        return breaker.closed(self.observed.lease().history, self.restart, self.why.pod)
 
     @property
     def stale_since(self) -> datetime:
         """The pod has a copy of the clock, since a sync may replace all of the resource's annotations."""
         on_pod = parse_time(annotations(self.pod).get(STALE_SINCE))
         copy = max(on_pod, created(self.pod)) if on_pod else None
-        return min(filter(None, (since.began(self.seen, self.why.pod), copy, self.seen.now)))
+        return min(filter(None, (since.began(self.observed, self.why.pod), copy, self.observed.now)))
 
     @property
     def overdue_at(self) -> datetime | None:
-        limit = self.seen.policy.max_stale
+        limit = self.observed.policy.max_stale
         return None if limit is None else self.stale_since + limit
 
     @property
     def overdue(self) -> bool:
-        return self.overdue_at is not None and self.seen.now >= self.overdue_at
+        return self.overdue_at is not None and self.observed.now >= self.overdue_at
 
     def without_annotations(self) -> Self:
-        policy, faults = self.seen.inherited or (self.seen.policy, self.seen.faults)
-        return replace(self, seen=replace(self.seen, policy=policy, faults=faults))
+        policy, faults = self.observed.inherited or (self.observed.policy, self.observed.faults)
+        return replace(self, observed=replace(self.observed, policy=policy, faults=faults))
 
 
 @dataclass

@@ -78,24 +78,24 @@ def describe(causes: Sequence[Cause], fields: Sequence[str], *, sure: bool = Tru
     return " and ".join((*changed, *(_WORDS[cause] for cause in causes if cause in _WORDS)))
 
 
-def is_requested(seen: Observation, pods: Pods) -> bool:
+def is_requested(observed: Observation, pods: Pods) -> bool:
     """A request names the pod or submission that it is for, so it restarts that one and no other."""
-    return bool(pods.attempt) and seen.policy.restart == pods.attempt and not pods.inactive
+    return bool(pods.attempt) and observed.policy.restart == pods.attempt and not pods.inactive
 
 
 def find(comparison: Comparison, pods: Pods, restart: Restart, *, afresh: bool = False) -> Staleness:
-    seen, pod = comparison.seen, comparison.pod
+    observed, pod = comparison.observed, comparison.pod
     spec = comparison.judge(afresh=afresh)
     if not (spec.current or spec.exact) and _built_from_this_spec(comparison, spec, restart):
         spec = comparison.accept()
-    now = inputs.read(comparison.kind, seen)
+    now = inputs.read(comparison.kind, observed)
     return Staleness(
         uid(pod),
         spec,
         now,
         now.changes(inputs.baseline(pod, restart)) if now.digests else {},
-        requested=is_requested(seen, pods),
-        failed=pods.failed and seen.policy.on_failure == "recreate",
+        requested=is_requested(observed, pods),
+        failed=pods.failed and observed.policy.on_failure == "recreate",
     )
 
 
@@ -104,7 +104,7 @@ def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart:
 
     A newer operator, or admission, may add what podmend doesn't expect. Another restart would add it again.
     """
-    seen, difference = comparison.seen, judgement.difference
+    observed, difference = comparison.observed, judgement.difference
     follows_eviction = restart.phase is not Phase.ENDED and restart.pod != uid(comparison.pod)
     if follows_eviction and restart.spec_revision not in judgement.revisions:
         return False  # The spec has changed since, and the operator may have built the pod from either.
@@ -113,7 +113,7 @@ def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart:
         if not _overlap(difference.fields, restart.fields):
             return True
         return difference.lasting if difference.doubt else difference.only_additions and not restart.exact
-    spec_was_settled = not seen.verdict_is_behind and seen.stored(DRIFT) in ("UpToDate", "Restarting")
+    spec_was_settled = not observed.verdict_is_behind and observed.stored(DRIFT) in ("UpToDate", "Restarting")
     return spec_was_settled and difference.only_additions
 
 

@@ -43,21 +43,21 @@ class Comparison:
     """One pod, beside the spec of the resource that owns it."""
 
     kind: Restartable
-    seen: Observation
+    observed: Observation
     pod: Obj
 
     @cached_property
     def template(self) -> Template:
-        return self.seen.once("template", lambda: self.kind.template(self.seen.resource))
+        return self.observed.once("template", lambda: self.kind.template(self.observed.resource))
 
     @cached_property
     def hash(self) -> str:
-        return template_hash(self.template.leaves, self.seen.uid)
+        return template_hash(self.template.leaves, self.observed.uid)
 
     @cached_property
     def whole_pod(self) -> Obj:
         """A sweep keeps no specs."""
-        pod = self.pod if "spec" in self.pod else self.seen.ask(AskObject(POD, name(self.pod)), None)
+        pod = self.pod if "spec" in self.pod else self.observed.ask(AskObject(POD, name(self.pod)), None)
         if pod is None or uid(pod) != uid(self.pod):
             raise Conflict("the pod has changed")
         return pod
@@ -69,39 +69,39 @@ class Comparison:
 
     @property
     def replacement(self) -> AskDryRun:
-        return AskDryRun(("replacement", self.seen.uid, self.seen.generation), self.template.pod)
+        return AskDryRun(("replacement", self.observed.uid, self.observed.generation), self.template.pod)
 
     @cached_property
     def _stamp(self) -> Stamp | None:
-        return stamps.stamp_of(self.pod, self.seen.resource)
+        return stamps.stamp_of(self.pod, self.observed.resource)
 
     @cached_property
     def _old_supplement(self) -> Supplement | None:
-        return stamps.supplement_of(self.pod, self.seen.resource)
+        return stamps.supplement_of(self.pod, self.observed.resource)
 
     @cached_property
     def _new_supplement(self) -> Supplement:
-        return stamps.supplement(self.pod, self.seen.resource, self.template, self.kind.sizes(self.template.leaves))
+        return stamps.supplement(self.pod, self.observed.resource, self.template, self.kind.sizes(self.template.leaves))
 
     @property
     def was_edited(self) -> bool:
         """By the stamp alone, a buildable spec is no longer the pod's."""
-        behind = self._stamp is not None and self._stamp.generation != self.seen.generation
+        behind = self._stamp is not None and self._stamp.generation != self.observed.generation
         return behind and annotations(self.pod)[TEMPLATE_HASH] != self.hash and not self.template.fault
 
     @cached_property
     def edited(self) -> set[Path]:
         """The leaves that were edited since the stamp. None are known without one."""
         before = stamps.stamped_digests(self.pod) if self._stamp else None
-        return set() if before is None else changed(before, stamps.digests(self.template.leaves, self.seen.uid))
+        return set() if before is None else changed(before, stamps.digests(self.template.leaves, self.observed.uid))
 
     def judge(self, *, afresh: bool = False) -> Judgement:
         version = (uid(self.pod), self.pod["metadata"].get("resourceVersion"))
-        return self.seen.once(("judgement", version, afresh), lambda: self._judge(afresh))
+        return self.observed.once(("judgement", version, afresh), lambda: self._judge(afresh))
 
     def _judge(self, afresh: bool) -> Judgement:
-        resource, stamp, old = self.seen.resource, self._stamp, self._old_supplement
-        unedited = stamp and old and stamp.generation == old.generation == self.seen.generation
+        resource, stamp, old = self.observed.resource, self._stamp, self._old_supplement
+        unedited = stamp and old and stamp.generation == old.generation == self.observed.generation
         if stamp and old and unedited and stamp.spec == stamps.spec_digest(resource):
             return Judgement(annotations(self.pod)[TEMPLATE_HASH], note=old.note)
         judgement, newer = self._by_hash(afresh), self._newer_fields()
@@ -122,12 +122,12 @@ class Comparison:
         )
 
     def accept(self, note: str = "") -> Judgement:
-        stamp = stamps.stamp(self.pod, self.seen.resource, self.template, self._new_supplement.but(note=note))
+        stamp = stamps.stamp(self.pod, self.observed.resource, self.template, self._new_supplement.but(note=note))
         return Judgement(self.hash, record=stamp, note=note)
 
     def _by_hash(self, afresh: bool) -> Judgement:
         """Judges all that hash `v1` covers."""
-        resource, note = self.seen.resource, ""
+        resource, note = self.observed.resource, ""
         if self._current_on_its_face():
             return Judgement(self.hash)
         if self.template.fault:
@@ -150,42 +150,44 @@ class Comparison:
             self._new_supplement,
             "podmend doesn't know whether that changes the pod",
         )
-        if old and old.generation != self.seen.generation:
+        if old and old.generation != self.observed.generation:
             edited = sorted(key for key in {*old.digests, *new.digests} if old.digests.get(key) != new.digests.get(key))
             return Difference(tuple(edited), "" if self.kind.newer_fields_reach_the_pod else unknown)
-        if old or self._stamp or self.seen.generation == 1:
+        if old or self._stamp or self.observed.generation == 1:
             return Difference()
-        written = {path: last_written(self.seen.resource, *path.split(".")) for path in self.template.newer}
+        written = {path: last_written(self.observed.resource, *path.split(".")) for path in self.template.newer}
         suspects = sorted(path for path, time in written.items() if time and time >= created(self.pod))
         return Difference(tuple(suspects), "podmend doesn't know the field, and didn't see the pod before")
 
     def _current_on_its_face(self) -> bool:
         if stamp := self._stamp:
             # A new default in the CRD changes the hash, but no edit keeps the generation.
-            return stamp.generation == self.seen.generation or annotations(self.pod)[TEMPLATE_HASH] == self.hash
-        return self.seen.generation == 1 and not self._adopted
+            return stamp.generation == self.observed.generation or annotations(self.pod)[TEMPLATE_HASH] == self.hash
+        return self.observed.generation == 1 and not self._adopted
 
     @property
     def _adopted(self) -> bool:
         earlier = Stamp.read(self.pod)
-        inherited = earlier.pod == uid(self.pod) and earlier.resource != self.seen.uid
-        from_pool = not name(self.pod).startswith(self.seen.ref.name)
-        return inherited or from_pool or created(self.pod) < created(self.seen.resource)
+        inherited = earlier.pod == uid(self.pod) and earlier.resource != self.observed.uid
+        older = created(self.pod) < created(self.observed.resource)
+        return inherited or older or self.kind.adopted(self.pod, self.observed.resource)
 
     def _visible(self, pod: Obj) -> Leaves:
-        leaves = self.kind.visible(pod, self.seen.resource)
+        leaves = self.kind.visible(pod, self.observed.resource)
         return leaves | self.kind.sizes(leaves)
 
     def _admitted(self, question: AskDryRun) -> tuple[DryRun, Leaves | None]:
-        answer = self.seen.ask(question, DryRun())
+        answer = self.observed.ask(question, DryRun())
         return answer, self._visible(answer.pod) if answer.pod else None
 
     def _against_stamp(self, before: dict[Path, str]) -> tuple[Difference, str]:
         """The stamp tells what was edited. The pod may agree with that already, as after a resize in place."""
-        resource, now = self.seen.resource, stamps.digests(self.template.leaves, self.seen.uid)
+        resource, now = self.observed.resource, stamps.digests(self.template.leaves, self.observed.uid)
         edited = set(self.edited)
-        idle = dict.fromkeys(self._respelled(edited), "it is the same size") | self.kind.ineffective(edited, resource)
-        edited -= idle.keys()
+        ineffective = dict.fromkeys(self._respelled(edited), "it is the same size") | self.kind.ineffective(
+            edited, resource
+        )
+        edited -= ineffective.keys()
         blind = bool(edited and self.kind.unreadable(self.whole_pod))
         hidden = {
             path
@@ -198,8 +200,11 @@ class Comparison:
             stale = self.pair.unexplained(stale, admitted)
         if stale or hidden or self._switches_a_default(edited, before, now):
             return Difference(self.kind.field_names(resource, edited, before, now)), ""
-        names = some(self.kind.field_names(resource, set(idle), before, now))
-        return Difference(), f"{names} changed, but {' and '.join(sorted(set(idle.values())))}" if idle else ""
+        names = some(self.kind.field_names(resource, set(ineffective), before, now))
+        return (
+            Difference(),
+            f"{names} changed, but {' and '.join(sorted(set(ineffective.values())))}" if ineffective else "",
+        )
 
     def _respelled(self, edited: set[Path]) -> set[Path]:
         """The sizes that have the same value as before, by the stamp or else by the pod."""
@@ -228,17 +233,17 @@ class Comparison:
             return Difference(("spec",), why)
         difference = self._on_the_pod()
         if not difference.fields or difference.doubt:
-            unseen = self.kind.unseen(self.seen, self.template, self.whole_pod)
+            unseen = self.kind.unseen(self.observed, self.template, self.whole_pod)
             if unseen.fields and not (unseen.doubt and difference.doubt):
                 difference = unseen
-        if difference.fields and self.seen.generation == 1:
+        if difference.fields and self.observed.generation == 1:
             return Difference(
                 difference.fields, "the pod was adopted, and may have differed from the start", difference.lasting
             )
         return difference
 
     def _on_the_pod(self) -> Difference:
-        pair, resource = self.pair, self.seen.resource
+        pair, resource = self.pair, self.observed.resource
         flags = set(filter(self.kind.reads_directly, changed(pair.wanted, pair.live)))
         if suspects := pair.suspects() | flags:
             suspects -= {*self.kind.excused(self.whole_pod, resource), *self.kind.ineffective(suspects, resource)}
@@ -284,7 +289,7 @@ class Comparison:
         live = {each["name"]: each.get("resources") for each in self.whole_pod["spec"]["containers"]}
         for container in pod["spec"].get("containers", ()):
             container["resources"] = live.get(container.get("name"), container.get("resources"))
-        again = self._admitted(AskDryRun(("again", self.seen.uid, self.seen.generation), pod))[1]
+        again = self._admitted(AskDryRun(("again", self.observed.uid, self.observed.generation), pod))[1]
         if again is None:
             return injected
         return injected | {

@@ -55,95 +55,98 @@ class DriftPlan:
         return self.drift is not None and self.drift.reason is Reason.BUDGET
 
 
-def decide(kind: Restartable, seen: Observation, pods: Pods, health: Health) -> DriftPlan:
-    if kind.pooled(seen.resource):
-        return _pooled(kind, seen, pods.live)
+def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health) -> DriftPlan:
+    if kind.pooled(observed.resource):
+        return _pooled(kind, observed, pods.live)
     if not pods.live:
-        before = progress.latest(seen, pods)
-        restart = progress.advance(before, seen, health, progress.signs(seen, pods, health, current=False))
+        before = progress.latest(observed, pods)
+        restart = progress.advance(before, observed, health, progress.signs(observed, pods, health, current=False))
         if restart.inputs and not restart.replacement and restart.phase is not Phase.ENDED:
-            restart = restart.but(inputs=inputs.read(kind, seen).present)  # The next pod will start with these.
-        return with_progress(_without_pod(kind, seen, pods, restart), kind, seen, pods, before, restart)
+            restart = restart.but(inputs=inputs.read(kind, observed).present)  # The next pod will start with these.
+        return with_progress(_without_pod(kind, observed, pods, restart), kind, observed, pods, before, restart)
 
-    comparison = Comparison(kind, seen, pods.live)
-    if seen.verdict_is_behind and seen.policy.mode == "enforce" and comparison.was_edited:
-        seen.expect(comparison.replacement, AskBudget(), AskLease())  # An eviction is likely, and will need them all.
-    resized = seen.policy.resize == "in-place" and comparison.was_edited and comparison.judge().current
-    before = progress.latest(seen, pods, comparison.hash if resized else "")
+    comparison = Comparison(kind, observed, pods.live)
+    if observed.verdict_is_behind and observed.policy.mode == "enforce" and comparison.was_edited:
+        # An eviction is likely, and will need them all.
+        observed.expect(comparison.replacement, AskBudget(), AskLease())
+    resized = observed.policy.resize == "in-place" and comparison.was_edited and comparison.judge().current
+    before = progress.latest(observed, pods, comparison.hash if resized else "")
     why = causes.find(comparison, pods, before)
-    signs = progress.signs(seen, pods, health, current=why.spec.current)
+    signs = progress.signs(observed, pods, health, current=why.spec.current)
     if restarts.is_resizing(before, why.pod):
         signs = replace(signs, size=sizes.standing(comparison.whole_pod))
-    restart = progress.advance(before, seen, health, signs)
+    restart = progress.advance(before, observed, health, signs)
     why = replace(why, unresized=restart.fields) if restart.phase is Phase.WAITING else why
-    plan = _with_pod(StalePod(seen, pods, why, restart, comparison), health)
-    return with_progress(plan, kind, seen, pods, before, restart)
+    plan = _with_pod(StalePod(observed, pods, why, restart, comparison), health)
+    return with_progress(plan, kind, observed, pods, before, restart)
 
 
-def with_progress(plan: DriftPlan, kind: Kind, seen: Observation, pods: Pods, old: Restart, new: Restart) -> DriftPlan:
+def with_progress(
+    plan: DriftPlan, kind: Kind, observed: Observation, pods: Pods, old: Restart, new: Restart
+) -> DriftPlan:
     """The plan, with all that follows from the restart's step from `old` to `new`."""
     released = new.phase is Phase.RELEASED and old.phase is not Phase.RELEASED
     if released:
         plan = replace(plan, steps=())  # A restart that this allows is the next call's.
     elif any(isinstance(step, StartRestart) for step in plan.steps):
         return replace(plan, restart=old)
-    finish, failed = progress.finish(seen, pods, old, new), new.phase is Phase.FAILED
-    deadline = restarts.deadline(new, progress.policy_for(new, seen), bool(pods.leader and not pods.live))
-    request_is_over = seen.policy.restart and not causes.is_requested(seen, pods)
+    finish, failed = progress.finish(observed, pods, old, new), new.phase is Phase.FAILED
+    deadline = restarts.deadline(new, progress.policy_for(new, observed), bool(pods.leader and not pods.live))
+    request_is_over = observed.policy.restart and not causes.is_requested(observed, pods)
     return replace(
         plan,
         drift=plan.drift.but(failed=True) if plan.drift and failed else plan.drift,
         restart=new,
         steps=(*plan.steps, finish) if finish else plan.steps,
-        budget=(*progress.slot_change(old, new, progress.has_lost_slot(seen, old)), *_queue(seen, plan.waits)),
+        budget=(*progress.slot_change(old, new, progress.has_lost_slot(observed, old)), *_queue(observed, plan.waits)),
         to_remove=(*plan.to_remove, RESTART) if request_is_over else plan.to_remove,
         failure=Event("Stuck", _failure(new)[1], warning=True) if failed and old.failure is None else None,
-        actions=(_release(kind, seen),) if released else plan.actions,
+        actions=(_release(kind, observed),) if released else plan.actions,
         look_again=min(filter(None, (plan.look_again, deadline)), default=None),
     )
 
 
-def unreadable(kind: Kind, seen: Observation, message: str) -> DriftPlan:
+def unreadable(kind: Kind, observed: Observation, message: str) -> DriftPlan:
     """It stops waiting for the budget. A restart of it can't be verified, and so keeps its slot until `release`."""
-    plan = DriftPlan(Drift(state="Stuck", reason=Reason.MALFORMED), message, Restart.of(seen.resource))
-    if seen.releasing and restarts.holds_slot(plan.restart):
+    plan = DriftPlan(Drift(state="Stuck", reason=Reason.MALFORMED), message, Restart.of(observed.resource))
+    if observed.releasing and restarts.holds_slot(plan.restart):
         released = plan.restart.but(phase=Phase.RELEASED)
-        return replace(plan, restart=released, budget=(BudgetChange.FREE,), actions=(_release(kind, seen),))
-    return replace(plan, budget=_queue(seen, waits=False))
+        return replace(plan, restart=released, budget=(BudgetChange.FREE,), actions=(_release(kind, observed),))
+    return replace(plan, budget=_queue(observed, waits=False))
 
 
-def _release(kind: Kind, seen: Observation) -> Action:
-    return Action(verb="release", target=f"{kind.type.kind}/{seen.ref.name}")
+def _release(kind: Kind, observed: Observation) -> Action:
+    return Action(verb="release", target=f"{kind.type.kind}/{observed.ref.name}")
 
 
-def _pooled(kind: Restartable, seen: Observation, pod: Obj | None) -> DriftPlan:
+def _pooled(kind: Restartable, observed: Observation, pod: Obj | None) -> DriftPlan:
     """The pod is stamped all the same, so that it is judged exactly once it is claimed."""
-    text = "a warm pool's member is the pool's to replace"
+    text = kind.pooled(observed.resource)
     if pod is None:
         return DriftPlan(Drift(state="UpToDate"), text)
-    judgement = Comparison(kind, seen, pod).judge()
+    judgement = Comparison(kind, observed, pod).judge()
     held = Drift(state="Held", hash=judgement.revision, fields=judgement.difference.fields, reason=Reason.POOL)
     return DriftPlan(Drift(state="UpToDate") if judgement.current else held, text, stamp=judgement.record)
 
 
 def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
-    seen, why = stale.seen, stale.why
+    observed, why = stale.observed, stale.why
     hold = gates.hold(stale) if why.causes else None
     if hold is None and why.spec.remembered:
         # Admission may have changed since that comparison, so it isn't enough for an eviction.
         afresh = causes.find(stale.comparison, stale.pods, stale.restart, afresh=True)
         return _with_pod(replace(stale, why=replace(why, spec=afresh.spec)), health)
     # `status` may lack a right that the function has, and then goes by the function's verdict.
-    blind = seen.trusted and (why.inputs.unchecked or Reason.MODE in seen.trusted)
+    blind = observed.trusted and (why.inputs.unchecked or Reason.MODE in observed.trusted)
     if not why.causes and blind and (stored := gates.stored_hold(stale)):
-        return DriftPlan(Drift(state=stored.state, reason=stored.reason), seen.state.drift, stale_pod=why.pod)
+        return DriftPlan(Drift(state=stored.state, reason=stored.reason), observed.state.drift, stale_pod=why.pod)
     if not why.causes:
-        plan = _with_repair(stale.comparison, current(stale.restart, seen, why.revision, why.spec.note))
+        plan = _with_repair(stale.comparison, current(stale.restart, observed, why.revision, why.spec.note))
     elif hold:
         plan = _with_repair(stale.comparison, held(stale, hold))
-        if hold.reason is Reason.BREAKER and seen.releasing:
+        if hold.reason is Reason.BREAKER and observed.releasing:
             forgiven = FinishRestart(breaker.forgiven(stale.past, why.revision), free_slot=False)
-            plan = replace(plan, steps=(forgiven,), actions=(_release(stale.comparison.kind, seen),))
+            plan = replace(plan, steps=(forgiven,), actions=(_release(stale.comparison.kind, observed),))
     else:
         plan = starting(stale, *remedies.least(stale, health.broken))
     unchecked = why.inputs.unchecked
@@ -154,10 +157,10 @@ def _on_pod(stale: StalePod, hold: Hold | None) -> Patch | None:
     """Its stamp, its baseline, its notice and the clock for `max-stale`, in one write."""
     why, pod = stale.why, stale.pod
     notes: dict[str, str | None] = {}
-    notes |= inputs.notes(stale.seen, pod, inputs.baseline(pod, stale.restart), why.inputs, why.spec.current)
+    notes |= inputs.notes(stale.observed, pod, inputs.baseline(pod, stale.restart), why.inputs, why.spec.current)
     if hold and hold.notice:
         notes[RESTART_AT] = hold.notice
-    if hold and stale.seen.policy.max_stale is not None and STALE_SINCE not in annotations(pod):
+    if hold and stale.observed.policy.max_stale is not None and STALE_SINCE not in annotations(pod):
         notes[STALE_SINCE] = format_time(stale.stale_since)
     if not why.causes:
         notes |= dict.fromkeys(annotations(pod).keys() & {RESTART_AT, STALE_SINCE})
@@ -174,14 +177,16 @@ def starting(stale: Candidate, step: StartRestart, note: str = "") -> DriftPlan:
 
 
 def held(stale: Candidate, hold: Hold) -> DriftPlan:
-    seen, drift = stale.seen, _drift(stale, hold.state, hold.reason).but(hold=joined(hold.text))
+    observed, drift = stale.observed, _drift(stale, hold.state, hold.reason).but(hold=joined(hold.text))
     plan = DriftPlan(drift, f"{stale.why}: {hold.text}", stale_pod=stale.why.pod, look_again=hold.until)
-    if hold.reason is Reason.BUDGET and Reason.BUDGET not in seen.trusted:
-        return replace(plan, remark=budget.holders(seen.budget().lists, seen.ref.namespace, name_all=seen.planning))
+    if hold.reason is Reason.BUDGET and Reason.BUDGET not in observed.trusted:
+        return replace(
+            plan, remark=budget.holders(observed.budget().lists, observed.ref.namespace, name_all=observed.planning)
+        )
     return plan
 
 
-def current(restart: Restart, seen: Observation, revision: str | None, note: str = "") -> DriftPlan:
+def current(restart: Restart, observed: Observation, revision: str | None, note: str = "") -> DriftPlan:
     """For a pod that isn't stale, though the restart that brought it may not be over."""
     if restart.phase is Phase.FAILED:
         reason, text = _failure(restart)
@@ -190,7 +195,7 @@ def current(restart: Restart, seen: Observation, revision: str | None, note: str
         return under_way(restart, "Restarting", "the pod is being resized in place")
     matches = joined("the pod matches the spec", note)
     if restart.phase is Phase.VERIFYING and restart.ready_since:
-        until = format_time(restart.ready_since + progress.policy_for(restart, seen).min_ready)
+        until = format_time(restart.ready_since + progress.policy_for(restart, observed).min_ready)
         drift = Drift(state="UpToDate", hash=revision, reason=Reason.VERIFYING)
         return DriftPlan(drift, joined(matches, f"it must stay ready until {until}"))
     return DriftPlan(Drift(state="UpToDate", hash=revision), matches)
@@ -211,32 +216,32 @@ def _failure(restart: Restart) -> tuple[Reason, str]:
 
 
 def _with_repair(comparison: Comparison, plan: DriftPlan) -> DriftPlan:
-    seen = comparison.seen
-    patch, note = comparison.kind.repair(seen, comparison.pod)
-    if patch and (seen.faults or seen.policy.mode != "enforce" or seen.paused()):
+    observed = comparison.observed
+    patch, note = comparison.kind.repair(observed, comparison.pod)
+    if patch and (observed.faults or observed.policy.mode != "enforce" or observed.paused()):
         note = joined(note, f"{patch.action.target} matches no pod, and the policy or a pause holds its repair")
         patch = None
     return replace(plan, message=joined(plan.message, note), steps=(*plan.steps, patch) if patch else plan.steps)
 
 
-def _without_pod(kind: Restartable, seen: Observation, pods: Pods, restart: Restart) -> DriftPlan:
+def _without_pod(kind: Restartable, observed: Observation, pods: Pods, restart: Restart) -> DriftPlan:
     ours = restart.phase is not Phase.ENDED and not restart.replacement
-    pins = kind.pins(seen, restart.name) if ours else ()
+    pins = kind.pins(observed, restart.name) if ours else ()
 
     def plan(state: DriftState, text: str, reason: Reason | None = None) -> DriftPlan:
         if not ours:
             return DriftPlan(Drift(state=state, reason=reason), text)
         return replace(under_way(restart, state, text, reason), to_remove=pins)
 
-    if pods.leader and _overdue(pods.leader, seen, restart if ours else None):
+    if pods.leader and _overdue(pods.leader, observed, restart if ours else None):
         return plan("Stuck", _OLD_POD_STAYS, Reason.TERMINATING)
     if pods.inactive:
         return plan("UpToDate", "")
     if pods.leader:
         return plan("Restarting", "the pod is being replaced" if ours else "the pod is terminating")
-    if any(name(pod) == kind.pod_name(seen.resource) for pod in seen.pods):
+    if any(name(pod) == kind.pod_name(observed.resource) for pod in observed.pods):
         return plan("Unknown", "a pod has the name, but this resource doesn't own it", Reason.FOREIGN)
-    if fault := kind.template(seen.resource).fault:
+    if fault := kind.template(observed.resource).fault:
         return plan("Stuck", f"the operator can't build a pod: {fault}", Reason.UNBUILDABLE)
     if restart.phase in (Phase.FAILED, Phase.RELEASED):
         reason, text = _FAILURES[Failure.NO_POD]
@@ -244,18 +249,19 @@ def _without_pod(kind: Restartable, seen: Observation, pods: Pods, restart: Rest
     return plan("Restarting", "the pod is being replaced") if ours else plan("UpToDate", "")
 
 
-def _overdue(pod: Obj, seen: Observation, eviction: Restart | None) -> bool:
+def _overdue(pod: Obj, observed: Observation, eviction: Restart | None) -> bool:
     if eviction:
         return eviction.failure is Failure.OLD_POD_STAYS
-    due = parse_time(pod["metadata"]["deletionTimestamp"]) or seen.now
-    return seen.now > due + min(_OVERDUE, seen.policy.ready_timeout)
+    due = parse_time(pod["metadata"]["deletionTimestamp"]) or observed.now
+    return observed.now > due + min(_OVERDUE, observed.policy.ready_timeout)
 
 
-def _queue(seen: Observation, waits: bool) -> tuple[BudgetChange, ...]:
+def _queue(observed: Observation, waits: bool) -> tuple[BudgetChange, ...]:
     """Joins or leaves the budget's waiters."""
     if waits:
-        lists = seen.budget().lists
-        return (BudgetChange.JOIN,) * (budget.join(lists, Claim(ref=str(seen.ref), uid=seen.uid)) != lists)
-    may_be_listed = seen.in_budget or (seen.state.restart == "waiting" and seen.policy.mode != "off")
-    view = seen.try_asking(AskBudget()) if may_be_listed else None
-    return (BudgetChange.LEAVE,) * (isinstance(view, BudgetView) and view.lists.waits(seen.uid))
+        lists = observed.budget().lists
+        claim = Claim(ref=str(observed.ref), uid=observed.uid)
+        return (BudgetChange.JOIN,) if budget.join(lists, claim) != lists else ()
+    may_be_listed = observed.in_budget or (observed.state.restart == "waiting" and observed.policy.mode != "off")
+    view = observed.try_asking(AskBudget()) if may_be_listed else None
+    return (BudgetChange.LEAVE,) if isinstance(view, BudgetView) and view.lists.waits(observed.uid) else ()

@@ -42,9 +42,9 @@ def evidence(stale: Candidate) -> Hold | None:
 
 def stored_hold(stale: Candidate) -> Hold | None:
     """The hold in the stored verdict, if that is about this pod and this generation."""
-    seen = stale.seen
-    stored, state = Since.of(seen.resource), seen.stored(DRIFT)
-    if stored.reason not in set(Reason) or seen.verdict_is_behind or stored.about != stale.why.pod:
+    observed = stale.observed
+    stored, state = Since.of(observed.resource), observed.stored(DRIFT)
+    if stored.reason not in set(Reason) or observed.verdict_is_behind or stored.about != stale.why.pod:
         return None
     known: DriftState = "Stuck" if state == "Stuck" else "Held" if state == "Held" else "Drifted"
     return Hold(known, Reason(stored.reason), stored.hold)
@@ -52,16 +52,16 @@ def stored_hold(stale: Candidate) -> Hold | None:
 
 def as_stored(stale: Candidate) -> Hold | None:
     """`status` repeats no dry run or probe, and goes by the verdict of whoever made one."""
-    found = stored_hold(stale) if stale.seen.trusted else None
-    return found if found and found.reason in stale.seen.trusted else None
+    found = stored_hold(stale) if stale.observed.trusted else None
+    return found if found and found.reason in stale.observed.trusted else None
 
 
 def valid_policy(stale: Candidate) -> Hold | None:
-    return Hold("Held", Reason.POLICY, stale.seen.faults[0]) if stale.seen.faults else None
+    return Hold("Held", Reason.POLICY, stale.observed.faults[0]) if stale.observed.faults else None
 
 
 def mode(stale: Candidate) -> Hold | None:
-    policy = stale.seen.policy
+    policy = stale.observed.policy
     if policy.mode == "off":
         return Hold("Drifted", Reason.MODE, "the mode is off")
     if stale.approved or stale.reverts or stale.in_rollout:
@@ -75,20 +75,24 @@ def mode(stale: Candidate) -> Hold | None:
 
 
 def window(stale: StalePod) -> Hold | None:
-    if stale.approved or stale.replaces_broken_pod or not (opening := stale.seen.policy.next_opening(stale.seen.now)):
+    if (
+        stale.approved
+        or stale.replaces_broken_pod
+        or not (opening := stale.observed.policy.next_opening(stale.observed.now))
+    ):
         return None
     return Hold("Held", Reason.WINDOW, f"outside the window, which opens at {format_time(opening)}", opening)
 
 
 def pause(stale: Candidate) -> Hold | None:
-    if not stale.seen.paused():
+    if not stale.observed.paused():
         return None
-    text = "podmend is paused" if stale.seen.budget().paused else "podmend is paused in this namespace"
+    text = "podmend is paused" if stale.observed.budget().paused else "podmend is paused in this namespace"
     return Hold("Held", Reason.PAUSED, text)
 
 
 def zero_budget(stale: Candidate) -> Hold | None:
-    limits = stale.seen.policy
+    limits = stale.observed.policy
     if 0 not in (limits.max_restarts, limits.max_restarts_per_namespace):
         return None
     setting = "max-restarts" if limits.max_restarts == 0 else "max-restarts-per-namespace"
@@ -103,12 +107,12 @@ def backoff(stale: Candidate) -> Hold | None:
         return Hold("Stuck", Reason.FAILED, f"it was replaced {done} times in a row; podmend release tries again")
     until = stale.stale_since + timedelta(minutes=2 ** (done - 1))
     text = f"it is replaced again at {format_time(until)}"
-    return Hold("Held", Reason.BACKOFF, text, until) if stale.seen.now < until else None
+    return Hold("Held", Reason.BACKOFF, text, until) if stale.observed.now < until else None
 
 
 def still_waiting(stale: Candidate) -> Hold | None:
     """It passed the costly gates below when it began to wait, and meets them again on its turn."""
-    waits = stale.seen.state.restart == "waiting" and not stale.seen.verdict_is_behind
+    waits = stale.observed.state.restart == "waiting" and not stale.observed.verdict_is_behind
     return slot(stale) if waits else None
 
 
@@ -116,17 +120,17 @@ def past_restarts(stale: StalePod) -> Hold | None:
     if breaker.tripped(stale.past.attempts, stale.why.revision):
         text = "two replacements still differ; podmend tries again when the spec changes, or after podmend release"
         return Hold("Stuck", Reason.BREAKER, text)
-    if not stale.replaces_broken_pod and (until := breaker.not_before(stale.past.attempts, stale.seen.now)):
+    if not stale.replaces_broken_pod and (until := breaker.not_before(stale.past.attempts, stale.observed.now)):
         return Hold("Held", Reason.FLAPPING, f"restarted too often; delayed until {format_time(until)}", until)
     return None
 
 
 def slot(stale: Candidate) -> Hold | None:
-    seen, lists = stale.seen, stale.seen.budget().lists
-    if lists.slot(seen.uid) or budget.has_room(lists, seen.ref.namespace, seen.policy):
+    observed, lists = stale.observed, stale.observed.budget().lists
+    if lists.slot(observed.uid) or budget.has_room(lists, observed.ref.namespace, observed.policy):
         return None
     # The text is stored, so it doesn't say which limit is reached: that would change with each slot.
-    share = " and max-restarts-per-namespace" * (seen.policy.max_restarts_per_namespace is not None)
+    share = " and max-restarts-per-namespace" * (observed.policy.max_restarts_per_namespace is not None)
     return Hold("Held", Reason.BUDGET, f"waiting for the restart budget (max-restarts{share})")
 
 
@@ -167,7 +171,7 @@ _TEMPORARY_HOLDS = {
 
 def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
     """Past a locked `max-stale`, a gate holds only if it would without the resource's own annotations too."""
-    locked = stale.seen.policy.max_stale_is_locked
+    locked = stale.observed.policy.max_stale_is_locked
     bare = stale.without_annotations() if locked and stale.overdue else None
     for gate in gates:
         try:
@@ -185,8 +189,8 @@ def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
 
 def hold(stale: StalePod) -> Hold | None:
     """The first reason not to restart this pod now. Behind a temporary one, `plan` also checks for a refusal."""
-    seen, found = stale.seen, first_hold(stale, FOR_PODS)
-    looks_past = seen.planning and not seen.trusted and seen.policy.mode != "off"
+    observed, found = stale.observed, first_hold(stale, FOR_PODS)
+    looks_past = observed.planning and not observed.trusted and observed.policy.mode != "off"
     if found and looks_past and found.reason in _TEMPORARY_HOLDS:
         return first_hold(stale, _PREFLIGHT) or found
     return found

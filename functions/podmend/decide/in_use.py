@@ -21,23 +21,23 @@ def _held(stale: Candidate, reason: Reason, text: str, until: datetime | None = 
 def busy(stale: Candidate) -> Hold | None:
     if stale.overdue:
         return None
-    seen = stale.seen
-    names = frozenset[str]() if finished(stale.pod) else frozenset({"busy"}).difference(seen.policy.locked)
+    observed = stale.observed
+    names = frozenset[str]() if finished(stale.pod) else frozenset({"busy"}).difference(observed.policy.locked)
     on_pod, faults = policies.resolve(policies.from_annotations(annotations(stale.pod), names, "the pod's"))
-    for whose, value in (("resource", seen.policy.busy), ("pod", on_pod.busy)):
+    for whose, value in (("resource", observed.policy.busy), ("pod", on_pod.busy)):
         if value is True:
             return _held(stale, Reason.BUSY, f"the {whose} is marked busy")
-        if value and value > seen.now:
+        if value and value > observed.now:
             return _held(stale, Reason.BUSY, f"the {whose} is marked busy until {format_time(value)}", value)
     return _held(stale, Reason.POLICY, faults[0]) if faults else None
 
 
 def notice(stale: Candidate) -> Hold | None:
-    seen = stale.seen
-    if not seen.policy.notice or finished(stale.pod):
+    observed = stale.observed
+    if not observed.policy.notice or finished(stale.pod):
         return None
-    told, latest = parse_time(annotations(stale.pod).get(RESTART_AT)), seen.now + seen.policy.notice
-    if told and told <= seen.now:
+    told, latest = parse_time(annotations(stale.pod).get(RESTART_AT)), observed.now + observed.policy.notice
+    if told and told <= observed.now:
         return None
     at = format_time(min(told or latest, latest))
     untold = at if annotations(stale.pod).get(RESTART_AT) != at else None
@@ -46,17 +46,19 @@ def notice(stale: Candidate) -> Hold | None:
 
 def idle(stale: StalePod) -> Hold | None:
     """A pod that isn't ready and gives no answer serves no one."""
-    probe = stale.seen.policy.idle_probe
-    if not probe or stale.overdue or finished(stale.pod) or Reason.NOT_IDLE in stale.seen.trusted:
+    probe = stale.observed.policy.idle_probe
+    if not probe or stale.overdue or finished(stale.pod) or Reason.NOT_IDLE in stale.observed.trusted:
         return None
     pod, answer, why = stale.whole_pod, None, "the pod gives podmend no answer"
     if dig(pod, "spec", "hostNetwork"):
         why = "podmend asks no pod on the host's network"
     elif (address := dig(pod, "status", "podIP")) and probe == "spark":
-        answer = stale.seen.ask(AskIdle(address, stale.comparison.kind.spark_ui_port(stale.seen.resource), None), None)
+        answer = stale.observed.ask(
+            AskIdle(address, stale.comparison.kind.spark_ui_port(stale.observed.resource), None), None
+        )
     elif address:
         port, _, path = probe[1:].partition("/")
-        answer = stale.seen.ask(AskIdle(address, int(port), f"/{path}"), None)
+        answer = stale.observed.ask(AskIdle(address, int(port), f"/{path}"), None)
     if answer is False:
         return _held(stale, Reason.NOT_IDLE, "Spark is running a job" if probe == "spark" else "the pod isn't idle")
     if answer is None and is_ready(pod):

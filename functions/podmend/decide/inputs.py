@@ -1,7 +1,7 @@
 """What a pod starts with besides its spec: the text of `restart-on`, and the data of its ConfigMaps and Secrets.
 
 Each input has a digest. The pod's baseline holds those that it started with, and an input has changed when both have a
-digest for it and they differ. So the first sight of a pod, or of an input, changes nothing.
+digest for it and they differ. So nothing has changed the first time that podmend reads a pod, or an input.
 """
 
 from collections import defaultdict
@@ -49,44 +49,44 @@ def label(key: str) -> str:
     return key.partition("#")[0]
 
 
-def read(kind: Restartable, seen: Observation) -> Inputs:
-    policy = seen.policy
+def read(kind: Restartable, observed: Observation) -> Inputs:
+    policy = observed.policy
     watches = policy.on_config_change != "ignore" and policy.mode != "off"
     if not (watches or policy.restart_on):
         return NONE
-    inputs = _of_config(kind, seen) if watches else Inputs()
+    inputs = _of_config(kind, observed) if watches else Inputs()
     if policy.restart_on:
-        inputs.digests[RESTART_ON] = digest(policy.restart_on, seen.uid)
+        inputs.digests[RESTART_ON] = digest(policy.restart_on, observed.uid)
     return inputs
 
 
-def _used(kind: Restartable, seen: Observation) -> dict[AskData, set[Use]]:
+def _used(kind: Restartable, observed: Observation) -> dict[AskData, set[Use]]:
     used: dict[AskData, set[Use]] = defaultdict(set)
-    for use in seen.once("config", lambda: kind.config(seen.resource)):
+    for use in observed.once("config", lambda: kind.config(observed.resource)):
         if is_name(use.name):
             used[AskData(use.type, use.name, optional=use.type == SECRET)].add(use)
     return used
 
 
-def questions(kind: Restartable, seen: Observation) -> list[AskData]:
-    return list(_used(kind, seen))[:_MOST_OBJECTS]
+def questions(kind: Restartable, observed: Observation) -> list[AskData]:
+    return list(_used(kind, observed))[:_MOST_OBJECTS]
 
 
-def _of_config(kind: Restartable, seen: Observation) -> Inputs:
-    used, asked = _used(kind, seen), questions(kind, seen)
+def _of_config(kind: Restartable, observed: Observation) -> Inputs:
+    used, asked = _used(kind, observed), questions(kind, observed)
     inputs = Inputs()
     if len(used) > len(asked):
         inputs.unchecked = f"only {_MOST_OBJECTS} ConfigMaps and Secrets were checked"
-    seen.expect(*asked)
+    observed.expect(*asked)
     for question in asked:
-        data = seen.try_asking(question)
-        key = seen.try_asking(AskKey()) if question.type == SECRET and not isinstance(data, MissingRight) else ""
+        data = observed.try_asking(question)
+        key = observed.try_asking(AskKey()) if question.type == SECRET and not isinstance(data, MissingRight) else ""
         if isinstance(data, MissingRight) or isinstance(key, MissingRight):
             lack = data if isinstance(data, MissingRight) else key
             inputs.unchecked = f"its {question.type.kind}s weren't checked: {lack}"
         elif key or question.type != SECRET:
-            uses, salt = used[question], key + seen.uid
-            # Another key, or another choice of entries, makes it a new input, and so a first sight.
+            uses, salt = used[question], key + observed.uid
+            # Another key, or another choice of entries, makes it a new input, which has no baseline yet.
             use_id = digest(sorted({use.key or "" for use in uses}), salt, 4)
             inputs.digests[f"{question.type.kind}/{question.name}#{use_id}"] = _digest(data, uses, salt)
     return inputs
@@ -114,12 +114,14 @@ def baseline(pod: Obj, restart: Restart) -> dict[str, str]:
     return known
 
 
-def notes(seen: Observation, pod: Obj, old: Mapping[str, str], now: Inputs, spec_is_current: bool) -> dict[str, str]:
+def notes(
+    observed: Observation, pod: Obj, old: Mapping[str, str], now: Inputs, spec_is_current: bool
+) -> dict[str, str]:
     """The pod's new baseline, if it needs one. It gains what is new, and loses what no longer counts."""
-    if seen.faults or not (old or now.digests):
+    if observed.faults or not (old or now.digests):
         return {}
     # While the spec is stale, or a right is missing, the pod may use what this look didn't read.
-    unsure = seen.policy.on_config_change != "ignore" and (now.unchecked or not spec_is_current)
+    unsure = observed.policy.on_config_change != "ignore" and (now.unchecked or not spec_is_current)
     kept = {key: value for key, value in old.items() if key in now.digests or (unsure and key != RESTART_ON)}
     gained = now.present if len(kept) <= 2 * _MOST_OBJECTS else {}  # Held edits mustn't grow it without end.
     new = Baseline(uid=uid(pod), digests=gained | kept)

@@ -25,39 +25,39 @@ def result_for(ref: Ref, resource: Obj | None = None) -> Result:
     return Result(api_version=api_version, kind=type_.kind, namespace=ref.namespace, name=ref.name)
 
 
-def decide(seen: Observation) -> Plan:
+def decide(observed: Observation) -> Plan:
     """Raises `Need` for evidence that the observation lacks."""
-    kind, resource = KINDS[seen.ref.kind], seen.resource
+    kind, resource = KINDS[observed.ref.kind], observed.resource
     if terminating(resource):
-        return Plan(result_for(seen.ref, resource).but(message="it is being deleted"))
+        return Plan(result_for(observed.ref, resource).but(message="it is being deleted"))
     if why := kind.malformed(resource):
-        return _unreadable(kind, seen, f"podmend can't read it: {why}")
-    memory = kind.recall(seen)
-    if memory.newer or memory.own:
-        seen = replace(seen, resource=with_annotations(resource, {**memory.newer, **memory.own}))
+        return _unreadable(kind, observed, f"podmend can't read it: {why}")
+    memory = kind.recall(observed)
+    if memory.kept_aside or memory.own:
+        observed = replace(observed, resource=with_annotations(resource, {**memory.kept_aside, **memory.own}))
 
-    pods = kind.pods(seen)
+    pods = kind.pods(observed)
     # A restart is verified by readiness, so the drift job works that out too, even where it doesn't publish it.
-    found = readiness.decide(kind, seen, pods) if seen.jobs & kind.jobs - {Job.PRUNE} else None
-    health = found if Job.READINESS in seen.jobs else None
-    extras = kind.extras(seen, memory, pods, timed_out=bool(health and health.readiness.state == "TimedOut"))
+    found = readiness.decide(kind, observed, pods) if observed.jobs & kind.jobs - {Job.PRUNE} else None
+    health = found if Job.READINESS in observed.jobs else None
+    extras = kind.extras(observed, memory, pods, timed_out=bool(health and health.readiness.state == "TimedOut"))
     if isinstance(kind, Restartable):
-        drift = drifts.decide(kind, seen, pods, found) if found and Job.DRIFT in seen.jobs else None
+        drift = drifts.decide(kind, observed, pods, found) if found and Job.DRIFT in observed.jobs else None
     else:
-        drift = resubmit.decide(kind, seen, pods, health, extras) if health else None
+        drift = resubmit.decide(kind, observed, pods, health, extras) if health else None
 
-    clocks = Since.of(seen.resource)
-    clocks = since.with_drift(clocks, seen, pods, drift.drift, drift.stale_pod) if drift else clocks
-    clocks = since.with_readiness(clocks, seen, pods, health.readiness.state) if health else clocks
-    state = verdict.state(seen, drift, health, extras)
+    clocks = Since.of(observed.resource)
+    clocks = since.with_drift(clocks, observed, pods, drift.drift, drift.stale_pod) if drift else clocks
+    clocks = since.with_readiness(clocks, observed, pods, health.readiness.state) if health else clocks
+    state = verdict.state(observed, drift, health, extras)
     steps = (*(drift.steps if drift else ()), *extras.steps)
     actions = [step.action for step in steps if not isinstance(step, FinishRestart) and step.action.verb]
     said = (
         state.readiness
-        if health and (health.readiness.state != "Ready" or seen.faults or not (drift and drift.drift))
+        if health and (health.readiness.state != "Ready" or observed.faults or not (drift and drift.drift))
         else ""
     )
-    result = result_for(seen.ref, resource).but(
+    result = result_for(observed.ref, resource).but(
         drift=drift.drift.but(since=clocks.drift) if drift and drift.drift else None,
         readiness=health
         and health.readiness.but(reason=extras.reason or health.readiness.reason, since=clocks.readiness),
@@ -70,32 +70,32 @@ def decide(seen: Observation) -> Plan:
         result,
         steps,
         drift.budget if drift else (),
-        tuple(filter(None, _records(kind, seen, resource, memory, state, clocks, drift, health))),
+        tuple(filter(None, _records(kind, observed, resource, memory, state, clocks, drift, health))),
         extras.continues,
         uid(pods.live) if pods.live else "",
-        min((each for each in deadlines if each and each > seen.now), default=None),
+        min((each for each in deadlines if each and each > observed.now), default=None),
     )
 
 
-def _unreadable(kind: Kind, seen: Observation, message: str) -> Plan:
-    drift = drifts.unreadable(kind, seen, joined(message))
-    state = seen.state.but(drift=drift.message, readiness="", restart="")
-    clocks = Since(uid=seen.uid, drift=since.began(seen, "Stuck") or seen.now, about="Stuck")
-    notes = verdict.notes(seen, state, clocks, drift, None) | {READINESS: None}
-    writes = seen.policy.mode != "off" and kind.always_writable
+def _unreadable(kind: Kind, observed: Observation, message: str) -> Plan:
+    drift = drifts.unreadable(kind, observed, joined(message))
+    state = observed.state.but(drift=drift.message, readiness="", restart="")
+    clocks = Since(uid=observed.uid, drift=since.began(observed, "Stuck") or observed.now, about="Stuck")
+    notes = verdict.notes(observed, state, clocks, drift, None) | {READINESS: None}
+    writes = observed.policy.mode != "off" and kind.always_writable
     record = (
-        verdict.record(kind, seen.resource, Memory(), notes, list(verdict.events(seen, state, drift, None)))
+        verdict.record(kind, observed.resource, Memory(), notes, list(verdict.events(observed, state, drift, None)))
         if writes
         else None
     )
     found = drift.drift and drift.drift.but(since=clocks.drift)
-    result = result_for(seen.ref, seen.resource).but(drift=found, message=drift.message, actions=drift.actions)
+    result = result_for(observed.ref, observed.resource).but(drift=found, message=drift.message, actions=drift.actions)
     return Plan(result, budget=drift.budget, records=(record,) if record else ())
 
 
 def _records(
     kind: Kind,
-    seen: Observation,
+    observed: Observation,
     resource: Obj,
     memory: Memory,
     state: State,
@@ -104,16 +104,18 @@ def _records(
     health: Health | None,
 ) -> list[Record | None]:
     """The verdict goes before the stamp: its write proves that the spec is still the one that the pod was judged by."""
-    if seen.policy.mode == "off":
+    if observed.policy.mode == "off":
         # A restart that began before is seen through, or it would never free its slot.
-        followed = drift and (seen.stored(Restart.key) or drift.restart.pod)
-        return [verdict.record(kind, resource, Memory(), verdict.progress(drift), ())] if drift and followed else []
+        followed = drift and (observed.stored(Restart.key) or drift.restart.pod)
+        return (
+            [verdict.record(kind, resource, Memory(), verdict.restart_notes(drift), ())] if drift and followed else []
+        )
     if isinstance(kind, Restartable) and kind.pooled(resource):
         return [drift.stamp if drift else None]
-    notes = verdict.notes(seen, state, clocks, drift, health) if drift or health else {}
-    raised = list(verdict.events(seen, state, drift, health))
+    notes = verdict.notes(observed, state, clocks, drift, health) if drift or health else {}
+    raised = list(verdict.events(observed, state, drift, health))
     return [
         verdict.record(kind, resource, memory, notes, raised),
-        verdict.conditions(kind, seen, drift, health),
+        verdict.conditions(kind, observed, drift, health),
         drift.stamp if drift else None,
     ]

@@ -22,8 +22,8 @@ _SHARES = frozenset({"max-restarts", _SHARE})
 NAMES = frozenset(_EXPECTED)
 INSTALLED = NAMES - {"approve", "busy", "restart", "restart-on"}
 """What the ConfigMap and the variables can set."""
-ON_RESOURCES = NAMES - _SHARES - {"dry-run", "namespaces", "kinds", "replacement-check", "locked"}
-ON_NAMESPACES = (ON_RESOURCES - {"approve", "restart", "restart-on"}) | _SHARES | {"locked"}
+RESOURCE_SETTINGS = NAMES - _SHARES - {"dry-run", "namespaces", "kinds", "replacement-check", "locked"}
+NAMESPACE_SETTINGS = (RESOURCE_SETTINGS - {"approve", "restart", "restart-on"}) | _SHARES | {"locked"}
 
 Setting = tuple[str, str, str]
 """A policy's name, its text, and where that came from."""
@@ -49,11 +49,13 @@ def from_config_map(data: Mapping[str, str]) -> Settings:
 
 
 def _short(text: str) -> str:
-    """`resolve` keeps what it has seen. Only `restart-on` may be long, and its digest serves as well."""
+    """`resolve` caches its arguments. Only `restart-on` may be long, and its digest serves as well."""
     return text if len(text) <= 500 else f"?{digest(text, '')}"
 
 
-def from_annotations(found: Mapping[str, str], names: frozenset[str] = ON_RESOURCES, whose: str = "the") -> Settings:
+def from_annotations(
+    found: Mapping[str, str], names: frozenset[str] = RESOURCE_SETTINGS, whose: str = "the"
+) -> Settings:
     given = sorted(names.intersection(key[len(PREFIX) :] for key in found if key.startswith(PREFIX)))
     return tuple((name, _short(found[PREFIX + name]), f"{whose} annotation {PREFIX}{name}") for name in given)
 

@@ -2,6 +2,7 @@
 
 from podmend.decide import disruption
 from podmend.decide.candidate import StalePod
+from podmend.model.errors import by_disruption_budget
 from podmend.model.objects import name, uid
 from podmend.model.observation import AskEviction, AskList, DryRun
 from podmend.model.plan import Hold
@@ -13,7 +14,7 @@ from podmend.podspec import refusals
 
 
 def danger(stale: StalePod) -> Hold | None:
-    return stale.comparison.kind.danger(stale.seen, stale.whole_pod)
+    return stale.comparison.kind.danger(stale.observed, stale.whole_pod)
 
 
 def config(stale: StalePod) -> Hold | None:
@@ -25,33 +26,33 @@ def config(stale: StalePod) -> Hold | None:
 
 
 def replacement(stale: StalePod) -> Hold | None:
-    seen, template = stale.seen, stale.comparison.template
+    observed, template = stale.observed, stale.comparison.template
     if template.fault:
         return Hold("Stuck", Reason.UNBUILDABLE, f"the operator can't build a replacement: {template.fault}")
-    answer = seen.ask(stale.comparison.replacement, DryRun())
+    answer = observed.ask(stale.comparison.replacement, DryRun())
     refusal = refusals.explain(answer.refusal) if answer.refusal else None
     if refusal and not refusal.quota:
         return Hold("Stuck", Reason.REFUSED, f"the replacement would be refused: {refusal.text}")
     if image := refusals.invalid_image(answer.pod or template.pod):
         return Hold("Stuck", Reason.REFUSED, f"the replacement couldn't start: {image}")
-    if refusal or seen.policy.replacement_check == "template":
-        quotas = seen.ask(AskList(QUOTA, lasting=True), [])
+    if refusal or observed.policy.replacement_check == "template":
+        quotas = observed.ask(AskList(QUOTA, lasting=True), [])
         if tight := refusals.tight_quota(quotas, answer.refusal, template.pod, stale.whole_pod):
             return Hold(
                 "Stuck", Reason.QUOTA, f"the replacement wouldn't fit the quota {tight}, even in the old pod's place"
             )
-    return stale.comparison.kind.obstacle(seen, stale.whole_pod)
+    return stale.comparison.kind.obstacle(observed, stale.whole_pod)
 
 
 def eviction(stale: StalePod) -> Hold | None:
     """The eviction itself would tell. A dry run saves taking the Lease and a slot where it may well be refused."""
-    seen = stale.seen
-    held_before = seen.stored(DRIFT) in ("Held", "Stuck") and seen.state.restart != "waiting"
-    if not (seen.planning or seen.remedy_refused or held_before):
+    observed = stale.observed
+    held_before = observed.stored(DRIFT) in ("Held", "Stuck") and observed.state.restart != "waiting"
+    if not (observed.planning or observed.remedy_refused or held_before):
         return None
-    if (status := seen.ask(AskEviction(name(stale.whole_pod), uid(stale.whole_pod), lasting=True), None)) is None:
+    if (status := observed.ask(AskEviction(name(stale.whole_pod), uid(stale.whole_pod), lasting=True), None)) is None:
         return None
-    if "isruption" not in str(status.get("message")):
+    if not by_disruption_budget(str(status.get("message"))):
         return Hold("Stuck", Reason.REFUSED, f"the eviction would be refused: {refusals.explain(status).text}")
-    budgets = seen.ask(AskList(DISRUPTION_BUDGET, lasting=True), [])
+    budgets = observed.ask(AskList(DISRUPTION_BUDGET, lasting=True), [])
     return Hold("Held", Reason.DISRUPTION_BUDGET, disruption.explain(stale.whole_pod, budgets))

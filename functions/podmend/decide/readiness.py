@@ -64,69 +64,69 @@ class Health:
 @dataclass(frozen=True)
 class _Shortfall:
     subject: str
-    causes: frozenset[Symptom] = frozenset()
+    symptoms: frozenset[Symptom] = frozenset()
     excused: bool = False
 
     def __str__(self) -> str:
         """With no count, since the message is stored."""
-        named = sorted(self.causes - {Symptom.STARTING}) or self.causes
+        named = sorted(self.symptoms - {Symptom.STARTING}) or self.symptoms
         return f"{self.subject}: {', '.join(named)}" if named else self.subject
 
 
-def status_suffices(kind: Kind, seen: Observation) -> bool:
+def status_suffices(kind: Kind, observed: Observation) -> bool:
     """Whether the operator's status confirms the stored verdict, so that an event needn't list many executors."""
-    required = kind.required(seen.resource)
+    required = kind.required(observed.resource)
     if (
         required <= _LARGE
-        or seen.verdict_is_behind
-        or seen.stored(Restart.key)
-        or seen.policy.restart
-        or (running := kind.tally(seen)) is None
+        or observed.verdict_is_behind
+        or observed.stored(Restart.key)
+        or observed.policy.restart
+        or (running := kind.tally(observed)) is None
     ):
         return False
-    stored = seen.stored(READINESS)
+    stored = observed.stored(READINESS)
     if running >= required:
         return stored == "Ready"
-    deadline = _deadline(seen, seen.state.since, seen.state.was_ready)
-    return stored == "TimedOut" or (stored == "Waiting" and not (deadline and seen.now >= deadline))
+    deadline = _deadline(observed, observed.state.since, observed.state.was_ready)
+    return stored == "TimedOut" or (stored == "Waiting" and not (deadline and observed.now >= deadline))
 
 
-def _deadline(seen: Observation, since: datetime | None, was_ready: bool) -> datetime | None:
-    return since and since + (seen.policy.recovery_timeout if was_ready else seen.policy.ready_timeout)
+def _deadline(observed: Observation, since: datetime | None, was_ready: bool) -> datetime | None:
+    return since and since + (observed.policy.recovery_timeout if was_ready else observed.policy.ready_timeout)
 
 
-def decide(kind: Kind, seen: Observation, pods: Pods) -> Health:
-    stored = seen.state
-    if not seen.counted:
-        carried = Readiness(state=seen.stored(READINESS), required=pods.required, ready=kind.tally(seen) or 0)
+def decide(kind: Kind, observed: Observation, pods: Pods) -> Health:
+    stored = observed.state
+    if not observed.counted:
+        carried = Readiness(state=observed.stored(READINESS), required=pods.required, ready=kind.tally(observed) or 0)
         return Health(
-            carried, stored.readiness, stored.attempt, stored.was_ready, stored.since, Trouble.of(seen.resource)
+            carried, stored.readiness, stored.attempt, stored.was_ready, stored.since, Trouble.of(observed.resource)
         )
     ready = sum(_working(pod, pods) for pod in pods.executors)
     same_attempt = stored.attempt == pods.attempt
     was_ready = same_attempt and stored.was_ready
     # A retry is the same wait going on, unless an edit has called for a new attempt.
-    same_wait = (same_attempt and not pods.awaited) or ((same_attempt or pods.retry) and not seen.verdict_is_behind)
-    trouble = _with_deaths(_trouble(seen, pods, same_wait), pods, ready, seen.now)
+    same_wait = (same_attempt and not pods.awaited) or ((same_attempt or pods.retry) and not observed.verdict_is_behind)
+    trouble = _with_deaths(_trouble(observed, pods, same_wait), pods, ready, observed.now)
 
     def verdict(state: ReadinessState) -> Readiness:
-        return Readiness(state=state, required=pods.required, ready=ready, reason=_reason(seen, pods))
+        return Readiness(state=state, required=pods.required, ready=ready, reason=_reason(observed, pods))
 
     if pods.inactive:
         return Health(verdict("Inactive"), pods.inactive, pods.attempt, was_ready, trouble=trouble)
     if pods.failed:
         return Health(verdict("TimedOut"), _failure(pods), pods.attempt, was_ready, trouble=trouble, broken=True)
     dying_until = trouble.deaths_until and trouble.deaths_until - 2 * _LIFE
-    dying_until = dying_until if dying_until and dying_until > seen.now else None
+    dying_until = dying_until if dying_until and dying_until > observed.now else None
     if (short := _shortfall(pods, ready, bool(dying_until))) is None:
         return Health(verdict("Ready"), "ready", pods.attempt, was_ready=True, trouble=trouble)
 
     # A stored time in the future is damage.
-    since = None if short.excused else min((stored.since if same_wait else None) or seen.now, seen.now)
-    deadline = _deadline(seen, since, was_ready)
-    late = deadline is not None and seen.now >= deadline
+    since = None if short.excused else min((stored.since if same_wait else None) or observed.now, observed.now)
+    deadline = _deadline(observed, since, was_ready)
+    late = deadline is not None and observed.now >= deadline
     message = f"{'recovery' if was_ready else 'ready'}-timeout passed, " * late + f"waiting for {short}"
-    news = (short.causes & _WONT_PASS).difference(trouble.warned)
+    news = (short.symptoms & _WONT_PASS).difference(trouble.warned)
     return Health(
         verdict("TimedOut" if late else "Waiting"),
         message,
@@ -136,17 +136,17 @@ def decide(kind: Kind, seen: Observation, pods: Pods) -> Health:
         trouble.but(warned=(*trouble.warned, *sorted(news))),
         Event("Unhealthy", message, warning=True) if news and not late else None,
         short.excused,
-        broken=bool(short.causes & _FAULTS) or (late and not (pods.leader and _working(pods.leader, pods))),
+        broken=bool(short.symptoms & _FAULTS) or (late and not (pods.leader and _working(pods.leader, pods))),
         look_again=min(filter(None, (None if late else deadline, dying_until)), default=None),
     )
 
 
-def _reason(seen: Observation, pods: Pods) -> Reason | None:
+def _reason(observed: Observation, pods: Pods) -> Reason | None:
     if pods.failed:
         return Reason.FAILED
     if pods.live and phase(pods.live) == "Succeeded":
         return Reason.FINISHED
-    return Reason.POLICY if seen.faults and not pods.inactive else None
+    return Reason.POLICY if observed.faults and not pods.inactive else None
 
 
 def _failure(pods: Pods) -> str:
@@ -155,11 +155,11 @@ def _failure(pods: Pods) -> str:
     return f"the {pods.role} has failed{why}, and its operator won't replace it"
 
 
-def _trouble(seen: Observation, pods: Pods, same_wait: bool) -> Trouble:
-    stored = Trouble.of(seen.resource)
+def _trouble(observed: Observation, pods: Pods, same_wait: bool) -> Trouble:
+    stored = Trouble.of(observed.resource)
     if stored.attempt == pods.attempt:
         return stored
-    return Trouble(uid=seen.uid, attempt=pods.attempt, warned=stored.warned if same_wait else ())
+    return Trouble(uid=observed.uid, attempt=pods.attempt, warned=stored.warned if same_wait else ())
 
 
 def _with_deaths(trouble: Trouble, pods: Pods, ready: int, now: datetime) -> Trouble:
@@ -179,7 +179,7 @@ def _done(pod: Obj, pods: Pods) -> bool:
     return phase(pod) == "Succeeded" or dig(exit_of(pod, pods.main), "exitCode") == 0
 
 
-def _causes(pod: Obj, pods: Pods) -> Iterator[Symptom]:
+def _symptoms(pod: Obj, pods: Pods) -> Iterator[Symptom]:
     if terminating(pod):
         yield Symptom.TERMINATING
     scheduled = condition(pod, "PodScheduled")
@@ -203,17 +203,17 @@ def _shortfall(pods: Pods, ready: int, dying: bool) -> _Shortfall | None:
     if pods.awaited:
         return _Shortfall(pods.awaited)
     if not (pods.leader and _working(pods.leader, pods)):
-        cause = next(_causes(pods.leader, pods)) if pods.leader else Symptom.NOT_CREATED
-        return _Shortfall(f"the {pods.role}", frozenset({cause}), excused=cause is Symptom.GATE)
+        symptom = next(_symptoms(pods.leader, pods)) if pods.leader else Symptom.NOT_CREATED
+        return _Shortfall(f"the {pods.role}", frozenset({symptom}), excused=symptom is Symptom.GATE)
     if dying:
         return _Shortfall("executors", frozenset({Symptom.DYING}))
     if ready >= pods.required:
         return None
     unready = [pod for pod in pods.executors if not _working(pod, pods) and not terminating(pod)]
-    causes = [next(_causes(pod, pods)) for pod in unready if not _done(pod, pods)]
-    if not causes and ready + len(unready) >= pods.required:
+    symptoms = [next(_symptoms(pod, pods)) for pod in unready if not _done(pod, pods)]
+    if not symptoms and ready + len(unready) >= pods.required:
         return _Shortfall("executors", frozenset({Symptom.EXITED}), excused=True)
-    queued = Symptom.GATE in causes and (
-        set(causes) == {Symptom.GATE} or ready + causes.count(Symptom.GATE) >= pods.required
+    queued = Symptom.GATE in symptoms and (
+        set(symptoms) == {Symptom.GATE} or ready + symptoms.count(Symptom.GATE) >= pods.required
     )
-    return _Shortfall("executors", frozenset(causes or {Symptom.NOT_CREATED}), excused=queued)
+    return _Shortfall("executors", frozenset(symptoms or {Symptom.NOT_CREATED}), excused=queued)

@@ -25,17 +25,17 @@ def recreations(restart: Restart) -> int:
 
 def resize(stale: StalePod) -> tuple[Patch | None, str]:
     """The resize that mends the pod or, where the policy asks for one, why there is none."""
-    seen, comparison = stale.seen, stale.comparison
-    if seen.policy.resize != "in-place" or stale.why.causes != (Cause.SPEC,):
+    observed, comparison = stale.observed, stale.comparison
+    if observed.policy.resize != "in-place" or stale.why.causes != (Cause.SPEC,):
         return None, ""
     if why := _not_resizable(stale):
         return None, f"it isn't resized in place: {why}"
     # Admission may fill in or rewrite sizes, so the dry run says best what a new pod would have.
-    wanted = seen.ask(comparison.replacement, DryRun()).pod or comparison.template.pod
+    wanted = observed.ask(comparison.replacement, DryRun()).pod or comparison.template.pod
     body = sizes.patch(stale.whole_pod, wanted, set(filter(None, map(sizes.resized, comparison.edited))))
     patch = Patch.of(POD, stale.whole_pod, body, subresource="resize", verb="resize")
-    refusal = seen.try_asking(AskResize((stale.why.pod, seen.generation), patch, lasting=True, optional=True))
-    if not refusal or (isinstance(refusal, MissingRight) and seen.planning):
+    refusal = observed.try_asking(AskResize((stale.why.pod, observed.generation), patch, lasting=True, optional=True))
+    if not refusal or (isinstance(refusal, MissingRight) and observed.planning):
         return patch, ""
     return None, f"it isn't resized in place: {refusal}"
 
@@ -44,7 +44,7 @@ def _not_resizable(stale: StalePod) -> str:
     comparison = stale.comparison
     if stale.why.spec.current:
         return "its node didn't take the new size"
-    if stale.seen.remedy_refused:
+    if stale.observed.remedy_refused:
         return "the API server refused"
     if not comparison.edited:
         return "podmend hadn't stamped the pod, so it can't be sure of what changed"
@@ -71,16 +71,16 @@ def least(stale: StalePod, broken: bool) -> tuple[StartRestart, str]:
 
 
 def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, note: str = "") -> StartRestart:
-    seen, why, earlier = stale.seen, stale.why, stale.restart
+    observed, why, earlier = stale.observed, stale.why, stale.restart
     pod = stale.whole_pod if isinstance(stale, StalePod) else stale.pod
     goes_on = needs_mending(earlier) or earlier.phase is Phase.WAITING
     # A revert goes back to the pod that is stale now or, past any failed tries, to the last that worked.
-    last_that_worked = earlier.before[:2] if goes_on else ()
-    before = (*last_that_worked, *map(why.reverted, stamps.revisions_of(pod, seen.resource)))
+    last_that_worked = earlier.before[:2] if goes_on else ()  # `revisions_of` gives two for a pod.
+    before = (*last_that_worked, *map(why.reverted, stamps.revisions_of(pod, observed.resource)))
     same_spec = earlier.phase is not Phase.ENDED and earlier.spec_revision == why.spec.revision
-    from_git = {*why.causes} - {Cause.REQUEST, Cause.FAILURE}
+    from_git = any(cause.from_git for cause in why.causes)
     restart = Restart(
-        uid=seen.uid,
+        uid=observed.uid,
         phase=Phase.REPLACING,
         pod=why.pod,
         name=name(pod),
@@ -89,13 +89,13 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
         revision=why.revision,
         spec=why.spec.revision if why.spec.revision != why.revision else "",
         inputs=why.inputs.present,
-        commit=since.commit_of(seen, why.revision) if from_git else "",
+        commit=since.commit_of(observed, why.revision) if from_git else "",
         note=note,
         recreations=recreations(earlier) + 1 if stale.failed_again else int(why.failed),
         crashes=progress.crashes(pod) if remedy is Remedy.RESIZE else 0,
         fields=why.fields[:20],
         exact=why.spec.exact or (earlier.exact and same_spec),
-        at=seen.now,
+        at=observed.now,
         grace=min(dig(pod, "spec", "terminationGracePeriodSeconds") or 0, 10**7),
         before=before,
         was_broken=earlier.was_broken if goes_on else broken,

@@ -21,21 +21,21 @@ from podmend.model.report import Reason
 from podmend.model.stored import Phase, Remedy, Restart
 
 
-def decide(kind: Kind, seen: Observation, pods: Pods, health: Health, extras: Extras) -> DriftPlan:
+def decide(kind: Kind, observed: Observation, pods: Pods, health: Health, extras: Extras) -> DriftPlan:
     plan = DriftPlan(extras.drift, extras.drift_message)
-    if not (seen.policy.restart or seen.stored(Restart.key) or seen.in_budget or seen.state.restart):
+    if not (observed.policy.restart or observed.stored(Restart.key) or observed.in_budget or observed.state.restart):
         return plan
-    stopped, before = extras.reason is Reason.REQUEUED, progress.latest(seen, pods)
-    signs = progress.signs(seen, pods, health, current=True)
+    stopped, before = extras.reason is Reason.REQUEUED, progress.latest(observed, pods)
+    signs = progress.signs(observed, pods, health, current=True)
     if signs.pod == before.removes:  # Its operator takes the old driver away, and may fail to.
-        signs = Signs(seen.now, old_pod_stays=bool(pods.leader), over=signs.over)
-    restart = progress.advance(before, seen, health, replace(signs, over=signs.over and not stopped))
+        signs = Signs(observed.now, old_pod_stays=bool(pods.leader), over=signs.over)
+    restart = progress.advance(before, observed, health, replace(signs, over=signs.over and not stopped))
     if restart.phase is Phase.REPLACING:
         plan = drift.under_way(restart, "Restarting", "it is being submitted again")
     elif before.phase is Phase.REPLACING and restart.phase is Phase.FAILED:
-        plan = replace(drift.current(restart, seen, None), to_remove=(RESTART,))  # One request is one try.
-    elif extras.resubmission and pods.live and not stopped and causes.is_requested(seen, pods):
-        stale = Candidate(seen, pods, Staleness(uid(pods.live), Judgement(""), requested=True), restart)
+        plan = replace(drift.current(restart, observed, None), to_remove=(RESTART,))  # One request is one try.
+    elif extras.resubmission and pods.live and not stopped and causes.is_requested(observed, pods):
+        stale = Candidate(observed, pods, Staleness(uid(pods.live), Judgement(""), requested=True), restart)
         remedy = extras.resubmission
         if isinstance(remedy, Hold):
             plan = drift.held(stale, remedy)
@@ -44,5 +44,5 @@ def decide(kind: Kind, seen: Observation, pods: Pods, health: Health, extras: Ex
         else:
             plan = drift.starting(stale, remedies.start(stale, Remedy.RESUBMIT, remedy, health.broken))
     elif restart.phase is Phase.FAILED or (restart.phase is Phase.VERIFYING and restart.ready_since):
-        plan = drift.current(restart, seen, None)
-    return drift.with_progress(plan, kind, seen, pods, before, restart)
+        plan = drift.current(restart, observed, None)
+    return drift.with_progress(plan, kind, observed, pods, before, restart)

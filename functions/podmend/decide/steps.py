@@ -18,14 +18,15 @@ def sizes(steps: str, total: int) -> list[int]:
         if not (match := _STEP.fullmatch(step.strip())):
             raise BadInput("--steps must be counts or percentages, with commas between, such as 1,10%,100%")
         size = min(int(match[1]) if match[1] else math.ceil(total * int(match[2]) / 100), total)
-        found += [size] * (size > found[-1])
+        if size > found[-1]:
+            found.append(size)
     return found[1:]
 
 
 def in_order(ranks: Mapping[Ref, int]) -> list[Ref]:
     """By rank, and then by turns between namespaces, so that no team bears a whole early step."""
-    turns, seen = {}, Counter[tuple[int, str]]()
+    turns, counts = {}, Counter[tuple[int, str]]()
     for ref in sorted(ranks):
-        seen[ranks[ref], ref.namespace] += 1
-        turns[ref] = (ranks[ref], seen[ranks[ref], ref.namespace], ref)
+        counts[ranks[ref], ref.namespace] += 1
+        turns[ref] = (ranks[ref], counts[ranks[ref], ref.namespace], ref)
     return sorted(turns, key=turns.__getitem__)

@@ -31,10 +31,10 @@ _ALARMING = {"Stuck", "TimedOut", "Unknown"}
 Notes = dict[str, str | None]
 
 
-def state(seen: Observation, drift: DriftPlan | None, health: Health | None, extras: Extras) -> State:
+def state(observed: Observation, drift: DriftPlan | None, health: Health | None, extras: Extras) -> State:
     """A part that is None is another target's job, and stays as it is stored."""
     changes = dict(extras.state)
-    fault = seen.faults[0] if seen.faults else ""
+    fault = observed.faults[0] if observed.faults else ""
     if drift:
         replacing = drift.restart.phase is Phase.REPLACING
         changes |= {
@@ -46,33 +46,33 @@ def state(seen: Observation, drift: DriftPlan | None, health: Health | None, ext
         elif not health:
             changes["drift"] = joined(drift.message, fault)
     if health:
-        changes["readiness"] = joined(health.message, extras.message, fault) if seen.counted else health.message
+        changes["readiness"] = joined(health.message, extras.message, fault) if observed.counted else health.message
         changes |= {"attempt": health.attempt, "was_ready": health.was_ready, "since": health.since}
-    return seen.state.but(**changes)
+    return observed.state.but(**changes)
 
 
-def progress(drift: DriftPlan) -> Notes:
+def restart_notes(drift: DriftPlan) -> Notes:
     record = None if drift.restart.phase is Phase.ENDED else drift.restart.dump()
     return {Restart.key: record, **dict.fromkeys(drift.to_remove)}
 
 
-def notes(seen: Observation, new: State, clocks: Since, drift: DriftPlan | None, health: Health | None) -> Notes:
+def notes(observed: Observation, new: State, clocks: Since, drift: DriftPlan | None, health: Health | None) -> Notes:
     found: Notes = {MESSAGE: joined(new.drift, new.readiness), State.key: new.dump()}
     found[Since.key] = clocks.dump() if clocks.drift or clocks.readiness else None
     if drift:
-        found |= {DRIFT: drift.drift.state if drift.drift else None} | progress(drift)
+        found |= {DRIFT: drift.drift.state if drift.drift else None} | restart_notes(drift)
     if health:
         troubled = health.trouble.warned or health.trouble.executor
         found |= {READINESS: health.readiness.state, Trouble.key: health.trouble.dump() if troubled else None}
     # Where another target judges drift, the generation is its to move: a stale UpToDate must not look current.
-    if drift or seen.stored(DRIFT) is None:
-        found[OBSERVED_GENERATION] = str(seen.generation)
+    if drift or observed.stored(DRIFT) is None:
+        found[OBSERVED_GENERATION] = str(observed.generation)
     return found
 
 
-def events(seen: Observation, new: State, drift: DriftPlan | None, health: Health | None) -> Iterator[Event]:
+def events(observed: Observation, new: State, drift: DriftPlan | None, health: Health | None) -> Iterator[Event]:
     """One for each change of state. A restart has its own: Evicted, then Ready or one Warning."""
-    phase = (drift.restart if drift else Restart.of(seen.resource)).phase
+    phase = (drift.restart if drift else Restart.of(observed.resource)).phase
     told = {"Restarting", "UpToDate", "Waiting"} if phase in (Phase.REPLACING, Phase.VERIFYING, Phase.DONE) else set()
     if phase is Phase.FAILED:
         told = {"Stuck", "TimedOut", "Waiting", "Ready"}
@@ -86,14 +86,14 @@ def events(seen: Observation, new: State, drift: DriftPlan | None, health: Healt
         (READINESS, health and health.readiness.state, new.readiness),
     )
     for key, value, message in changes:
-        first_and_healthy = seen.stored(key) is None and value in _HEALTHY
-        if value and value != seen.stored(key) and value not in told and not first_and_healthy:
+        first_and_healthy = observed.stored(key) is None and value in _HEALTHY
+        if value and value != observed.stored(key) and value not in told and not first_and_healthy:
             yield Event(value, message or joined(new.drift, new.readiness), warning=value in _ALARMING)
 
 
 def record(kind: Kind, resource: Obj, memory: Memory, wanted: Notes, raised: Sequence[Event]) -> Record | None:
     """Writes the annotations to the resource or, while that must not be written, to the Lease that stands in for it."""
-    wanted = {**memory.newer, **wanted, **memory.own}
+    wanted = {**memory.kept_aside, **wanted, **memory.own}
     if memory.aside is None:
         changes = {key: text for key, text in wanted.items() if annotations(resource).get(key) != text}
         return Patch.of(kind.type, resource, annotate(changes), *raised) if changes else None
@@ -103,33 +103,33 @@ def record(kind: Kind, resource: Obj, memory: Memory, wanted: Notes, raised: Seq
     return PutLease(with_annotations(memory.aside, {Aside.key: aside.dump()}), tuple(raised))
 
 
-def _condition(seen: Observation, type_: str, holds: bool | None, reason: str, message: str) -> Obj:
-    status, old = "Unknown" if holds is None else str(holds), condition(seen.resource, type_)
+def _condition(observed: Observation, type_: str, holds: bool | None, reason: str, message: str) -> Obj:
+    status, old = "Unknown" if holds is None else str(holds), condition(observed.resource, type_)
     changed_at = old.get("lastTransitionTime") if old.get("status") == status else None
     return {
         "type": type_,
         "status": status,
         "reason": reason,
         "message": joined(message),
-        "observedGeneration": seen.generation,
-        "lastTransitionTime": changed_at or format_time(seen.now),
+        "observedGeneration": observed.generation,
+        "lastTransitionTime": changed_at or format_time(observed.now),
     }
 
 
-def conditions(kind: Kind, seen: Observation, drift: DriftPlan | None, health: Health | None) -> Patch | None:
+def conditions(kind: Kind, observed: Observation, drift: DriftPlan | None, health: Health | None) -> Patch | None:
     if not any(isinstance(write, Change) and write.conditions for write in kind.writes):
         return None
     ours = []
     if drift and drift.drift:
         found = drift.drift.state
         ours.append(
-            _condition(seen, UP_TO_DATE, None if found == "Unknown" else found == "UpToDate", found, drift.message)
+            _condition(observed, UP_TO_DATE, None if found == "Unknown" else found == "UpToDate", found, drift.message)
         )
     if health:
         ready = health.readiness.state
-        ours.append(_condition(seen, PODS_READY, ready == "Ready", ready, health.message))
-    stored = dig(seen.resource, "status", "conditions") or []
+        ours.append(_condition(observed, PODS_READY, ready == "Ready", ready, health.message))
+    stored = dig(observed.resource, "status", "conditions") or []
     if all(each in stored for each in ours):
         return None
     merged = {each.get("type"): each for each in (*stored, *ours)}
-    return Patch.of(kind.type, seen.resource, {"status": {"conditions": [*merged.values()]}}, subresource="status")
+    return Patch.of(kind.type, observed.resource, {"status": {"conditions": [*merged.values()]}}, subresource="status")

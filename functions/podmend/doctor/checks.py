@@ -111,10 +111,10 @@ class Doctor:
         for namespace in sorted({ref.namespace for ref, _ in self.scope.resources(self.run)}):
             with suppress(MissingRight):
                 notes = dig(self.run.api.get(NAMESPACE, "", namespace), "metadata", "annotations") or {}
-                own = policies.from_annotations(notes, policies.ON_NAMESPACES)
+                own = policies.from_annotations(notes, policies.NAMESPACE_SETTINGS)
                 for fault in policies.resolve(own)[1]:
                     yield Finding(check="policy", message=f"Namespace {namespace}: {fault}")
-                yield from spelling.of_annotations(f"Namespace {namespace}", notes, policies.ON_NAMESPACES)
+                yield from spelling.of_annotations(f"Namespace {namespace}", notes, policies.NAMESPACE_SETTINGS)
                 yield from spelling.of_locked(f"Namespace {namespace}", notes, self.run.policy.locked)
 
     def _resources(self) -> Iterator[Finding]:
@@ -154,15 +154,15 @@ class Doctor:
         for event in (each for namespace in self._namespaces for each in run.api.find(EVENT, namespace, fields=fields)):
             about = event["involvedObject"]
             kind = kind_of(about.get("apiVersion"), about.get("kind"))
-            seen = (
+            observed = (
                 kind
                 and is_name(about.get("name"))
                 and observe(run, Ref(kind.name, event["metadata"]["namespace"], about["name"]))
             )
-            if seen and seen.uid == about.get("uid") and not judge(run, seen)[1].idle:
+            if observed and observed.uid == about.get("uid") and not judge(run, observed)[1].empty:
                 yield Finding(
                     check="refused",
-                    message=f"{about['kind']} {seen.ref.namespace}/{seen.ref.name}: {event.get('message')}",
+                    message=f"{about['kind']} {observed.ref.namespace}/{observed.ref.name}: {event.get('message')}",
                     fix="make room in its annotations, or let admission pass podmend's writes",
                 )
 

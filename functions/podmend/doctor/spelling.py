@@ -36,7 +36,9 @@ def of_variables(names: Iterable[str]) -> Iterator[Finding]:
             yield Finding(check="policy", message=f"the variable {name} is ignored", fix=fix)
 
 
-def of_annotations(where: str, keys: Iterable[str], known: frozenset[str] = policies.ON_RESOURCES) -> Iterator[Finding]:
+def of_annotations(
+    where: str, keys: Iterable[str], known: frozenset[str] = policies.RESOURCE_SETTINGS
+) -> Iterator[Finding]:
     for key in sorted(set(keys) - WRITTEN - {Rollout.key}):
         domain, _, setting = key.partition("/")
         ours = difflib.SequenceMatcher(None, domain.lower(), PREFIX[:-1]).ratio() > 0.75

@@ -23,7 +23,7 @@ def sweep(run: Run, subject: Ping | NamespaceSweep | Commit) -> Outcome:
         return _fan_out(run.within(seconds)) if run.cluster.sink else Sweep(run, seconds=seconds).go()
     if isinstance(subject, NamespaceSweep):
         return Sweep(run, Scope((subject.namespace,)), seconds).go()
-    outcome = Sweep(replace(run, revision=subject.revision), scope_of(subject.app), seconds).go()
+    outcome = Sweep(replace(run, commit=subject.revision), scope_of(subject.app), seconds).go()
     if not outcome.results and not outcome.errors:
         log(run.event, message=f"no resource belongs to the application {subject.app}")
     return outcome

@@ -3,6 +3,7 @@
 Nothing outside this package asks which kind it has. Like the decisions, a kind does no I/O: it asks the observation.
 """
 
+import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -55,7 +56,7 @@ class Pods:
 class Memory:
     """What is stored about a resource, for a kind whose resources can't always be written."""
 
-    newer: Mapping[str, str | None] = field(default_factory=dict)
+    kept_aside: Mapping[str, str | None] = field(default_factory=dict)
     """Annotations that were kept aside, and that count in place of the resource's own."""
     own: Mapping[str, str | None] = field(default_factory=dict)
     """Annotations that the kind wants stored."""
@@ -97,6 +98,8 @@ class Kind(ABC):
     """Its one pod is found by `pod_name`. Otherwise `pod_label` holds the resource's name."""
     shape: ClassVar[Shape]
     """The types of the fields that it reads, outside pod templates. A resource that doesn't fit is left alone."""
+    outline: ClassVar[Mapping[str, builtins.type]] = {}
+    """For manifests: the fields of the spec whose types must fit before `diff` can read it."""
     jobs: ClassVar[frozenset[Job]] = frozenset({Job.READINESS})
     writes: ClassVar[tuple[Change | Deletion | Resize, ...]]
     """All that podmend may write for it, besides Events, Leases and the evictions of a `Restartable`."""
@@ -115,10 +118,10 @@ class Kind(ABC):
     restarts_on_request: ClassVar[bool] = False
     """`podmend restart` applies to it."""
     health_check: ClassVar[bool] = True
-    """Argo CD's health script for podmend covers it."""
+    """Argo CD's health script for podmend covers it. `make generate` reads this."""
 
     @abstractmethod
-    def pods(self, seen: Observation) -> Pods: ...
+    def pods(self, observed: Observation) -> Pods: ...
 
     def malformed(self, resource: Obj) -> str:
         """Why podmend can't read this resource."""
@@ -143,18 +146,18 @@ class Kind(ABC):
         """How many ready executors it needs."""
         return 0
 
-    def tally(self, seen: Observation) -> int | None:
+    def tally(self, observed: Observation) -> int | None:
         """How many executors run by the operator's status, if that is current and complete enough to go by."""
         return None
 
-    def needs_pods(self, seen: Observation) -> bool:
+    def needs_pods(self, observed: Observation) -> bool:
         """Whether one of its own jobs needs the list of pods, whatever readiness needs."""
         return False
 
-    def recall(self, seen: Observation) -> Memory:
+    def recall(self, observed: Observation) -> Memory:
         return Memory()
 
-    def extras(self, seen: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
+    def extras(self, observed: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
         return Extras()
 
     # For `diff` and `plan -f`.
@@ -167,8 +170,10 @@ class Kind(ABC):
         """The fields that podmend doesn't know, by path. Each is a typo, or newer than podmend."""
         return {}
 
-    def warnings(self, manifest: Obj) -> list[str]:
-        return []
+    def warnings(self, manifest: Obj) -> dict[str, str]:
+        """By the path of the field that each is about."""
+        text = "is unknown to podmend, and is dropped unless the CRD is newer"
+        return {path: f"{path} {text}" for path in self.unknown(manifest)}
 
     def defaulted(self, spec: Obj, live: Obj) -> Obj:
         """The spec with what the operator's webhook would add, as the live spec shows it."""
@@ -187,7 +192,7 @@ class Kind(ABC):
         """The path and the annotations of each part of the spec whose annotations go to pods."""
         return iter(())
 
-    def busy(self, obj: Obj, now: datetime) -> str:
+    def why_not_writable(self, obj: Obj, now: datetime) -> str:
         """Why a command must not write this object just now."""
         return ""
 

@@ -98,6 +98,10 @@ class Restartable(Kind):
         """Whether this leaf is the operator's own text, which has no owner and is trusted without a dry run."""
         return False
 
+    def adopted(self, pod: Obj, resource: Obj) -> bool:
+        """Whether the pod shows that it was built for something else, and taken over."""
+        return False
+
     def unreadable(self, pod: Obj) -> str:
         """Why the leaves that are read directly can't be found on this pod."""
         return ""
@@ -118,21 +122,21 @@ class Restartable(Kind):
         """Whether a newer operator may set this leaf where the template is silent."""
         return False
 
-    def unseen(self, seen: Observation, template: Template, pod: Obj) -> Difference:
+    def unseen(self, observed: Observation, template: Template, pod: Obj) -> Difference:
         """Judges the leaves that an unstamped pod doesn't show."""
         return Difference()
 
     # For the restart.
 
-    def pooled(self, resource: Obj) -> bool:
-        """Whether another controller replaces it as a whole, so that podmend only stamps its pod."""
-        return False
+    def pooled(self, resource: Obj) -> str:
+        """Why another controller replaces it as a whole, so that podmend only stamps its pod."""
+        return ""
 
-    def danger(self, seen: Observation, pod: Obj) -> Hold | None:
+    def danger(self, observed: Observation, pod: Obj) -> Hold | None:
         """What evicting this pod would destroy. Nothing overrides it."""
         return None
 
-    def obstacle(self, seen: Observation, pod: Obj) -> Hold | None:
+    def obstacle(self, observed: Observation, pod: Obj) -> Hold | None:
         """What would keep the next pod from working, beyond what its own dry run shows."""
         return None
 
@@ -143,11 +147,11 @@ class Restartable(Kind):
     def spark_ui_port(self, resource: Obj) -> int:
         return 4040
 
-    def pins(self, seen: Observation, evicted: str) -> tuple[str, ...]:
+    def pins(self, observed: Observation, evicted: str) -> tuple[str, ...]:
         """The resource's annotations that must go before its operator replaces the evicted pod of that name."""
         return ()
 
-    def repair(self, seen: Observation, pod: Obj) -> tuple[Patch | None, str]:
+    def repair(self, observed: Observation, pod: Obj) -> tuple[Patch | None, str]:
         """A fix that needs no restart, and a word on edits that nothing will apply."""
         return None, ""
 
@@ -165,10 +169,10 @@ class Restartable(Kind):
         before, after = self.template(old), self.template(new)
         leaves = [each.leaves | self.sizes(each.leaves) for each in (before, after)]
         edited = changed(*leaves)
-        idle = self.ineffective(edited, new)
+        ineffective = self.ineffective(edited, new)
         # No schema has vetted a manifest, so a field that podmend doesn't know is far likelier a typo than a new one.
         unknown = set(map(field_path, (*before.unknown, *after.unknown)))
-        named = set(self.field_names(new, edited - idle.keys(), *leaves)) - unknown
+        named = set(self.field_names(new, edited - ineffective.keys(), *leaves)) - unknown
         texts = before.mistyped, after.mistyped
         named |= {field_path(path) for path in {*texts[0], *texts[1]} if texts[0].get(path) != texts[1].get(path)}
         marks = [annotations(each).get(f"{PREFIX}restart-on") for each in (old, new)]
@@ -176,7 +180,7 @@ class Restartable(Kind):
             named.add(f"metadata.annotations[{PREFIX}restart-on]")
         fields = tuple(sorted(named))
         if not fields:
-            return "none", (), "; ".join(f"no pod changes: {why}" for why in sorted(set(idle.values())))
+            return "none", (), "; ".join(f"no pod changes: {why}" for why in sorted(set(ineffective.values())))
         if why := self.stopped(new, now) or self.stopped(old, now):
             return "none", fields, f"no pod runs to be restarted: {why}"
         mode = str(annotations(new).get(f"{PREFIX}mode", "")).strip().lower()
@@ -186,10 +190,11 @@ class Restartable(Kind):
         template = self.template(manifest)
         return {**template.unknown, **template.newer}
 
-    def warnings(self, manifest: Obj) -> list[str]:
+    def warnings(self, manifest: Obj) -> dict[str, str]:
         template = self.template(manifest)
-        found = [f"{path} is unknown to podmend, and is dropped unless the CRD is newer" for path in template.newer]
-        found += [f"{path} is dropped and never reaches a pod" for path in self.dropped(manifest)]
+        found = {path: text for path, text in super().warnings(manifest).items() if path in template.newer}
+        found |= {path: f"{path} is dropped and never reaches a pod" for path in self.dropped(manifest)}
         unfilled = template.mistyped and all(PLACEHOLDER.search(str(each)) for each in template.mistyped.values())
-        found += [f"the operator can't build a pod: {template.fault}"] * bool(template.fault and not unfilled)
-        return list(map(joined, found))
+        if template.fault and not unfilled:
+            found["spec"] = f"the operator can't build a pod: {template.fault}"
+        return {path: joined(text) for path, text in found.items()}

@@ -1,6 +1,7 @@
 """What applying one manifest over another would do. Offline."""
 
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,12 +20,13 @@ def effect(kind: Kind, old: Obj, new: Obj) -> tuple[Effect, tuple[str, ...], str
     return kind.effect(old, new, datetime.now(UTC))
 
 
-def warnings(manifest: Manifest) -> tuple[str, ...]:
+def warnings(manifest: Manifest, settled: Collection[str] = ()) -> tuple[str, ...]:
+    """It leaves out its guesses about the `settled` fields."""
     valid = all(is_name(each) or PLACEHOLDER.search(each) for each in manifest.identity[1:])
     found = [] if valid else ["the API server would refuse its name or namespace"]
     if (version := manifest.resource["apiVersion"].rpartition("/")[2]) not in manifest.kind.type.versions:
         found.append(f"podmend doesn't know the version {version[:20]}, and the API server may not serve it")
-    return (*found, *manifest.kind.warnings(manifest.resource))
+    return (*found, *(text for path, text in manifest.kind.warnings(manifest.resource).items() if path not in settled))
 
 
 def refusals(kind: Kind, old: Obj, new: Obj) -> tuple[str, ...]:

@@ -8,11 +8,10 @@ from podmend.manifests.reading import Manifest
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.objects import annotations, generation, uid, with_annotations
 from podmend.model.observation import Observation
-from podmend.model.plan import Patch
-from podmend.model.reference import POD, Ref
+from podmend.model.reference import Ref
 from podmend.model.report import Drift, Reason, Result
-from podmend.reconcile import observe
-from podmend.reconcile.run import Outcome, Run
+from podmend.reconcile import observe, record
+from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
 _NO_RESTART = (Reason.INACTIVE, Reason.POOL, Reason.FAILED, Reason.NOT_RESUBMITTED)
 
@@ -26,7 +25,7 @@ def preview(run: Run, found: list[Manifest]) -> Outcome:
             raise BadInput(f"{manifest.place}: {error}") from error
         if run.policy.covers(ref.kind, ref.namespace):
             try:
-                result = _judged(run.within(60), ref, manifest)
+                result = _judged(run.within(EVENT_SECONDS), ref, manifest)
             except PodmendError as error:
                 outcome.errors.append(error)
                 result = diff.named(manifest, error=str(error))
@@ -38,37 +37,39 @@ def preview(run: Run, found: list[Manifest]) -> Outcome:
 
 
 def _judged(run: Run, ref: Ref, manifest: Manifest) -> Result:
-    seen, kind = observe.observe(run, ref), manifest.kind
-    if seen and (why := kind.malformed(manifest.resource) or kind.malformed(seen.resource)):
+    observed, kind = observe.observe(run, ref), manifest.kind
+    if observed and (why := kind.malformed(manifest.resource) or kind.malformed(observed.resource)):
         return diff.named(manifest, drift=Drift(state="Stuck", reason=Reason.MALFORMED), message=why)
-    answer = stored.ask(run.api, manifest, seen.resource if seen else None)
-    immutable = diff.refusals(kind, seen.resource, answer.resource) if seen and not answer.vetted else ()
+    answer = stored.ask(run.api, manifest, observed.resource if observed else None)
+    immutable = diff.refusals(kind, observed.resource, answer.resource) if observed and not answer.vetted else ()
     refusals = immutable or (f"the API server would refuse it: {answer.refusal}",) * bool(answer.refusal)
     if answer.invalid:
         drift = Drift(state="Stuck", reason=Reason.REFUSED)
-        result = diff.named(manifest, change="none" if seen else "created", drift=drift, message=refusals[0])
-    elif seen:
-        result = _edited(run, seen, manifest, answer)
+        result = diff.named(manifest, change="none" if observed else "created", drift=drift, message=refusals[0])
+    elif observed:
+        result = _edited(run, observed, manifest, answer)
     else:
         result = diff.named(manifest, change="created", message="it doesn't exist yet")
     # The API server's word on a field replaces podmend's guess.
     dropped = [f"{path} is not in the CRD, so the API server drops it" for path in answer.dropped]
-    guesses = (each for each in diff.warnings(manifest) if each.partition(" ")[0] not in answer.dropped)
+    guesses = diff.warnings(manifest, settled=answer.dropped)
     skipped = (*(result.skipped or ()), *filter(None, [answer.skipped]))
     return result.but(warnings=(*refusals, *dropped, *guesses) or None, skipped=skipped or None)
 
 
-def _edited(run: Run, seen: Observation, manifest: Manifest, answer: stored.Stored) -> Result:
+def _edited(run: Run, observed: Observation, manifest: Manifest, answer: stored.Applied) -> Result:
     kind, applied = manifest.kind, answer.resource
-    change, fields, message = diff.effect(kind, seen.resource, applied)
+    change, fields, message = diff.effect(kind, observed.resource, applied)
     if change == "resubmit" and not answer.vetted:
-        offline = diff.judge(*(replace(manifest, resource=each) for each in (seen.resource, applied)))[0]
+        offline = diff.judge(*(replace(manifest, resource=each) for each in (observed.resource, applied)))[0]
         change, fields, message = offline.change or change, offline.fields or (), offline.message
-    if isinstance(kind, Restartable) and applied["spec"] != seen.resource["spec"]:
-        applied["metadata"]["generation"] = generation(seen.resource) + 1
-    if isinstance(kind, Restartable) and (fields or applied["spec"] != seen.resource["spec"]):
-        seen = _stamped(run, seen)
-    result = observe.judge(run, replace(run.observation(seen.ref, applied, seen.now), pods=seen.pods))[1].result
+    if isinstance(kind, Restartable) and applied["spec"] != observed.resource["spec"]:
+        applied["metadata"]["generation"] = generation(observed.resource) + 1
+    if isinstance(kind, Restartable) and (fields or applied["spec"] != observed.resource["spec"]):
+        observed = _stamped(run, observed)
+    result = observe.judge(run, replace(run.observation(observed.ref, applied, observed.now), pods=observed.pods))[
+        1
+    ].result
     if change == "resubmit":
         return result.but(change=change, fields=fields, message=message)
     # As in `diff`, it calls for a restart even where something holds that. The drift's state says what.
@@ -77,8 +78,8 @@ def _edited(run: Run, seen: Observation, manifest: Manifest, answer: stored.Stor
     return result.but(change="restart" if stale else "none")
 
 
-def _stamped(run: Run, seen: Observation) -> Observation:
+def _stamped(run: Run, observed: Observation) -> Observation:
     """With the stamp that podmend would write before the edit, which makes the judgement exact."""
-    patches = [each for each in observe.judge(run, seen)[1].records if isinstance(each, Patch) and each.type == POD]
+    patches = filter(record.is_stamp, observe.judge(run, observed)[1].records)
     stamps = {each.uid: annotations(each.body) for each in patches}
-    return replace(seen, pods=tuple(with_annotations(pod, stamps.get(uid(pod), {})) for pod in seen.pods))
+    return replace(observed, pods=tuple(with_annotations(pod, stamps.get(uid(pod), {})) for pod in observed.pods))

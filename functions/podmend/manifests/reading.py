@@ -12,13 +12,8 @@ from podmend.model.errors import BadInput
 from podmend.model.objects import Obj, dig
 from podmend.model.text import PLACEHOLDER
 
-_MAPPINGS = (
-    *("metadata.labels", "metadata.annotations", "spec.podTemplate"),
-    *("spec.server", "spec.executor", "spec.dynamicAllocation", "spec.sparkConf", "spec.hadoopConf"),
-)
 _REQUIRED: dict[str, type] = {"metadata.name": str, "spec": dict}
-_OPTIONAL: dict[str, type] = {"metadata.namespace": str, "spec.image": str, "spec.volumeClaimTemplates": list}
-_SHAPE = _REQUIRED | _OPTIONAL | dict.fromkeys(_MAPPINGS, dict)
+_OPTIONAL: dict[str, type] = {"metadata.namespace": str, "metadata.labels": dict, "metadata.annotations": dict}
 _TYPE_NAMES: dict[type, str] = {str: "a string", dict: "a mapping", list: "a list"}
 
 
@@ -66,16 +61,23 @@ class Found:
         return None if generated else kind_of(self.obj["apiVersion"], self.obj["kind"])
 
     @cached_property
+    def _types(self) -> dict[str, type]:
+        if self.kind is None:
+            return {}
+        return _REQUIRED | _OPTIONAL | {f"spec.{name}": type_ for name, type_ in self.kind.outline.items()}
+
+    @cached_property
     def _misfits(self) -> dict[str, Any]:
-        values = ((path, dig(self.obj, *path.split("."))) for path in (_SHAPE if self.kind else ()))
+        values = ((path, dig(self.obj, *path.split("."))) for path in self._types)
         given = ((path, value) for path, value in values if value is not None or path in _REQUIRED)
-        return {path: value for path, value in given if not isinstance(value, _SHAPE[path])}
+        return {path: value for path, value in given if not isinstance(value, self._types[path])}
 
     @property
     def fault(self) -> str:
         """Why an object of a known kind is no manifest."""
-        path = next(iter(self._misfits), None)
-        return f"{self.place}: {path} of this {self.obj['kind']} must be {_TYPE_NAMES[_SHAPE[path]]}" if path else ""
+        if (path := next(iter(self._misfits), None)) is None:
+            return ""
+        return f"{self.place}: {path} of this {self.obj['kind']} must be {_TYPE_NAMES[self._types[path]]}"
 
     @property
     def fragment(self) -> bool:

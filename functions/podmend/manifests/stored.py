@@ -16,7 +16,7 @@ from podmend.podspec.refusals import explain
 
 
 @dataclass(frozen=True)
-class Stored:
+class Applied:
     resource: Obj
     """Without an answer from the API server, podmend's own estimate."""
     vetted: bool = False
@@ -28,7 +28,7 @@ class Stored:
     skipped: str = ""
 
 
-def ask(api: Api, manifest: Manifest, live: Obj | None) -> Stored:
+def ask(api: Api, manifest: Manifest, live: Obj | None) -> Applied:
     _, namespace, name = manifest.identity
     type_ = replace(manifest.kind.type, versions=(manifest.resource["apiVersion"].rpartition("/")[2],))
     sent = _applied(manifest, live) if live else manifest.resource
@@ -44,13 +44,13 @@ def ask(api: Api, manifest: Manifest, live: Obj | None) -> Stored:
             answer = api.create(type_, namespace, sent | {"metadata": metadata}, dry_run=True)
     except Refused as error:
         refusal = explain(error.status)
-        return Stored(sent, refusal=refusal.text, invalid=refusal.invalid)
+        return Applied(sent, refusal=refusal.text, invalid=refusal.invalid)
     except NotInstalled:
-        return Stored(sent, refusal="it doesn't serve this kind in this version")
+        return Applied(sent, refusal="it doesn't serve this kind in this version")
     except (MissingRight, Gone) as error:
-        return Stored(sent, skipped=f"the dry run of the manifest: {error}")
+        return Applied(sent, skipped=f"the dry run of the manifest: {error}")
     spec = mapping(answer.get("spec"))
-    return Stored(
+    return Applied(
         sent | {"spec": spec}, True, tuple(map(field_path, _missing(manifest.resource["spec"], spec, "spec")))
     )
 

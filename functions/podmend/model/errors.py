@@ -48,3 +48,8 @@ class Refused(PodmendError):
     def __init__(self, message: str, status: Obj) -> None:
         super().__init__(message)
         self.status = status
+
+
+def by_disruption_budget(message: str) -> bool:
+    """Whether the API server refuses an eviction for that reason."""
+    return "disruptionbudget" in message.lower().replace(" ", "")

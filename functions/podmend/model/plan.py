@@ -145,5 +145,5 @@ class Plan:
     """The earliest time at which the plan would change with nothing else happening."""
 
     @property
-    def idle(self) -> bool:
+    def empty(self) -> bool:
         return not (self.steps or self.budget or self.records)

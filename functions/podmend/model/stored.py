@@ -262,6 +262,11 @@ class Cause(StrEnum):
     REQUEST = "request"
     FAILURE = "failure"
 
+    @property
+    def from_git(self) -> bool:
+        """Whether a commit can be behind it."""
+        return self not in (Cause.REQUEST, Cause.FAILURE)
+
 
 class Remedy(StrEnum):
     EVICT = "evict"
@@ -313,6 +318,10 @@ class Restart(Bound):
     def identity(self) -> tuple[str, str, Remedy, datetime]:
         """A pod can be resized several times, and then evicted."""
         return self.pod, self.revision, self.remedy, self.at
+
+    def does_the_same_as(self, other: Self) -> bool:
+        """Whatever their times."""
+        return (self.pod, self.revision, self.remedy) == (other.pod, other.revision, other.remedy)
 
     @property
     def spec_revision(self) -> str:

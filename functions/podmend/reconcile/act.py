@@ -16,19 +16,19 @@ from podmend.reconcile.run import Run
 from podmend.reconcile.visit import Visit
 
 
-def with_lease(visit: Visit, seen: Observation, plan: Plan) -> bool:
+def with_lease(visit: Visit, observed: Observation, plan: Plan) -> bool:
     """False if another call holds the Lease, and will look again for this one."""
-    run, known = visit.run, seen.evidence.get(AskLease())
-    view = known if isinstance(known, LeaseView) else lease.read(run.api, seen.resource)
-    if _busy(run, view):
+    run, known = visit.run, observed.evidence.get(AskLease())
+    view = known if isinstance(known, LeaseView) else lease.read(run.api, observed.resource)
+    if _held_by_another(run, view):
         return False
     start = next((step for step in plan.steps if isinstance(step, StartRestart)), None)
     bounded = replace(run.within(lease.WORK_SECONDS), counting=True)
     try:
-        held = lease.take(run.api, seen.resource, view, run.jobs if run.acting else frozenset(), start)
+        held = lease.take(run.api, observed.resource, view, run.jobs if run.acting else frozenset(), start)
     except Conflict:
-        return not _busy(run, lease.read(run.api, seen.resource))
-    work = _Work(visit, bounded, seen, view, start, view.history)
+        return not _held_by_another(run, lease.read(run.api, observed.resource))
+    work = _Work(visit, bounded, observed, view, start, view.history)
     try:
         with suppress(Conflict):
             work.do()
@@ -37,12 +37,13 @@ def with_lease(visit: Visit, seen: Observation, plan: Plan) -> bool:
         try:
             lease.release(run.api, held, work.history)
         finally:
-            removed = Event("OrphansRemoved", f"removed {work.orphans} executors whose driver is gone")
-            visit.announce(seen.resource, [*work.events, *[removed] * bool(work.orphans)])
+            if work.orphans:
+                work.events.append(Event("OrphansRemoved", f"removed {work.orphans} executors whose driver is gone"))
+            visit.announce(observed.resource, work.events)
     return True
 
 
-def _busy(run: Run, view: LeaseView) -> bool:
+def _held_by_another(run: Run, view: LeaseView) -> bool:
     if (theirs := lease.holder_jobs(view.lease, run.api.now)) is None:
         return False
     metrics.CONTENTION.inc()
@@ -75,10 +76,10 @@ class _Work:
         known[AskLease()] = self.lease
         if self.start:
             known[AskBudget()] = self._claim(self.start)
-        looked = observe.look(self.visit, self.run, replace(self.first, evidence=known))
-        if looked is None or looked[0].uid != self.first.uid:
+        judged = observe.observe_and_judge(self.visit, self.run, replace(self.first, evidence=known))
+        if judged is None or judged[0].uid != self.first.uid:
             return
-        seen, plan = looked
+        observed, plan = judged
         refusals: list[PodmendError] = []
         for index, step in enumerate(plan.steps):
             try:
@@ -86,16 +87,16 @@ class _Work:
                     self._finish(step)
                 # The decision has just read the pause flag for its first step.
                 elif self.run.acting and not (index and self._paused(step)):
-                    self._step(seen, step)
+                    self._step(observed, step)
             except (MissingRight, Refused) as error:
                 refusals.append(error)  # The other steps go ahead.
         if refusals:
             raise refusals[0]
 
-    def _step(self, seen: Observation, step: StartRestart | DeleteOrphan | Patch) -> None:
-        namespace = seen.ref.namespace
+    def _step(self, observed: Observation, step: StartRestart | DeleteOrphan | Patch) -> None:
+        namespace = observed.ref.namespace
         if isinstance(step, StartRestart):
-            self._start(seen, step)
+            self._start(observed, step)
         elif isinstance(step, DeleteOrphan):
             with suppress(Conflict):
                 self.run.api.delete(POD, namespace, step.name, step.uid)
@@ -106,8 +107,8 @@ class _Work:
             self.visit.did(step.action)
             self.events += step.events
 
-    def _start(self, seen: Observation, step: StartRestart) -> None:
-        if not self.start or step.restart.identity[:3] != self.start.restart.identity[:3]:
+    def _start(self, observed: Observation, step: StartRestart) -> None:
+        if not self.start or not step.restart.does_the_same_as(self.start.restart):
             return  # The next round records it first.
         # The Lease has recorded this very restart, which differs from the last look's at most in its time.
         restart = step.restart.but(at=self.start.restart.at)
@@ -117,9 +118,9 @@ class _Work:
         self.unused_claim, self.history = None, step.history
         try:
             if step.patch:
-                apply.write(self.run.api, seen.ref.namespace, step.patch, self.versions)
+                apply.write(self.run.api, observed.ref.namespace, step.patch, self.versions)
             else:
-                apply.evict(self.run.api, seen.ref.namespace, restart.name, restart.pod)
+                apply.evict(self.run.api, observed.ref.namespace, restart.name, restart.pod)
         except (MissingRight, Refused, Conflict, NotSent) as error:
             self.unused_claim, self.history = claim, history
             if self.visit.remedy_refused or isinstance(error, Conflict | NotSent):
@@ -132,42 +133,46 @@ class _Work:
 
     def _claim(self, start: StartRestart) -> BudgetView:
         """Takes a slot or, in the same write, a place among the waiters. The last read's decision sees which."""
-        seen = self.first
-        wanted = Claim(ref=str(seen.ref), uid=seen.uid, pod=start.restart.removes)
+        observed = self.first
+        wanted = Claim(ref=str(observed.ref), uid=observed.uid, pod=start.restart.removes)
 
         def change(current: BudgetView) -> Budget:
             self.unused_claim = current.lists
-            paused = current.pauses(seen.ref.namespace)
-            return current.lists if paused else budget.claim(current.lists, wanted, seen.policy)
+            paused = current.pauses(observed.ref.namespace)
+            return current.lists if paused else budget.claim(current.lists, wanted, observed.policy)
 
-        view = store.update(self.run.api, self.run.cluster.home, seen.ref.namespace, change, seen.budget())
+        view = store.update(self.run.api, self.run.cluster.home, observed.ref.namespace, change, observed.budget())
         return self.visit.changed_budget(view)
 
     def undo_claim(self) -> None:
         """Gives back a slot that was taken for a restart that didn't happen. Failing that, a sweep does."""
         if self.unused_claim is None:
             return
-        seen, before = self.first, self.unused_claim.slot(self.first.uid)
+        observed, before = self.first, self.unused_claim.slot(self.first.uid)
         # A slot that named this same pod was left by a call that died, and is no one's either.
         kept = before if before and self.start and before.pod != self.start.restart.removes else None
 
         def change(current: BudgetView) -> Budget:
-            return budget.retake(current.lists, kept, seen.policy) if kept else budget.release(current.lists, seen.uid)
+            return (
+                budget.retake(current.lists, kept, observed.policy)
+                if kept
+                else budget.release(current.lists, observed.uid)
+            )
 
         with self.run.logging_failure("an unused slot wasn't given back"):
             api = self.run.api.within(lease.WORK_SECONDS)
             self.visit.changed_budget(
-                store.update(api, self.run.cluster.home, seen.ref.namespace, change), freed=not kept
+                store.update(api, self.run.cluster.home, observed.ref.namespace, change), freed=not kept
             )
 
     def _finish(self, step: FinishRestart) -> None:
         if step.free_slot:
-            seen = self.first
+            observed = self.first
             view = store.update(
                 self.run.api,
                 self.run.cluster.home,
-                seen.ref.namespace,
-                lambda current: budget.release(current.lists, seen.uid),
+                observed.ref.namespace,
+                lambda current: budget.release(current.lists, observed.uid),
             )
             self.visit.changed_budget(view, freed=True)
         self.history = step.history

@@ -38,27 +38,27 @@ def approve(run: Run, ref: Ref, pending: Result) -> Result:
     return pending.but(actions=_action("approve", pending, run.writes), message=message)
 
 
-def why_no_restart(seen: Observation) -> str:
-    kind = KINDS[seen.ref.kind]
+def why_no_restart(observed: Observation) -> str:
+    kind = KINDS[observed.ref.kind]
     if not kind.restarts_on_request:
         return "podmend doesn't restart this kind"
-    if why := kind.malformed(seen.resource) or kind.busy(seen.resource, seen.now):
+    if why := kind.malformed(observed.resource) or kind.why_not_writable(observed.resource, observed.now):
         return why
-    if isinstance(kind, Restartable) and kind.pooled(seen.resource):
-        return "a warm pool's member is the pool's to replace"
-    if seen.policy.mode == "off" or "restart" in seen.policy.locked:
-        return "the mode is off" if seen.policy.mode == "off" else "restart is locked"
-    pods = kind.pods(seen)
+    if isinstance(kind, Restartable) and (why := kind.pooled(observed.resource)):
+        return why
+    if observed.policy.mode == "off" or "restart" in observed.policy.locked:
+        return "the mode is off" if observed.policy.mode == "off" else "restart is locked"
+    pods = kind.pods(observed)
     return pods.inactive or ("" if pods.live else f"it has no {pods.role} just now")
 
 
-def restart(run: Run, seen: Observation) -> Result:
+def restart(run: Run, observed: Observation) -> Result:
     """The request names the pod or submission that runs now, so however often it is read, it restarts only that."""
-    kind, result = KINDS[seen.ref.kind], result_for(seen.ref, seen.resource)
+    kind, result = KINDS[observed.ref.kind], result_for(observed.ref, observed.resource)
     if run.writes:
-        body = annotate({RESTART: kind.pods(seen).attempt})
+        body = annotate({RESTART: kind.pods(observed).attempt})
         condition = "uid" if kind.always_writable else "resourceVersion"
-        body["metadata"][condition] = seen.resource["metadata"][condition]
-        run.api.patch(kind.type, seen.ref.namespace, seen.ref.name, body)
+        body["metadata"][condition] = observed.resource["metadata"][condition]
+        run.api.patch(kind.type, observed.ref.namespace, observed.ref.name, body)
     message = "the function, or podmend reconcile, restarts it once nothing holds it" * run.writes
     return result.but(actions=_action("restart", result, run.writes), message=message)

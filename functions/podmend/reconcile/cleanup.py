@@ -77,7 +77,7 @@ class Cleanup:
             return None
         while self.run.writes:
             try:
-                if why := kind.busy(current, self.run.api.now):
+                if why := kind.why_not_writable(current, self.run.api.now):
                     raise Conflict(why)
                 versions: dict[str, str] = {}
                 for patch in self._patches(kind, type_, current):
@@ -113,6 +113,6 @@ class Cleanup:
             and annotations(obj).get(DRIFT) in ("Restarting", "Stuck")
         ):
             return ()
-        seen = observe.observe(self.run, Ref(kind.name, obj["metadata"]["namespace"], name(obj)))
+        observed = observe.observe(self.run, Ref(kind.name, obj["metadata"]["namespace"], name(obj)))
         attempts = lease.read(self.run.api, obj).history.attempts
-        return kind.pins(seen, attempts[-1].name) if seen and attempts else ()
+        return kind.pins(observed, attempts[-1].name) if observed and attempts else ()

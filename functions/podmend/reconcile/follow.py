@@ -56,7 +56,7 @@ def one_pass(start: Callable[[], Run], scope: Scope) -> Outcome:
         short = {
             ref.namespace for ref, each in outcome.results.items() if each.drift and each.drift.reason is Reason.BUDGET
         }
-        others = replace(run, acting=False, jobs=RESTART_JOBS, revision="")
+        others = replace(run, acting=False, jobs=RESTART_JOBS, commit="")
         for view in budget.read_all(run.api.within(EVENT_SECONDS), run.cluster.home, tuple(short)) if short else ():
             for ref in filter(None, map(waiters.ref_of, view.lists.slots)):
                 if ref not in outcome.results and run.policy.covers(ref.kind, ref.namespace):

@@ -25,71 +25,71 @@ def observe(run: Run, ref: Ref, executor: int = 0) -> Observation | None:
     kind = KINDS[ref.kind]
     if (resource := run.api.get(kind.type, ref.namespace, ref.name)) is None:
         return None
-    seen = run.observation(ref, resource, run.api.now)
+    observed = run.observation(ref, resource, run.api.now)
     if kind.malformed(resource):
-        return seen
-    if kind.needs_pods(seen):
+        return observed
+    if kind.needs_pods(observed):
         count = True
     elif run.jobs & kind.jobs == {Job.PRUNE}:
         count = False
     else:
         # The last executor's event may come before the operator has counted it.
-        count = run.counting or executor >= kind.required(resource) or not readiness.status_suffices(kind, seen)
-    return replace(seen, pods=evidence.pods(run.api, kind, seen, count), counted=count, now=run.api.now)
+        count = run.counting or executor >= kind.required(resource) or not readiness.status_suffices(kind, observed)
+    return replace(observed, pods=evidence.pods(run.api, kind, observed, count), counted=count, now=run.api.now)
 
 
-def judge(run: Run, seen: Observation) -> tuple[Observation, Plan]:
+def judge(run: Run, observed: Observation) -> tuple[Observation, Plan]:
     """The plan, and the observation with all the answers that it took."""
     while True:
         try:
-            plan = decide(seen)
+            plan = decide(observed)
         except Need as need:
-            answer = partial(evidence.answer, run.api, run.cluster.home, seen)
+            answer = partial(evidence.answer, run.api, run.cluster.home, observed)
             first, *others = need.questions
             later = _BESIDE.map(answer, others)
-            seen = replace(
-                seen, evidence={**seen.evidence, first: answer(first), **dict(zip(others, later, strict=True))}
+            observed = replace(
+                observed, evidence={**observed.evidence, first: answer(first), **dict(zip(others, later, strict=True))}
             )
             continue
-        if seen.planning:
-            lacking = ((key, answer) for key, answer in seen.evidence.items() if isinstance(answer, MissingRight))
+        if observed.planning:
+            lacking = ((key, answer) for key, answer in observed.evidence.items() if isinstance(answer, MissingRight))
             skipped = (*(plan.result.skipped or ()), *(f"{key.check}: {answer}" for key, answer in lacking))
             plan = replace(plan, result=plan.result.but(skipped=tuple(dict.fromkeys(skipped)) or None))
-        return seen, plan
+        return observed, plan
 
 
-def look(visit: Visit, run: Run, earlier: Observation | None = None) -> tuple[Observation, Plan] | None:
-    """Observes and judges, and keeps the result for the report. None if the resource doesn't exist.
+def observe_and_judge(visit: Visit, run: Run, earlier: Observation | None = None) -> tuple[Observation, Plan] | None:
+    """One look. The visit keeps the result for its report. None if the resource doesn't exist.
 
     The answers of an `earlier` observation count for this one too.
     """
-    seen = observe(run, visit.ref, visit.executor)
+    observed = observe(run, visit.ref, visit.executor)
     first = visit.result is None
-    if seen is None or (first and visit.in_budget) or terminating(seen.resource):
-        record.drop_dead_claims(visit, seen)
-    if seen is None:
+    if observed is None or (first and visit.in_budget) or terminating(observed.resource):
+        record.drop_dead_claims(visit, observed)
+    if observed is None:
         visit.result, visit.lacking = None, []
         return None
-    answers: Evidence = earlier.evidence if earlier else _at_hand(visit, seen)
+    answers: Evidence = earlier.evidence if earlier else _at_hand(visit, observed)
     started = visit.started.restart if visit.started else None
-    seen = replace(
-        seen, in_budget=visit.in_budget, started=started, remedy_refused=visit.remedy_refused, evidence=answers
+    observed = replace(
+        observed, in_budget=visit.in_budget, started=started, remedy_refused=visit.remedy_refused, evidence=answers
     )
-    visit.resource = seen.resource
-    seen, plan = judge(run, replace(seen, memo=earlier.memo) if earlier else seen)
+    visit.resource = observed.resource
+    observed, plan = judge(run, replace(observed, memo=earlier.memo) if earlier else observed)
     visit.result = plan.result
     visit.lacking = [
         answer
-        for key, answer in seen.evidence.items()
+        for key, answer in observed.evidence.items()
         if isinstance(answer, MissingRight) and not (run.planning or key.optional)
     ]
-    visit.outcome.note_deadline(visit.ref, plan, seen.now)
-    return seen, plan
+    visit.outcome.note_deadline(visit.ref, plan, observed.now)
+    return observed, plan
 
 
-def _at_hand(visit: Visit, seen: Observation) -> Evidence:
+def _at_hand(visit: Visit, observed: Observation) -> Evidence:
     """What this call has just read, and needn't read again for one look. A newer pod may have had newer data."""
     (pods, answers), budget = visit.known or (set(), {}), visit.budget
     visit.known = visit.budget = None
-    same_pods = all(uid(pod) in pods for pod in seen.pods)
+    same_pods = all(uid(pod) in pods for pod in observed.pods)
     return {**(answers if same_pods else {}), **({AskBudget(): budget} if budget else {})}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeGuard
 
 from podmend.cluster import apply, evidence
 from podmend.cluster import budget as store
@@ -20,38 +21,38 @@ from podmend.reconcile.visit import Visit
 _Refusals = list[tuple[Record, PodmendError]]
 
 
-def is_stamp(record: Record) -> bool:
+def is_stamp(record: Record) -> TypeGuard[Patch]:
     return isinstance(record, Patch) and record.type == POD
 
 
-def write(visit: Visit, seen: Observation, plan: Plan) -> bool:
-    """Returns whether that is all. If not, something follows, or has changed, that no later event may tell of."""
-    if plan.budget and not _change_budget(visit, seen, plan):
+def write(visit: Visit, observed: Observation, plan: Plan) -> bool:
+    """True if the call is finished. False if it must read again, because a step follows or the pods have changed."""
+    if plan.budget and not _change_budget(visit, observed, plan):
         return False
-    versions, refused = _write(visit, seen.resource, plan.records, confirmed=False)
+    versions, refused = _write(visit, observed.resource, plan.records, confirmed=False)
     verifying = plan.result.drift and plan.result.drift.reason is Reason.VERIFYING
     if verifying and any(Restart.key in annotations(each.body) for each, error in refused if type(error) is Refused):
         # Its clock for min-ready can't be stored, and others mustn't wait for that for ever.
-        _change_budget(visit, seen, replace(plan, budget=(BudgetChange.FREE,)))
+        _change_budget(visit, observed, replace(plan, budget=(BudgetChange.FREE,)))
     _raise_first(refused)
     if plan.continues or not plan.records:
         return not plan.records
     # Another call may have seen the pods change, and found nothing to correct because this verdict wasn't there yet.
-    kind = KINDS[seen.ref.kind]
-    read = {uid(pod): pod["metadata"]["resourceVersion"] for pod in seen.pods}
+    kind = KINDS[observed.ref.kind]
+    read = {uid(pod): pod["metadata"]["resourceVersion"] for pod in observed.pods}
     if kind.single_pod and (not plan.pod or plan.pod in versions):
         return True  # A new pod always calls for a write, and a stamp has proved this one unchanged.
-    pods = evidence.pods(visit.run.api, kind, seen, seen.counted)
+    pods = evidence.pods(visit.run.api, kind, observed, observed.counted)
     return {uid(pod): pod["metadata"]["resourceVersion"] for pod in pods} == {
         key: versions.get(key, read[key]) for key in read
     }
 
 
-def stamp_only(visit: Visit, seen: Observation, plan: Plan) -> None:
-    _raise_first(_write(visit, seen.resource, [*filter(is_stamp, plan.records)], confirmed=False)[1])
+def stamp_only(visit: Visit, observed: Observation, plan: Plan) -> None:
+    _raise_first(_write(visit, observed.resource, [*filter(is_stamp, plan.records)], confirmed=False)[1])
 
 
-def from_the_list(visit: Visit) -> bool:
+def write_plan_of_sweep(visit: Visit) -> bool:
     """Writes a sweep's plan with no fresh read. Its two writes prove the pod and the resource unchanged."""
     if visit.listed:
         resource, plan = visit.listed
@@ -89,27 +90,27 @@ def _write(
     return versions, refused
 
 
-def _change_budget(visit: Visit, seen: Observation, plan: Plan) -> bool:
+def _change_budget(visit: Visit, observed: Observation, plan: Plan) -> bool:
     """False if the resource turns out to need no place among the waiters."""
-    run, namespace = visit.run, seen.ref.namespace
-    own = Claim(ref=str(seen.ref), uid=seen.uid, pod=Restart.of(seen.resource).removes)
+    run, namespace = visit.run, observed.ref.namespace
+    own = Claim(ref=str(observed.ref), uid=observed.uid, pod=Restart.of(observed.resource).removes)
 
     def change(current: BudgetView) -> Budget:
-        return budget.changed(current.lists, plan.budget, own, plan.pod, seen.policy)
+        return budget.changed(current.lists, plan.budget, own, plan.pod, observed.policy)
 
-    known = seen.evidence.get(AskBudget())
+    known = observed.evidence.get(AskBudget())
     view = store.update(run.api, run.cluster.home, namespace, change, known if isinstance(known, BudgetView) else None)
     visit.changed_budget(view, freed=BudgetChange.FREE in plan.budget)
-    return BudgetChange.JOIN not in plan.budget or budget.must_wait(view.lists, own, seen.policy)
+    return BudgetChange.JOIN not in plan.budget or budget.must_wait(view.lists, own, observed.policy)
 
 
-def drop_dead_claims(visit: Visit, seen: Observation | None) -> None:
+def drop_dead_claims(visit: Visit, observed: Observation | None) -> None:
     """Frees what the budget holds under this name for a resource that is gone. Its UID never returns."""
     run, ref = visit.run, visit.ref
-    had_a_restart = seen and (seen.state.restart or seen.stored(Restart.key))
+    had_a_restart = observed and (observed.state.restart or observed.stored(Restart.key))
     if not run.writes or run.policy.mode == "off" or not (visit.in_budget or visit.result or had_a_restart):
         return
-    alive = seen.uid if seen and not terminating(seen.resource) else None
+    alive = observed.uid if observed and not terminating(observed.resource) else None
 
     def dead(lists: Budget) -> set[str]:
         return {claim.uid for claim in (*lists.slots, *lists.waiters) if claim.ref == str(ref) and claim.uid != alive}

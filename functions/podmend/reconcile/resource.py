@@ -10,8 +10,8 @@ An event, a sweep, a hook or a command names a resource, and nothing else that i
    its object is as it was read, so it needs no lock.
 4. **Act.** A plan with steps, such as an eviction, is carried out under the resource's Lease (`act.py`), after one
    last read. If another call holds the Lease, this one simply ends.
-5. **Look again.** Whoever held the Lease starts over after releasing it, and so does the work of those who found it
-   taken. A write that loses a race also starts over.
+5. **Look again.** The holder reads the resource again after releasing the Lease. That covers any change whose own
+   call found the Lease taken. A write that loses a race also starts over.
 
 Nothing waits here, and nothing is kept for the next call. If a call dies at any point, the next event or sweep reads
 what was stored and goes on from there. Whoever frees a slot of the budget then gives the waiters their turn
@@ -29,7 +29,8 @@ from podmend.reconcile.visit import Visit
 
 ROUNDS = 3
 """How often one call takes the Lease."""
-_LOOKS = 10
+_MAX_READS = 10
+"""How often it starts over, as after a lost race."""
 
 
 def reconcile(visit: Visit) -> Outcome:
@@ -48,30 +49,30 @@ def reconcile(visit: Visit) -> Outcome:
 
 def _converge(visit: Visit) -> None:
     run, rounds = visit.run, 0
-    if record.from_the_list(visit):
+    if record.write_plan_of_sweep(visit):
         return
-    for _ in range(_LOOKS):
+    for _ in range(_MAX_READS):
         with suppress(Conflict):
-            if (looked := observe.look(visit, run)) is None:
+            if (judged := observe.observe_and_judge(visit, run)) is None:
                 return
-            seen, plan = looked
-            if not run.writes or plan.idle:
+            observed, plan = judged
+            if not run.writes or plan.empty:
                 return
             if not plan.steps:
-                if record.write(visit, seen, plan):
+                if record.write(visit, observed, plan):
                     return
                 continue
             if not run.acting and not all(isinstance(step, FinishRestart) for step in plan.steps):
-                record.stamp_only(visit, seen, plan)
+                record.stamp_only(visit, observed, plan)
                 return
             if (rounds := rounds + 1) > ROUNDS:
                 break
             try:
-                if not act.with_lease(visit, seen, plan):
+                if not act.with_lease(visit, observed, plan):
                     return
             except (MissingRight, Refused):
                 # The verdict needs neither the Lease nor the right to act.
                 with run.logging_failure("the verdict wasn't stored"):
-                    record.write(visit, seen, plan)
+                    record.write(visit, observed, plan)
                 raise
     raise Unavailable("work remains after this call's rounds")

@@ -119,7 +119,7 @@ def _rank(resource: Obj, result: Result) -> int:
 
 
 @dataclass(frozen=True)
-class Progress:
+class StepStatus:
     step: int
     """Counted from 1. It is 0 while an earlier rollout's restarts are awaited."""
     outcome: Outcome
@@ -139,7 +139,7 @@ class Rolling:
     _may_finish: set[Ref] = field(default_factory=set)
     """Members whose pod may exit with 0 without failing the rollout: it was verified, or had ended before this run."""
 
-    def go(self, sizes: list[int], timeout: float) -> Iterator[Progress]:
+    def go(self, sizes: list[int], timeout: float) -> Iterator[StepStatus]:
         """Yields after each pass. It ends at a failure, at the timeout, or once the last step is verified."""
         chosen, started = self.selection, time.monotonic()
         queue, before = list(chosen.revisions), chosen.outcome.results
@@ -180,7 +180,7 @@ class Rolling:
             marked.pop(ref, None)
             marked |= {ref: mark} if mark else {}
 
-    def _one_pass(self, step: int, refs: list[Ref]) -> Progress:
+    def _one_pass(self, step: int, refs: list[Ref]) -> StepStatus:
         uids, members = {self.selection.uids[ref] for ref in refs}, set(refs)
         scope = replace(self.scope, accepts=lambda resource: uid(resource) in uids)
         outcome = follow.one_pass(lambda: replace(self.start(), serves=members.__contains__), scope)
@@ -189,7 +189,7 @@ class Rolling:
         done = {ref for ref, result in results.items() if standing(result) is Standing.DONE}.difference(failed)
         self._may_finish |= done
         gone = set() if outcome.errors else members - results.keys()
-        return Progress(step, outcome, [ref for ref in refs if ref not in done and ref not in gone], failed)
+        return StepStatus(step, outcome, [ref for ref in refs if ref not in done and ref not in gone], failed)
 
     def _has_failed(self, ref: Ref, result: Result) -> bool:
         ended_at_once = has_finished(result) and not _is_pending(result) and ref not in self._may_finish

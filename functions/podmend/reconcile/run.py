@@ -34,18 +34,21 @@ class Run:
     jobs: frozenset[Job] = ALL_JOBS
     event: str = ""
     """The ID of the event that caused it."""
-    revision: str = ""
+    commit: str = ""
+    """The Git commit that is being synced, if known."""
     planning: bool = False
     acting: bool = True
-    """False keeps to stamps, verdicts and the budget's books."""
+    """If False, it only writes stamps and verdicts, and frees slots."""
     counting: bool = True
     """False lets the operator's status stand in for a long list of executors."""
     serves: Callable[[Ref], bool] = lambda _: True
     """Which of the budget's waiters it may restart."""
     releasing: Release | None = None
+    """For `release`: which restarts it gives up on."""
     trusted: frozenset[Reason] = frozenset()
+    """For `status`: the holds that it takes from the stored verdict."""
     let_through: bool = False
-    """These three are passed on to each observation."""
+    """For a rollout's preview: judge each resource as if it had been let through."""
 
     @classmethod
     def start(cls, cluster: Cluster, seconds: float, event: str = "") -> "Run":
@@ -79,7 +82,7 @@ class Run:
             now,
             *policies.resolve(policies.with_resource(inherited, annotations(resource))),
             inherited=policies.resolve(inherited),
-            commit=self.revision,
+            commit=self.commit,
             jobs=self.jobs,
             planning=not self.writes,
             releasing=self.releasing,

@@ -80,35 +80,37 @@ class Scan:
                 ref = Ref(kind.name, resource["metadata"]["namespace"], name(resource))
                 self.first_namespace = self.first_namespace or ref.namespace
                 own = pods.pop((ref.namespace, kind.pod_name(resource) if kind.single_pod else ref.name), ())
-                seen = replace(self.run.observation(ref, resource, now), pods=tuple(own), in_budget=ref in self.unseen)
-                self._sort(seen, self._plan(seen, namespace) if scope.whole else None)
+                observed = replace(
+                    self.run.observation(ref, resource, now), pods=tuple(own), in_budget=ref in self.unseen
+                )
+                self._sort(observed, self._plan(observed, namespace) if scope.whole else None)
             progress()
 
-    def _plan(self, seen: Observation, listed_in: str) -> Plan | None:
+    def _plan(self, observed: Observation, listed_in: str) -> Plan | None:
         """None if it needs evidence that can't be shared, or is broken. It then gets a fresh look."""
-        if seen.policy.on_config_change != "ignore":
-            self._share_config(seen, listed_in)
+        if observed.policy.on_config_change != "ignore":
+            self._share_config(observed, listed_in)
         while True:
             try:
-                return decide(seen)
+                return decide(observed)
             except Need as need:
-                answers = {each: self._shared_answer(seen, each, listed_in) for each in need.questions}
+                answers = {each: self._shared_answer(observed, each, listed_in) for each in need.questions}
                 if any(answer is _UNSHARED for answer in answers.values()):
                     return None
-                seen = replace(seen, evidence={**seen.evidence, **answers})
+                observed = replace(observed, evidence={**observed.evidence, **answers})
             except Exception:
                 return None
 
-    def _share_config(self, seen: Observation, listed_in: str) -> None:
-        kind = KINDS[seen.ref.kind]
-        if isinstance(kind, Restartable) and Job.DRIFT in seen.jobs and not kind.malformed(seen.resource):
+    def _share_config(self, observed: Observation, listed_in: str) -> None:
+        kind = KINDS[observed.ref.kind]
+        if isinstance(kind, Restartable) and Job.DRIFT in observed.jobs and not kind.malformed(observed.resource):
             answers: Evidence = {
-                each: self._shared_answer(seen, each, listed_in) for each in inputs.questions(kind, seen)
+                each: self._shared_answer(observed, each, listed_in) for each in inputs.questions(kind, observed)
             }
-            self.known[seen.ref] = (set(map(uid, seen.pods)), answers)
+            self.known[observed.ref] = (set(map(uid, observed.pods)), answers)
 
-    def _shared_answer(self, seen: Observation, question: Question[Any], listed_in: str) -> object:
-        run, namespace = self.run, seen.ref.namespace
+    def _shared_answer(self, observed: Observation, question: Question[Any], listed_in: str) -> object:
+        run, namespace = self.run, observed.ref.namespace
         answer: object = _UNSHARED
         if isinstance(question, AskBudget) and self.budgets is not None:
             answer = self.budgets.get(run.cluster.home) or self.budgets.get(namespace) or BudgetView()
@@ -117,10 +119,11 @@ class Scan:
             answer = found if isinstance(found, MissingRight) else found.get((namespace, question.name))
         elif isinstance(question, AskData | AskKey) or (isinstance(question, AskList) and question.shared):
             if (question, namespace) not in self._answers:
-                self._answers[question, namespace] = evidence.answer(run.api, run.cluster.home, seen, question)
+                self._answers[question, namespace] = evidence.answer(run.api, run.cluster.home, observed, question)
             answer = self._answers[question, namespace]
-        if isinstance(answer, MissingRight) and not question.optional and not run.planning:
-            self.outcome.errors += [answer] * (answer not in self.outcome.errors)
+        needed = not (question.optional or run.planning)
+        if needed and isinstance(answer, MissingRight) and answer not in self.outcome.errors:
+            self.outcome.errors.append(answer)
         # The right to read one object may be there without the right to list them all.
         return _UNSHARED if isinstance(answer, MissingRight) and isinstance(question, AskObject) else answer
 
@@ -133,19 +136,20 @@ class Scan:
                 self._lists[key] = error
         return self._lists[key]
 
-    def _sort(self, seen: Observation, plan: Plan | None) -> None:
-        ref = seen.ref
+    def _sort(self, observed: Observation, plan: Plan | None) -> None:
+        ref = observed.ref
         # The budget may also list this name for an earlier resource, or for this one though it is being deleted.
-        accounted_for = self.unseen.get(ref, set()) <= {seen.uid} and not terminating(seen.resource)
-        if plan is None or plan.steps or (seen.in_budget and not accounted_for):
+        accounted_for = self.unseen.get(ref, set()) <= {observed.uid} and not terminating(observed.resource)
+        if plan is None or plan.steps or (observed.in_budget and not accounted_for):
             self.due[ref] = None
         elif not self.run.writes or (not plan.records and plan.budget in ((), (BudgetChange.JOIN,))):
             self.outcome.results[ref] = plan.result
-            self.outcome.note_deadline(ref, plan, seen.now)
-            self.joining += [Claim(ref=str(ref), uid=seen.uid)] * bool(plan.budget and self.run.writes)
+            self.outcome.note_deadline(ref, plan, observed.now)
+            if plan.budget and self.run.writes:
+                self.joining.append(Claim(ref=str(ref), uid=observed.uid))
             self.unseen.pop(ref, None)
         elif KINDS[ref.kind].single_pod and not plan.budget and record.is_stamp(plan.records[-1]):
-            identity = owner_reference(seen.resource) | {"metadata": _slim(seen.resource)["metadata"]}
+            identity = owner_reference(observed.resource) | {"metadata": _slim(observed.resource)["metadata"]}
             identity["metadata"]["namespace"] = ref.namespace
             self.due[ref] = (identity, plan)
         else:

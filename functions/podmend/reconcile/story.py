@@ -80,11 +80,11 @@ class Story(Reported):
 
 
 def tell(run: Run, ref: Ref, default: str) -> Story | None:
-    if (seen := observe(replace(run, planning=True), ref)) is None:
+    if (observed := observe(replace(run, planning=True), ref)) is None:
         return None
-    result = judge(run, seen)[1].result
+    result = judge(run, observed)[1].result
     try:
-        past = _restarts(lease.read(run.api, seen.resource).history, Restart.of(seen.resource))
+        past = _restarts(lease.read(run.api, observed.resource).history, Restart.of(observed.resource))
     except MissingRight as error:
         past, result = None, result.but(skipped=(*(result.skipped or ()), f"its past restarts: {error}"))
     advice = _NEXT[result.drift.reason] if result.drift and result.drift.reason in _NEXT else None
@@ -92,7 +92,7 @@ def tell(run: Run, ref: Ref, default: str) -> Story | None:
         result=result,
         next=advice and advice.format(it=f"{ref.kind}/{ref.name} -n {ref.namespace}"),
         restarts=past,
-        settings=_settings(run, seen, default),
+        settings=_settings(run, observed, default),
     )
 
 
@@ -140,13 +140,13 @@ def _default(name: str) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _settings(run: Run, seen: Observation, default: str) -> tuple[Setting, ...]:
-    own, inherited = annotations(seen.resource), run.settings_in(seen.ref.namespace)
+def _settings(run: Run, observed: Observation, default: str) -> tuple[Setting, ...]:
+    own, inherited = annotations(observed.resource), run.settings_in(observed.ref.namespace)
     winning = {name: (text, source) for name, text, source in policies.with_resource(inherited, own)}
-    ignored = {name for name, _, _ in policies.from_annotations(own)}.intersection(seen.policy.locked)
+    ignored = {name for name, _, _ in policies.from_annotations(own)}.intersection(observed.policy.locked)
     found = []
     for name in sorted(policies.NAMES - {"kinds", "namespaces"}):
         text, source = winning.get(name, (_default(name), default))
-        lock = "; locked" * (name in seen.policy.locked) + ", so its annotation is ignored" * (name in ignored)
+        lock = "; locked" * (name in observed.policy.locked) + ", so its annotation is ignored" * (name in ignored)
         found.append(Setting(name=name, value=text.strip(), source=source + lock))
     return tuple(found)

@@ -97,7 +97,8 @@ class Sweep:
                     waiters.serve(self.run.within(self.seconds), outcome)
                     views = self._read_budgets(run)
         except PodmendError as error:
-            outcome.errors += [error] * run.writes  # A plan says for each resource what it had to skip.
+            if run.writes:  # A plan says for each resource what it had to skip.
+                outcome.errors.append(error)
             return None
         return {view.namespace: view for view in views}
 

@@ -55,7 +55,7 @@ class Visit:
     def announce(self, resource: Obj, events: Iterable[Event]) -> None:
         """A failure is kept for the answer: what the Event tells of is done, and must be followed up."""
         try:
-            apply.announce(self.run.api.finishing(), resource, events, self.run.revision)
+            apply.announce(self.run.api.finishing(), resource, events, self.run.commit)
         except Refused as error:
             if "NamespaceTerminating" not in str(error.status):
                 self._note(error)

@@ -35,15 +35,16 @@ def next_in_turn(run: Run, view: BudgetView, served: Container[str] = ()) -> Cla
 
 
 def serve(run: Run, outcome: Outcome) -> Outcome:
-    """Reconciles waiters until the slots are full, none is left, or time is up and a later call is due to free a slot.
+    """Reconciles waiters until no slot or no waiter is left.
 
+    Past its deadline it stops if any slot is held, since whoever frees that one will serve the rest.
     Each waiter gets its own time: a 503 would bring back this call's event, and none for the waiter.
     """
     served: set[str] = set()
 
     while outcome.freed and run.writes and run.acting and Job.DRIFT in run.jobs:
         # A waiter has nothing to do with the commit that this call is about.
-        (namespace, view), own = outcome.freed.popitem(), replace(run.within(EVENT_SECONDS), revision="")
+        (namespace, view), own = outcome.freed.popitem(), replace(run.within(EVENT_SECONDS), commit="")
         try:
             view = view or store.read(own.api, run.cluster.home, namespace)
             late = view.lists.slots and time.monotonic() > run.api.deadline

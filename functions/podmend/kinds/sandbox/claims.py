@@ -23,13 +23,13 @@ def owner(sandbox: Obj, type_: ResourceType) -> Obj | None:
     return next((each for each in owners(sandbox) if type_.describes(each.get("apiVersion"), each.get("kind"))), None)
 
 
-def danger(seen: Observation, pod: Obj) -> Hold | None:
+def danger(observed: Observation, pod: Obj) -> Hold | None:
     """A kubelet gives an evicted pod a final phase. The claim takes that for the end, and starts its TTL."""
-    if (reference := owner(seen.resource, CLAIM)) is None:
+    if (reference := owner(observed.resource, CLAIM)) is None:
         return None
     # A plan that may not read the claim says that it skipped this check.
     unchecked: Obj = {"metadata": reference}
-    claim = seen.ask(AskObject(CLAIM, reference["name"], optional=True), unchecked if seen.planning else None)
+    claim = observed.ask(AskObject(CLAIM, reference["name"], optional=True), unchecked if observed.planning else None)
     if claim is None or uid(claim) != reference["uid"]:
         text = f"its SandboxClaim {reference['name']} can't be read, and may delete the Sandbox when the pod ends"
         return Hold("Held", Reason.CLAIM, text)
@@ -64,12 +64,12 @@ def _may_have_moved(template: Obj, sandbox: Obj) -> bool:
     return generation(sandbox) == 1 or written is None or written >= created(sandbox)
 
 
-def moved_on(seen: Observation) -> str:
+def moved_on(observed: Observation) -> str:
     """A word on edits of the SandboxTemplate, which never reach a Sandbox that is already claimed."""
-    sandbox, reference = seen.resource, owner(seen.resource, CLAIM)
+    sandbox, reference = observed.resource, owner(observed.resource, CLAIM)
     if not reference or not (template_name := annotations(sandbox).get(_TEMPLATE_NAME)):
         return ""
-    template = seen.ask(AskObject(TEMPLATE, template_name, among="", optional=True), None)
+    template = observed.ask(AskObject(TEMPLATE, template_name, among="", optional=True), None)
     if template is None:
         return "its SandboxTemplate can't be read, so podmend didn't check whether that has moved on"
     if not _may_have_moved(template, sandbox):
@@ -77,7 +77,7 @@ def moved_on(seen: Observation) -> str:
     old, new = _leaves(dig(sandbox, "spec", "podTemplate", "spec")), _leaves(_as_a_claim_gets_it(template))
     paths = changed(old, new)
     if any(path[3:4] == ("env",) for path in paths):
-        claim = seen.ask(AskObject(CLAIM, reference["name"], among="", optional=True), None)
+        claim = observed.ask(AskObject(CLAIM, reference["name"], among="", optional=True), None)
         own = {f"[{dig(each, 'name')}]" for each in dig(claim, "spec", "env") or ()}
         paths = {path for path in paths if not (own and path[3:4] == ("env",) and path[4] in (*own, ORDER))}
     if not paths:

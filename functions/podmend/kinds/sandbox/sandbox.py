@@ -19,6 +19,7 @@ from podmend.podspec.references import Use, uses
 SANDBOX = ResourceType("agents.x-k8s.io", ("v1beta1", "v1alpha1"), "Sandbox", "sandboxes", custom=True)
 POD_NAME = "agents.x-k8s.io/pod-name"
 _LIFECYCLE = ("operatingMode", "replicas", "shutdownTime")
+_OUTLINE = {"podTemplate": dict, "volumeClaimTemplates": list}
 _FIELDS = {
     "spec": {"podTemplate", "volumeClaimTemplates", "service", "shutdownPolicy", *_LIFECYCLE},
     "spec.podTemplate": {"metadata", "spec"},
@@ -54,6 +55,7 @@ class Sandbox(Restartable):
     pod_label = "agents.x-k8s.io/sandbox-name-hash"
     single_pod = True
     shape = _SHAPE
+    outline = _OUTLINE
     writes = (Change(SANDBOX, removes=(POD_NAME,)), Change(POD), Resize(SANDBOX.kind))
     reads = tuple(Right(each, ("get", "list"), optional=True) for each in (claims.CLAIM, claims.TEMPLATE))
     relatives = (claims.CLAIM, claims.TEMPLATE, claims.POOL)
@@ -69,14 +71,14 @@ class Sandbox(Restartable):
     def pod_name(self, resource: Obj) -> str:
         return annotations(resource).get(POD_NAME) or name(resource)
 
-    def pods(self, seen: Observation) -> Pods:
-        pod = next((pod for pod in seen.pods if owned_by(pod, seen.resource)), None)
+    def pods(self, observed: Observation) -> Pods:
+        pod = next((pod for pod in observed.pods if owned_by(pod, observed.resource)), None)
         # A pod that is being removed passes through a final phase, whatever its workload did.
         ended = phase(pod) if pod and not terminating(pod) else ""
-        inactive = self.stopped(seen.resource, seen.now)
+        inactive = self.stopped(observed.resource, observed.now)
         if not inactive and ended == "Succeeded":
             inactive = "the Sandbox has finished, and a new pod would run it again"
-        elif not inactive and not pod and condition(seen.resource, "Ready").get("reason") == "SandboxExpired":
+        elif not inactive and not pod and condition(observed.resource, "Ready").get("reason") == "SandboxExpired":
             inactive = "the Sandbox has expired"
         return Pods("pod", pod, uid(pod) if pod else "", inactive=inactive, failed=ended == "Failed" and not inactive)
 
@@ -86,8 +88,13 @@ class Sandbox(Restartable):
         shutdown = parse_time(dig(resource, "spec", "shutdownTime"))
         return "the Sandbox has expired" if shutdown and shutdown <= now else ""
 
-    def pooled(self, resource: Obj) -> bool:
-        return bool((claims.owner(resource, claims.POOL) or {}).get("controller"))
+    def pooled(self, resource: Obj) -> str:
+        member = (claims.owner(resource, claims.POOL) or {}).get("controller")
+        return "a warm pool's member is the pool's to replace" if member else ""
+
+    def adopted(self, pod: Obj, resource: Obj) -> bool:
+        """A pod from a warm pool keeps the name that it had there."""
+        return not name(pod).startswith(name(resource))
 
     def template(self, resource: Obj) -> Template:
         reader, written = Reader(keep_unknown=True), dig(resource, "spec", "podTemplate")
@@ -126,15 +133,15 @@ class Sandbox(Restartable):
             f"spec.volumeClaimTemplates{path[2]}" if path[:3] in claimed else spell("spec.podTemplate", path)
         )
 
-    def danger(self, seen: Observation, pod: Obj) -> Hold | None:
-        return claims.danger(seen, pod)
+    def danger(self, observed: Observation, pod: Obj) -> Hold | None:
+        return claims.danger(observed, pod)
 
-    def pins(self, seen: Observation, evicted: str) -> tuple[str, ...]:
+    def pins(self, observed: Observation, evicted: str) -> tuple[str, ...]:
         """Before v0.4.0 the operator builds no pod while the annotation names a missing one."""
-        return (POD_NAME,) if seen.stored(POD_NAME) == evicted and not seen.pods else ()
+        return (POD_NAME,) if observed.stored(POD_NAME) == evicted and not observed.pods else ()
 
-    def repair(self, seen: Observation, pod: Obj) -> tuple[Patch | None, str]:
-        return None, claims.moved_on(seen)
+    def repair(self, observed: Observation, pod: Obj) -> tuple[Patch | None, str]:
+        return None, claims.moved_on(observed)
 
     def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
         yield "spec.podTemplate", dig(resource, "spec", "podTemplate", "metadata", "annotations")

@@ -12,6 +12,7 @@ from podmend.model.observation import Observation
 from podmend.model.reference import ResourceType
 from podmend.model.shape import Shape
 
+_OUTLINE = {"sparkConf": dict}
 _FAILED = {
     "Failed",
     "SchedulingFailure",
@@ -30,6 +31,7 @@ class ApacheApplication(facts.Spark):
     short_names = ("sparkapp", "sparkapps")
     pod_label = "spark.operator/spark-app-name"
     shape = _SHAPE
+    outline = _OUTLINE
     writes = (Change(type),)
     health_check = False
 
@@ -39,13 +41,13 @@ class ApacheApplication(facts.Spark):
         has_threshold = isinstance(least, int) and least > 0 and facts.has_executor_pods(resource)
         return least if has_threshold else super().required(resource)
 
-    def pods(self, seen: Observation) -> Pods:
-        attempt = dig(seen.resource, "status", "currentAttemptSummary", "attemptInfo", "id") or 0
-        state = str(dig(seen.resource, "status", "currentState", "currentStateSummary"))
-        pods = self.driven(seen, () if state == "ScheduledToRestart" else seen.pods, str(attempt))
+    def pods(self, observed: Observation) -> Pods:
+        attempt = dig(observed.resource, "status", "currentAttemptSummary", "attemptInfo", "id") or 0
+        state = str(dig(observed.resource, "status", "currentState", "currentStateSummary"))
+        pods = self.driven(observed, () if state == "ScheduledToRestart" else observed.pods, str(attempt))
         ended = f"the application's attempt has {'failed' if state in _FAILED else 'finished'}" * (state in _OVER)
         return replace(
-            pods, inactive=ended or facts.wound_down(seen, pods), failed=state in _FAILED, retry=bool(attempt)
+            pods, inactive=ended or facts.wound_down(observed, pods), failed=state in _FAILED, retry=bool(attempt)
         )
 
     def inspect_operator(self, cluster: Inspector, namespace: str) -> Iterator[Finding]:

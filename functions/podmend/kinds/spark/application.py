@@ -23,6 +23,7 @@ from podmend.model.text import field_path
 _SCHEDULED = ResourceType(
     status.APPLICATION.group, ("v1beta2",), "ScheduledSparkApplication", "scheduledsparkapplications", custom=True
 )
+_OUTLINE = {"image": str} | dict.fromkeys(("executor", "dynamicAllocation", "sparkConf", "hadoopConf"), dict)
 _WEBHOOK_DEFAULTS = {
     "mode": "cluster",
     "restartPolicy": {"type": "Never", "onFailureRetryInterval": 5, "onSubmissionFailureRetryInterval": 5},
@@ -43,29 +44,31 @@ _SHAPE: Shape = {
 _MAPS = ("sparkConf", "hadoopConf", "labels", "annotations", "nodeSelector", "envVars")
 
 
-def _held(seen: Observation, mode: Mode | None) -> str:
-    mode = mode or seen.policy.mode
-    if seen.faults or mode != "enforce":
-        return seen.faults[0] if seen.faults else f"the mode is {mode}"
-    return "podmend is paused" if seen.paused() else ""
+def _held(observed: Observation, mode: Mode | None) -> str:
+    mode = mode or observed.policy.mode
+    if observed.faults or mode != "enforce":
+        return observed.faults[0] if observed.faults else f"the mode is {mode}"
+    return "podmend is paused" if observed.paused() else ""
 
 
-def _pruning(seen: Observation, writable: bool) -> tuple[list[Step], str]:
-    if not (doomed := prune.prunable(seen.resource, set(map(name, seen.pods)), seen.policy.keep_executors)):
+def _pruning(observed: Observation, writable: bool) -> tuple[list[Step], str]:
+    if not (doomed := prune.prunable(observed.resource, set(map(name, observed.pods)), observed.policy.keep_executors)):
         return [], ""
     text = f"{len(doomed):,} entries of gone executors"
-    if why := _held(seen, seen.policy.prune) or ("" if writable else "the operator is busy with it"):
+    if why := _held(observed, observed.policy.prune) or ("" if writable else "the operator is busy with it"):
         return [], f"{text} are not pruned: {why}"
     body, event = {"status": {"executorState": dict.fromkeys(doomed)}}, Event("Pruned", f"removed {text}")
-    patch = Patch.of(status.APPLICATION, seen.resource, body, event, subresource="status", verb="prune", pausable=True)
+    patch = Patch.of(
+        status.APPLICATION, observed.resource, body, event, subresource="status", verb="prune", pausable=True
+    )
     return [patch], f"its status holds {text}"
 
 
-def _orphans(seen: Observation) -> tuple[list[Step], str]:
-    if not (found := orphans.orphans(seen)):
+def _orphans(observed: Observation) -> tuple[list[Step], str]:
+    if not (found := orphans.orphans(observed)):
         return [], ""
     text = f"{len(found):,} executors have no driver"
-    if why := _held(seen, seen.policy.orphans):
+    if why := _held(observed, observed.policy.orphans):
         return [], f"{text}, and are kept: {why}"
     return [DeleteOrphan(name(pod), uid(pod)) for pod in found], text
 
@@ -106,6 +109,7 @@ class SparkApplication(facts.Spark):
     type = status.APPLICATION
     pod_label = status.POD_LABEL
     shape = _SHAPE
+    outline = _OUTLINE
     jobs = frozenset({Job.PRUNE, Job.READINESS})
     writes = (
         Change(requeue.WORKLOAD, spec=("active",), when="kueue"),
@@ -121,9 +125,9 @@ class SparkApplication(facts.Spark):
     def required(self, resource: Obj) -> int:
         return 0 if status.elsewhere(resource) else super().required(resource)
 
-    def tally(self, seen: Observation) -> int | None:
-        app = seen.resource
-        if status.state(app) != "RUNNING" or status.suspended(app) or status.submission(app) != seen.state.attempt:
+    def tally(self, observed: Observation) -> int | None:
+        app = observed.resource
+        if status.state(app) != "RUNNING" or status.suspended(app) or status.submission(app) != observed.state.attempt:
             return None
         states = Counter(status.entries(app).values())
         # Below the limit nothing is untracked. Above it, a status that lists all that Spark asks for misses none.
@@ -131,36 +135,36 @@ class SparkApplication(facts.Spark):
         complete = highest < status.TRACKING_LIMIT or states["RUNNING"] + states["PENDING"] >= self.required(app)
         return states["RUNNING"] if complete else None
 
-    def pods(self, seen: Observation) -> Pods:
-        app, current = seen.resource, status.submission(seen.resource)
-        ours = [pod for pod in seen.pods if labels(pod).get(status.SUBMISSION, current) == current]
+    def pods(self, observed: Observation) -> Pods:
+        app, current = observed.resource, status.submission(observed.resource)
+        ours = [pod for pod in observed.pods if labels(pod).get(status.SUBMISSION, current) == current]
         # While the operator submits, its status still names the attempt that is being replaced.
-        pods = self.driven(seen, [] if status.submitting(app) else ours, current)
+        pods = self.driven(observed, [] if status.submitting(app) else ours, current)
         entries = status.entries(app)
         completed = (
             not pods.executors and entries.get(max(entries, key=facts.executor_number, default="")) == "COMPLETED"
         )
         return replace(
             pods,
-            inactive=_inactive(app) or facts.wound_down(seen, pods, completed),
+            inactive=_inactive(app) or facts.wound_down(observed, pods, completed),
             failed=status.state(app) == "FAILED",
             awaited=f"the operator: the state is {status.state(app) or 'empty'}" * status.submitting(app),
             retry=status.attempts(app) > 1,
         )
 
-    def needs_pods(self, seen: Observation) -> bool:
-        return Job.PRUNE in seen.jobs and prune.may_be_due(seen.resource, seen.policy.keep_executors)
+    def needs_pods(self, observed: Observation) -> bool:
+        return Job.PRUNE in observed.jobs and prune.may_be_due(observed.resource, observed.policy.keep_executors)
 
-    def recall(self, seen: Observation) -> Memory:
-        return submission.recall(seen)
+    def recall(self, observed: Observation) -> Memory:
+        return submission.recall(observed)
 
-    def extras(self, seen: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
+    def extras(self, observed: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
         writable = memory.aside is None
-        pruning, pruned = _pruning(seen, writable) if Job.PRUNE in seen.jobs and seen.counted else ([], "")
-        if Job.READINESS not in seen.jobs:
+        pruning, pruned = _pruning(observed, writable) if Job.PRUNE in observed.jobs and observed.counted else ([], "")
+        if Job.READINESS not in observed.jobs:
             return Extras(tuple(pruning), remarks=(pruned,))
-        deletions, orphaned = _orphans(seen)
-        requeued, stale = requeue.decide(seen, pods, timed_out), submission.staleness(seen.resource)
+        deletions, orphaned = _orphans(observed)
+        requeued, stale = requeue.decide(observed, pods, timed_out), submission.staleness(observed.resource)
         due = [requeued.step] if requeued.step and (writable or requeued.step.type == requeue.WORKLOAD) else []
         resubmission = requeued.resubmission
         if isinstance(resubmission, Patch) and not writable:
@@ -173,8 +177,8 @@ class SparkApplication(facts.Spark):
             remarks=(pruned, orphaned, *stale.remarks),
             reason=Reason.REQUEUED if requeued.stopped_until else None,
             continues=requeued.continues,
-            look_again=requeued.stopped_until or submission.wait_ends(seen.resource),
-            state={"kueue": seen.state.kueue or requeued.kueue},
+            look_again=requeued.stopped_until or submission.wait_ends(observed.resource),
+            state={"kueue": observed.state.kueue or requeued.kueue},
         )
 
     def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
@@ -183,11 +187,6 @@ class SparkApplication(facts.Spark):
 
     def unknown(self, manifest: Obj) -> Mapping[str, Any]:
         return beyond(manifest, application_fields.KNOWN)
-
-    def warnings(self, manifest: Obj) -> list[str]:
-        return [
-            f"{path} is unknown to podmend, and is dropped unless the CRD is newer" for path in self.unknown(manifest)
-        ]
 
     def defaulted(self, spec: Obj, live: Obj) -> Obj:
         return _defaulted(spec, live, _WEBHOOK_DEFAULTS)
@@ -200,7 +199,7 @@ class SparkApplication(facts.Spark):
             yield f"spec.{role}", dig(resource, "spec", role, "annotations")
             yield f"spec.{role}.template", dig(resource, "spec", role, "template", "metadata", "annotations")
 
-    def busy(self, obj: Obj, now: datetime) -> str:
+    def why_not_writable(self, obj: Obj, now: datetime) -> str:
         if obj["kind"] != self.type.kind:
             return ""
         suspending = requeue.stopped_by_podmend(obj) and status.state(obj) in ("RUNNING", "SUBMITTED", "SUSPENDING")

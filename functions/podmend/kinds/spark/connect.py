@@ -21,6 +21,7 @@ from podmend.podspec.leaves import Leaves, Path, changed, flatten, spell
 from podmend.podspec.references import Use, uses
 
 _CONF = "conf"
+_OUTLINE = {"image": str} | dict.fromkeys(("server", "executor", "dynamicAllocation", "sparkConf", "hadoopConf"), dict)
 _LABEL = executor_template.POD_LABEL
 _OWN_LABELS = (_LABEL, "sparkoperator.k8s.io/launched-by-spark-operator", "spark-role", "spark-version")
 _OVERWRITTEN = ("command", "args", "lifecycle")
@@ -125,6 +126,7 @@ class SparkConnect(facts.Spark, Restartable):
     type = ResourceType("sparkoperator.k8s.io", ("v1alpha1",), "SparkConnect", "sparkconnects", custom=True)
     pod_label = _LABEL
     shape = _SHAPE
+    outline = _OUTLINE
     writes = (
         Change(type, conditions=True),
         Change(POD),
@@ -137,14 +139,16 @@ class SparkConnect(facts.Spark, Restartable):
     def pod_name(self, resource: Obj) -> str:
         return f"{name(resource)}-server"
 
-    def tally(self, seen: Observation) -> int | None:
-        phases = dig(seen.resource, "status", "executors")
-        return int(phases.get("running", 0)) if phases and dig(seen.resource, "status", "state") == "Ready" else None
+    def tally(self, observed: Observation) -> int | None:
+        phases = dig(observed.resource, "status", "executors")
+        return (
+            int(phases.get("running", 0)) if phases and dig(observed.resource, "status", "state") == "Ready" else None
+        )
 
-    def pods(self, seen: Observation) -> Pods:
-        named = (pod for pod in seen.pods if name(pod) == self.pod_name(seen.resource))
-        server = next((pod for pod in named if owned_by(pod, seen.resource)), None)
-        pods = self.led_by(seen, "server", server, uid(server) if server else "", seen.pods)
+    def pods(self, observed: Observation) -> Pods:
+        named = (pod for pod in observed.pods if name(pod) == self.pod_name(observed.resource))
+        server = next((pod for pod in named if owned_by(pod, observed.resource)), None)
+        pods = self.led_by(observed, "server", server, uid(server) if server else "", observed.pods)
         return replace(pods, failed=bool(server and not terminating(server) and phase(server) == "Failed"))
 
     def template(self, resource: Obj) -> Template:
@@ -252,22 +256,22 @@ class SparkConnect(facts.Spark, Restartable):
     def may_add(self, path: Path) -> bool:
         return path == ("spec", "serviceAccountName")
 
-    def unseen(self, seen: Observation, template: Template, pod: Obj) -> Difference:
-        return executor_template.judge(seen, template.leaves, pod)
+    def unseen(self, observed: Observation, template: Template, pod: Obj) -> Difference:
+        return executor_template.judge(observed, template.leaves, pod)
 
-    def obstacle(self, seen: Observation, pod: Obj) -> Hold | None:
-        if dig(seen.resource, "spec", "executor", "template") is None and flags.needs_executor_template(_line(pod)):
+    def obstacle(self, observed: Observation, pod: Obj) -> Hold | None:
+        if dig(observed.resource, "spec", "executor", "template") is None and flags.needs_executor_template(_line(pod)):
             text = "the operator release that built this pod may need spec.executor.template"
             return Hold("Stuck", Reason.UNBUILDABLE, f"the operator can't build a replacement: {text}")
-        return executor_check.hold(seen, flags.executor_image(_flags(seen.resource)))
+        return executor_check.hold(observed, flags.executor_image(_flags(observed.resource)))
 
-    def repair(self, seen: Observation, pod: Obj) -> tuple[Patch | None, str]:
-        named = dig(seen.resource, "spec", "server", "service", "metadata", "name") or f"{seen.ref.name}-server"
+    def repair(self, observed: Observation, pod: Obj) -> tuple[Patch | None, str]:
+        named = dig(observed.resource, "spec", "server", "service", "metadata", "name") or f"{observed.ref.name}-server"
         # No verdict needs the Service, so it stands without the right to read it.
-        found = seen.try_asking(AskObject(SERVICE, named, among=_LABEL))
+        found = observed.try_asking(AskObject(SERVICE, named, among=_LABEL))
         if found is None or isinstance(found, MissingRight):
             return None, ""
-        return service.repair(seen.resource, found, pod), service.ignored_edits(seen.resource, found)
+        return service.repair(observed.resource, found, pod), service.ignored_edits(observed.resource, found)
 
     def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
         for role in ("server", "executor"):

@@ -37,15 +37,15 @@ def completed(template: object, image: str, conf: dict[str, str]) -> Obj:
     return pod
 
 
-def hold(seen: Observation, image: str) -> Hold | None:
+def hold(observed: Observation, image: str) -> Hold | None:
     """Spark adds labels, an account and more that podmend can't foresee, so a refusal counts only for the template."""
-    if not facts.has_executor_pods(seen.resource):
+    if not facts.has_executor_pods(observed.resource):
         return None
-    template, conf = dig(seen.resource, "spec", "executor", "template"), facts.conf(seen.resource)
+    template, conf = dig(observed.resource, "spec", "executor", "template"), facts.conf(observed.resource)
     pod = completed(template, image, conf)
 
     def dry_run(label: str, sent: Obj) -> DryRun:
-        return seen.ask(AskDryRun((label, seen.uid, seen.generation), sent), DryRun())
+        return observed.ask(AskDryRun((label, observed.uid, observed.generation), sent), DryRun())
 
     bare = completed(None, image, conf)
     answer = DryRun() if pod == bare and not refusals.invalid_image(pod) else dry_run("executors", pod)

@@ -57,43 +57,43 @@ def _written(config_map: Obj) -> Leaves | None:
     return leaves(Reader(keep_unknown=False).pod(template))
 
 
-def judge(seen: Observation, template: Leaves, server: Obj) -> Difference:
+def judge(observed: Observation, template: Leaves, server: Obj) -> Difference:
     wanted = {path: value for path, value in template.items() if path[:1] == ROOT}
-    config_map = seen.ask(AskObject(CONFIG_MAP, f"{seen.ref.name}-conf", lasting=True), None)
+    config_map = observed.ask(AskObject(CONFIG_MAP, f"{observed.ref.name}-conf", lasting=True), None)
     doubt = "the executor template's ConfigMap can't be read"
-    if config_map and owned_by(config_map, seen.resource) and (written := _written(config_map)) is not None:
+    if config_map and owned_by(config_map, observed.resource) and (written := _written(config_map)) is not None:
         last = last_written(config_map, "data", FILE)
         if last and last <= created(server):
             # The server mounted what the ConfigMap still holds, unless both were written in the same second.
             edited = changed(written, wanted)
-            mounted = Difference(_named(edited - overwritten(edited, seen.resource), written, wanted))
-            return mounted if mounted.fields or last < created(server) else _on_executors(seen, wanted, server, "")
+            mounted = Difference(_named(edited - overwritten(edited, observed.resource), written, wanted))
+            return mounted if mounted.fields or last < created(server) else _on_executors(observed, wanted, server, "")
         doubt = "the executor template's ConfigMap was rewritten after the server started"
-    return _on_executors(seen, wanted, server, f"{doubt}, and no executor shows whether the template changed")
+    return _on_executors(observed, wanted, server, f"{doubt}, and no executor shows whether the template changed")
 
 
-def _on_executors(seen: Observation, wanted: Leaves, server: Obj, doubt: str) -> Difference:
+def _on_executors(observed: Observation, wanted: Leaves, server: Obj, doubt: str) -> Difference:
     unsure = Difference(("spec.executor.template",), doubt, lasting=False) if doubt else Difference()
-    selector = f"{POD_LABEL}={seen.ref.name},spark-role=executor"
-    executors = facts.executors_of(server, seen.ask(AskList(POD, selector, lasting=True), []))
+    selector = f"{POD_LABEL}={observed.ref.name},spark-role=executor"
+    executors = facts.executors_of(server, observed.ask(AskList(POD, selector, lasting=True), []))
     if not executors:
         return unsure
     executor = max(executors, key=created)
     pair = Pair(wanted, leaves(Reader(keep_unknown=False).pod(executor)), Ownership.of(executor, ROOT))
-    main = flags.executor_container(seen.resource)
+    main = flags.executor_container(observed.resource)
     if not main.get("name") or f"[{main['name']}]" not in {p[3] for p in pair.live if len(p) > 3}:
         return unsure
-    flagged = _last_parts(facts.conf(seen.resource))
+    flagged = _last_parts(facts.conf(observed.resource))
     suspects = {
-        path for path in pair.suspects() if not _sparks_own(path, pair, f"[{main['name']}]", seen.resource, flagged)
+        path for path in pair.suspects() if not _sparks_own(path, pair, f"[{main['name']}]", observed.resource, flagged)
     }
     if not suspects:
         return unsure
-    written = dig(seen.resource, "spec", "executor", "template")
+    written = dig(observed.resource, "spec", "executor", "template")
     sent = executor_check.completed(
-        written, main.get("image") or dig(seen.resource, "spec", "image"), facts.conf(seen.resource)
+        written, main.get("image") or dig(observed.resource, "spec", "image"), facts.conf(observed.resource)
     )
-    admitted = seen.ask(AskDryRun(("first sight", seen.uid, seen.generation), sent), DryRun()).pod
+    admitted = observed.ask(AskDryRun(("first sight", observed.uid, observed.generation), sent), DryRun()).pod
     if admitted:
         suspects = pair.unexplained(suspects, leaves(Reader(keep_unknown=False).pod(admitted)))
     else:

@@ -108,7 +108,7 @@ def main_container(containers: list[Obj], *names: str) -> Obj | None:
     return next((each for each in containers if each.get("name") in names), containers[0] if containers else None)
 
 
-def wound_down(seen: Observation, pods: Pods, last_executor_completed: bool = False) -> str:
+def wound_down(observed: Observation, pods: Pods, last_executor_completed: bool = False) -> str:
     """A job's executors end before its driver does, and the operator's status says so last."""
     if (driver := pods.leader) is None:
         return ""
@@ -121,8 +121,8 @@ def wound_down(seen: Observation, pods: Pods, last_executor_completed: bool = Fa
     if pods.executors:
         over = all(phase(pod) == "Succeeded" for pod in pods.executors)
     else:
-        was_ready = seen.state.attempt == pods.attempt and seen.state.was_ready
-        over = was_ready and (last_executor_completed or seen.stored(READINESS) == "Inactive")
+        was_ready = observed.state.attempt == pods.attempt and observed.state.was_ready
+        over = was_ready and (last_executor_completed or observed.stored(READINESS) == "Inactive")
     return "the executors have finished" if over else ""
 
 
@@ -135,21 +135,21 @@ class Spark(Kind):
     def executor_number(self, pod: Obj) -> int:
         return max(executor_number(str(labels(pod).get("spark-exec-id"))), 0)
 
-    def led_by(self, seen: Observation, role: str, leader: Obj | None, attempt: str, pods: Sequence[Obj]) -> Pods:
+    def led_by(self, observed: Observation, role: str, leader: Obj | None, attempt: str, pods: Sequence[Obj]) -> Pods:
         executors = executors_of(leader, pods)
         return Pods(
             role,
             leader,
             attempt,
             executors,
-            self.required(seen.resource),
+            self.required(observed.resource),
             main=CONTAINERS,
             started=max((executor_number(name(pod)) for pod in executors), default=0),
-            elastic=_elastic(seen.resource),
+            elastic=_elastic(observed.resource),
         )
 
-    def driven(self, seen: Observation, pods: Sequence[Obj], attempt: str) -> Pods:
+    def driven(self, observed: Observation, pods: Sequence[Obj], attempt: str) -> Pods:
         """With the application's newest driver among these pods."""
-        drivers = [pod for pod in with_role(pods, "driver") if owned_by(pod, seen.resource)]
+        drivers = [pod for pod in with_role(pods, "driver") if owned_by(pod, observed.resource)]
         driver = max(drivers, key=lambda pod: (not terminating(pod), created(pod)), default=None)
-        return self.led_by(seen, "driver", driver, attempt, pods)
+        return self.led_by(observed, "driver", driver, attempt, pods)

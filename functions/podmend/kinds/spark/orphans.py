@@ -20,25 +20,25 @@ def _drives(driver: Obj, executor: Obj) -> bool:
     return facts.serves(executor, driver) and (len(submissions) < 2 or facts.driver_reference(executor) is not None)
 
 
-def orphans(seen: Observation) -> list[Obj]:
+def orphans(observed: Observation) -> list[Obj]:
     """The status is never taken for proof: it can be stale."""
-    app = seen.resource
+    app = observed.resource
     if kept_on_purpose(app):
         return []
-    drivers = facts.with_role(seen.pods, "driver")
+    drivers = facts.with_role(observed.pods, "driver")
     return [
         executor
-        for executor in facts.with_role(seen.pods, "executor")
+        for executor in facts.with_role(observed.pods, "executor")
         if not terminating(executor)
         and (owned_by(executor, app) or facts.driver_reference(executor))
         and not any(_drives(driver, executor) for driver in drivers)
-        and not _driven_unlisted(seen, executor)
+        and not _driven_unlisted(observed, executor)
     ]
 
 
-def _driven_unlisted(seen: Observation, executor: Obj) -> bool:
+def _driven_unlisted(observed: Observation, executor: Obj) -> bool:
     """A driver that has lost its labels is missing from the list, so it is looked up by name too."""
     reference = facts.driver_reference(executor)
-    name = reference["name"] if reference else dig(seen.resource, "status", "driverInfo", "podName")
-    driver = seen.ask(AskObject(POD, name or f"{seen.ref.name}-driver"), _UNREADABLE)
+    name = reference["name"] if reference else dig(observed.resource, "status", "driverInfo", "podName")
+    driver = observed.ask(AskObject(POD, name or f"{observed.ref.name}-driver"), _UNREADABLE)
     return driver is not None and (driver is _UNREADABLE or _drives(driver, executor))

@@ -71,76 +71,76 @@ def resumption(holder: Obj) -> Patch:
     )
 
 
-def decide(seen: Observation, pods: Pods, timed_out: bool) -> RequeueOutcome:
-    app, policy = seen.resource, seen.policy
-    due = timed_out and policy.on_timeout == "requeue" and not seen.faults
+def decide(observed: Observation, pods: Pods, timed_out: bool) -> RequeueOutcome:
+    app, policy = observed.resource, observed.policy
+    due = timed_out and policy.on_timeout == "requeue" and not observed.faults
     requested, workload = bool(pods.attempt) and policy.restart == pods.attempt, None
     # Replacing the application's annotations takes away the hint, and must not leave its Workload stopped.
-    hinted = seen.state.kueue or (QUEUE_LABEL in labels(app) and State.read(app).uid != seen.uid)
+    hinted = observed.state.kueue or (QUEUE_LABEL in labels(app) and State.read(app).uid != observed.uid)
     if due or requested or (hinted and pods.inactive):
-        found = seen.ask(AskList(WORKLOAD, f"kueue.x-k8s.io/job-uid={seen.uid}"), [])
+        found = observed.ask(AskList(WORKLOAD, f"kueue.x-k8s.io/job-uid={observed.uid}"), [])
         owned = sorted((each for each in found if owned_by(each, app)), key=lambda each: bool(Requeue.of(each).until))
         workload = owned[-1] if owned else None
     holder = app if Requeue.of(app).until else workload or app
     if Requeue.of(holder).until:
-        return _while_stopped(seen, holder)
+        return _while_stopped(observed, holder)
     if requested:
-        return _on_request(seen, pods, workload)
+        return _on_request(observed, pods, workload)
     if not due:
         return RequeueOutcome()
     state, specs = Requeue.of(holder), _spec_digests(app, under_kueue=bool(workload))
     count = state.count + 1 if state.spec in specs else 1
-    if why := _forbidden(seen, count) or _obstacle(seen, pods, workload):
+    if why := _forbidden(observed, count) or _obstacle(observed, pods, workload):
         return RequeueOutcome(f"not requeued: {why}")
     # The verdict goes first: it raises the one warning, and records where the next step must look.
-    if not seen.planning and (seen.stored(READINESS) != "TimedOut" or (workload and not seen.state.kueue)):
+    if not observed.planning and (observed.stored(READINESS) != "TimedOut" or (workload and not observed.state.kueue)):
         return RequeueOutcome(kueue=bool(workload), continues=True)
-    until = seen.now + backoff(count)
+    until = observed.now + backoff(count)
     state = Requeue(uid=uid(holder), spec=specs[0], count=count, until=until, restore=dig(holder, "spec", "suspend"))
     event = Event("Requeued", f"requeue {count} of {policy.max_requeues}: stopped until {format_time(until)}")
     return RequeueOutcome(step=_patch(holder, True, state, event), kueue=bool(workload))
 
 
-def _on_request(seen: Observation, pods: Pods, workload: Obj | None) -> RequeueOutcome:
+def _on_request(observed: Observation, pods: Pods, workload: Obj | None) -> RequeueOutcome:
     """The same steps, with no backoff. It doesn't count as a requeue."""
-    if why := _obstacle(seen, pods, workload):
+    if why := _obstacle(observed, pods, workload):
         return RequeueOutcome(resubmission=Hold("Held", Reason.INACTIVE, why))
-    holder = workload or seen.resource
-    state = Requeue.of(holder).but(until=seen.now, restore=dig(holder, "spec", "suspend"))
+    holder = workload or observed.resource
+    state = Requeue.of(holder).but(until=observed.now, restore=dig(holder, "spec", "suspend"))
     return RequeueOutcome(resubmission=_patch(holder, True, state), kueue=bool(workload))
 
 
-def _forbidden(seen: Observation, count: int) -> str:
-    if seen.policy.mode != "enforce":
-        return f"the mode is {seen.policy.mode}"
-    if count > seen.policy.max_requeues:
+def _forbidden(observed: Observation, count: int) -> str:
+    if observed.policy.mode != "enforce":
+        return f"the mode is {observed.policy.mode}"
+    if count > observed.policy.max_requeues:
         return "max-requeues is spent"
-    return "podmend is paused" if seen.paused() else ""
+    return "podmend is paused" if observed.paused() else ""
 
 
-def _obstacle(seen: Observation, pods: Pods, workload: Obj | None) -> str:
-    if workload is None and QUEUE_LABEL in labels(seen.resource):
+def _obstacle(observed: Observation, pods: Pods, workload: Obj | None) -> str:
+    if workload is None and QUEUE_LABEL in labels(observed.resource):
         return "Kueue manages it, but it has no Workload"
-    running = status.state(seen.resource) in ("SUBMITTED", "RUNNING", "UNKNOWN")
+    running = status.state(observed.resource) in ("SUBMITTED", "RUNNING", "UNKNOWN")
     if not running or (pods.leader and (finished(pods.leader) or exit_of(pods.leader, pods.main))):
         return "the driver isn't running"  # Suspending now would run finished work again.
     if workload:
         return "its Workload is inactive already" if dig(workload, "spec", "active") is False else ""
     # A CRD without the field drops it in silence.
-    patched = seen.ask(AskPatched("suspend", True, lasting=True), {"spec": {"suspend": True}})
+    patched = observed.ask(AskPatched("suspend", True, lasting=True), {"spec": {"suspend": True}})
     return "" if status.suspended(patched) else "the CRD has no spec.suspend, which needs operator v2.4.0"
 
 
-def _while_stopped(seen: Observation, holder: Obj) -> RequeueOutcome:
-    state, kueue = Requeue.of(holder), holder is not seen.resource
+def _while_stopped(observed: Observation, holder: Obj) -> RequeueOutcome:
+    state, kueue = Requeue.of(holder), holder is not observed.resource
     if not stopped_by_podmend(holder):
         body = annotate({Requeue.key: state.but(until=None, restore=None).dump()})
         return RequeueOutcome(step=Patch.of(WORKLOAD if kueue else status.APPLICATION, holder, body), kueue=kueue)
     assert state.until
     message = f"requeue {state.count}: it may start again after {format_time(state.until)}" * (state.count > 0)
     # No backoff is longer than an hour, so a later time is damage.
-    waited = seen.now >= state.until or state.until - seen.now > 2 * backoff(99)
-    now = status.state(seen.resource)
+    waited = observed.now >= state.until or state.until - observed.now > 2 * backoff(99)
+    now = status.state(observed.resource)
     # A job that ended just as it was stopped never becomes SUSPENDED, and doesn't run again.
-    at_rest = now in ("COMPLETED", "FAILED") or (now == "SUSPENDED" and not facts.with_role(seen.pods, "driver"))
+    at_rest = now in ("COMPLETED", "FAILED") or (now == "SUSPENDED" and not facts.with_role(observed.pods, "driver"))
     return RequeueOutcome(message, resumption(holder) if waited and at_rest else None, kueue, state.until)

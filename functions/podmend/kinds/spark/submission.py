@@ -109,29 +109,29 @@ def wait_ends(app: Obj) -> datetime | None:
     return since and since + PATIENCE
 
 
-def _all_lost(seen: Observation, record: Submission) -> bool:
+def _all_lost(observed: Observation, record: Submission) -> bool:
     """Each Event names the version that its edit made. A later edit makes the operator lose an earlier one."""
-    about = (event.get("involvedObject") or {} for event in seen.ask(_LOST_EDITS, []))
-    versions = {_number(each.get("resourceVersion")) for each in about if each.get("uid") == seen.uid}
+    about = (event.get("involvedObject") or {} for event in observed.ask(_LOST_EDITS, []))
+    versions = {_number(each.get("resourceVersion")) for each in about if each.get("uid") == observed.uid}
     return sum(version > record.version for version in versions) >= record.edits
 
 
-def recall(seen: Observation) -> Memory:
-    app, stored = seen.resource, Submission.of(seen.resource)
-    if follow(stored, app, seen.now) == stored and writable(stored, seen.now):
+def recall(observed: Observation) -> Memory:
+    app, stored = observed.resource, Submission.of(observed.resource)
+    if follow(stored, app, observed.now) == stored and writable(stored, observed.now):
         return Memory()
-    lease_name = f"podmend-verdict-{seen.uid}"
-    lease = seen.ask(AskObject(LEASE, lease_name, among=f"{_HOLDS}=verdict"), None)
-    newer = Aside.read(lease).notes_for(app)
-    old = Submission.of(with_annotations(app, newer))
-    record = follow(old, app, seen.now)
-    if record.edits and not status.submitting(app) and _all_lost(seen, record):
+    lease_name = f"podmend-verdict-{observed.uid}"
+    lease = observed.ask(AskObject(LEASE, lease_name, among=f"{_HOLDS}=verdict"), None)
+    kept_aside = Aside.read(lease).notes_for(app)
+    old = Submission.of(with_annotations(app, kept_aside))
+    record = follow(old, app, observed.now)
+    if record.edits and not status.submitting(app) and _all_lost(observed, record):
         record = _tidied(record, record.but(edits=0), app)
     own = {Submission.key: record.dump()}
-    if writable(record, seen.now):
-        return Memory(newer, own)
+    if writable(record, observed.now):
+        return Memory(kept_aside, own)
     metadata = {"name": lease_name, "labels": MANAGED | {_HOLDS: "verdict"}, "ownerReferences": [owner_reference(app)]}
-    return Memory(newer, own, lease or {"metadata": metadata})
+    return Memory(kept_aside, own, lease or {"metadata": metadata})
 
 
 def staleness(app: Obj) -> Extras:
