@@ -14,9 +14,9 @@ test-unit: .venv/.dev
 	$(BIN)/coverage run -m pytest -q tests/unit
 	@$(BIN)/coverage json -q -o - | $(BIN)/python -m tests.support.branches
 
-# The slow installs go first, so that no worker ends alone.
+# Two control planes share the cores, and Go's servers waste less time with one thread each.
 test-real: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/programs tests/cluster
+	GOMAXPROCS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/programs tests/cluster
 
 # Needs E2E_KUBECONFIG and E2E_IMAGE: see CONTRIBUTING.md.
 e2e: .venv/.dev

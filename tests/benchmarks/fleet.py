@@ -1,6 +1,8 @@
 """Thousands of Sandboxes."""
 
+import re
 import time
+from collections import Counter
 from functools import partial
 
 from podmend.events.parse import PING, SWEEP_NAMESPACE
@@ -10,6 +12,7 @@ from podmend.model.objects import name, uid
 from podmend.model.reference import POD
 from tests.benchmarks import measure
 from tests.support.proxy import Proxy
+from tests.support.tools import run
 
 UNHURRIED = {"PODMEND_SWEEP_TIMEOUT": "10m"}
 
@@ -55,8 +58,9 @@ def first_contact(plane):
 
 
 def sweep(plane):
-    measure.populate(plane, "small", 500)
-    measure.populate(plane, "large", 4500)
+    teams = [f"team-{number}" for number in range(10)]
+    for team in teams:
+        measure.populate(plane, team, 500)
     assert function.start(plane.processes, plane.kubeconfig, UNHURRIED).send(PING, {}).status == 204
     podmend = function.start(plane.processes, plane.kubeconfig, UNHURRIED)
 
@@ -69,11 +73,25 @@ def sweep(plane):
         pages = (plane.api.pages(POD, "", "agents.x-k8s.io/sandbox-name-hash"), plane.api.pages(SANDBOX, ""))
         return (measure.timed(lambda: [len(page) for each in pages for page in each]),)
 
-    small = partial(swept, SWEEP_NAMESPACE, {"namespace": "small"})
+    small = partial(swept, SWEEP_NAMESPACE, {"namespace": teams[0]})
     (ours,), (bare,), (tenth,) = measure.interleaved(5, ours=partial(swept, PING, {}), bare=lists, small=small)
     yield f"5,000 in {ours:.2f} s beside {bare:.2f} s for the lists: {ours / bare:.2f} times (target 3)"
     yield f"500 in {tenth:.2f} s, so 5,000 take {ours / tenth:.1f} times as long (target 12)"
     yield f"peak memory {max(measure.mebibytes(podmend.pid, 'VmHWM')):.0f} MiB (target 250)"
+    (status,) = measure.interleaved(3, status=lambda: (measure.timed(partial(show_status, plane)),))[0]
+    yield f"podmend status -A takes {status:.1f} s"
     proxy = Proxy(plane)
-    function.start(plane.processes, plane.write_kubeconfig("proxied", plane.token, proxy.url)).send(PING, {})
+    proxied = plane.write_kubeconfig("proxied", plane.token, proxy.url)
+    function.start(plane.processes, proxied).send(PING, {})
     yield f"{len(proxy.calls)} requests (target 40), of which {sum(call.method != 'GET' for call in proxy.calls)} write"
+    proxy.calls.clear()
+    # As under Knative, but the ping's events go straight to a second function, with no Broker between.
+    worker = function.start(plane.processes, proxied, UNHURRIED)
+    assert function.start(plane.processes, proxied, {"K_SINK": worker.url}).send(PING, {}).status == 204
+    yield f"{len(proxy.calls)} requests with one event for each of the {len(teams)} namespaces"
+    for call, count in Counter(re.sub(r"team-\d", "TEAM", str(call)) for call in proxy.calls).items():
+        yield f"{count} times {call}"
+
+
+def show_status(plane):
+    assert "among 5,000 resources" in run("podmend", "status", "-A", kubeconfig=plane.kubeconfig).stdout

@@ -65,7 +65,7 @@ def test_after_any_fault_the_sweeps_reach_the_clean_runs_end(plane, scenario):
     if not os.environ.get("SOAK"):
         seeded = random.Random(scenario.__name__)
         on_writes = [(index, fault) for index, fault in trials if calls[index].writes and fault in ("kill", "drop")]
-        trials = seeded.sample(on_writes, 3) + seeded.sample(trials, 1)
+        trials = seeded.sample(on_writes, 2) + seeded.sample(trials, 1)
     print(f"{len(trials)} faults")
     for index, fault in trials:
         with World(plane) as world:

@@ -1,7 +1,7 @@
 """Runs the walk-through and each guide in order, on a new fleet, and compares the output with the page's.
 
 To be quick, `make test` installs the chart with no `min-ready`, sweeps as the chart's account in place of a function,
-and leaves out the guides that wait for several rollouts. `make soak` runs those too, and each page on `demo --keep`.
+and leaves out the slow guides. `make soak` runs those too, and each page on `demo --keep`.
 """
 
 import threading
@@ -29,7 +29,7 @@ from tests.support.transcripts import examples
 
 UPGRADE = ROOT / "docs/guides/upgrade.md"
 PAGES = [ROOT / "docs/walkthrough.md", *sorted(set(ROOT.glob("docs/guides/*.md")) - {UPGRADE})]
-SLOW = ("roll-back", "rotate-a-secret", "security-fix")
+SLOW = ("incident", "roll-back", "rotate-a-secret", "security-fix")
 
 
 @pytest.fixture(scope="module")

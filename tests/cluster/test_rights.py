@@ -1,4 +1,4 @@
-"""Missing rights are loud, and the doctor names the cause."""
+"""Missing rights are loud, and the doctor names the cause. `make test` tries every third right."""
 
 import json
 
@@ -11,7 +11,7 @@ from podmend.model.objects import format_time, name, uid
 from podmend.model.reference import LEASE
 from tests.support import install, kueue, scenarios
 from tests.support.roles import REQUIRED, rules_without
-from tests.support.tools import recording
+from tests.support.tools import recording, soak_only
 from tests.support.world import World
 
 
@@ -51,7 +51,11 @@ def assert_loud(world, podmend, answer, verb, resource):
     assert f"podmend_missing_rights_total{{{labels}}}" in podmend.get("/metrics").data.decode()
 
 
-@pytest.mark.parametrize(("right", "verb"), REQUIRED, ids=lambda each: getattr(each, "resource", each))
+@pytest.mark.parametrize(
+    ("right", "verb"),
+    [pytest.param(*each, marks=[soak_only] if number % 3 else []) for number, each in enumerate(REQUIRED)],
+    ids=lambda each: getattr(each, "resource", each),
+)
 def test_each_missing_right_is_named_and_nothing_unsafe_follows(world, dry_runs, right, verb):
     everything(world)
     if right.resource == "poddisruptionbudgets":

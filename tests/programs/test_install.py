@@ -1,4 +1,4 @@
-"""Installed outside the checkout, and the demo from there."""
+"""The demo, and installs outside the checkout."""
 
 import re
 import shutil
@@ -12,7 +12,7 @@ import pytest
 from podmend.local import function
 from podmend.local.processes import Processes, until
 from tests.support.demo import kept_demo
-from tests.support.tools import ROOT, run
+from tests.support.tools import BIN, ROOT, run, soak_only
 
 
 def pip(environment, *words, cwd=None):
@@ -50,11 +50,13 @@ def environment(source, tmp_path_factory):
     return folder
 
 
+@soak_only
 def test_without_the_extra_the_demo_says_what_to_install(environment, tmp_path):
     done = run(environment / "bin/podmend", "demo", env={"XDG_CACHE_HOME": str(tmp_path), "KUBEBUILDER_ASSETS": ""})
     assert (done.returncode, "[demo]" in done.stderr) == (2, True)
 
 
+@soak_only
 def test_the_demo_serve_and_reconcile_work_from_a_git_url_and_from_a_wheel(source, environment, tmp_path):
     pinned = ("--constraint", source / "constraints.txt")
     pip(environment, "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+file://{source}")
@@ -65,7 +67,14 @@ def test_the_demo_serve_and_reconcile_work_from_a_git_url_and_from_a_wheel(sourc
     }
     pip(environment, "uninstall", "--yes", "podmend")
     pip(environment, "install", *pinned, f"{wheel}[demo]")
-    podmend = environment / "bin/podmend"
+    try_the_demo(environment / "bin/podmend", tmp_path)
+
+
+def test_the_demo_mends_each_scene_and_leaves_nothing_behind(tmp_path):
+    try_the_demo(BIN / "podmend", tmp_path)
+
+
+def try_the_demo(podmend, tmp_path):
     with kept_demo(podmend, cwd=tmp_path) as demo:
         labels = [line.split()[0] for line in demo.printed if line.startswith("   ")]
         assert labels.count("mended") == 6, "".join(demo.printed)

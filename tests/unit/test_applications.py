@@ -62,7 +62,7 @@ def test_while_it_waits_the_verdict_is_kept_on_a_lease_and_written_once():
     app, *pods = settled(*application())
     (put,) = planned(change(app, **EDIT), *pods).records
     assert (type(put), [event.reason for event in put.events]) == (PutLease, ["Drifted"])
-    assert planned(change(app, **EDIT), *pods, answers={AskObject: put.body}).idle
+    assert planned(change(app, **EDIT), *pods, answers={AskObject: put.body}).empty
     app, *_ = settled(change(app, **EDIT), *pods, answers={AskObject: put.body}, now=NOW + submission.PATIENCE)
     assert annotations(app)["podmend.dev/drift"] == "Stuck"
 

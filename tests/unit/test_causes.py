@@ -64,7 +64,7 @@ def drift(resource, pod, **options):
 def test_only_the_keys_that_a_container_sees_count(case, group):
     use, keys = USES[case]
     box, pod = using(use, group)
-    assert planned(box, pod, answers=answers()).idle
+    assert planned(box, pod, answers=answers()).empty
     assert "".join(key for key in DATA if drift(box, pod, data=DATA | {key: "2"}).causes) == keys
 
 

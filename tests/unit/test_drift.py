@@ -150,7 +150,7 @@ def test_a_slot_that_no_restart_accounts_for_is_freed_if_the_lease_may_be_read()
     options = {"in_budget": True, "answers": {AskBudget: HOLDING}}
     assert planned(*sandbox(), **options).steps == (FinishRestart(History(), free_slot=True),)
     options["answers"][AskLease] = MissingRight("get", "leases", "ns")
-    assert planned(*sandbox(), **options).idle
+    assert planned(*sandbox(), **options).empty
 
 
 def test_a_replacement_is_evicted_again_only_for_what_the_edit_touched():
@@ -173,7 +173,7 @@ def test_a_pools_member_is_stamped_and_nothing_else():
     box, _ = sandbox()
     pool = {"apiVersion": "extensions.agents.x-k8s.io/v1beta1", "kind": "SandboxWarmPool", "controller": True}
     box["metadata"]["ownerReferences"] = [pool]
-    assert ([record.type.kind for record in planned(box, built(box)).records], planned(box).idle) == (["Pod"], True)
+    assert ([record.type.kind for record in planned(box, built(box)).records], planned(box).empty) == (["Pod"], True)
     assert summary(planned(edited(box), sandbox()[1]))[:2] == ("Held", "pool")
 
 
@@ -181,7 +181,7 @@ def test_mode_off_writes_nothing_but_the_progress_of_a_restart_that_had_begun():
     box, _ = evicted()
     (record,) = planned(box, built(box, "new"), settings={"mode": "off"}).records
     assert list(record.body["metadata"]["annotations"]) == [Restart.key]
-    assert planned(edited(sandbox()[0]), settings={"mode": "off"}).idle
+    assert planned(edited(sandbox()[0]), settings={"mode": "off"}).empty
 
 
 @pytest.mark.parametrize(("job", "moves"), [(Job.DRIFT, True), (Job.READINESS, False)])

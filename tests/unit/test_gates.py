@@ -130,7 +130,7 @@ def test_a_waiter_joins_once_asks_nothing_more_and_leaves_after_a_revert():
     assert planned(edited(original), pod, answers={AskBudget: FULL}).budget == (BudgetChange.JOIN,)
     box, pod = settled(edited(original), pod, answers={AskBudget: FULL})
     waiting = BudgetView(FULL.lists.but(waiters=(Claim(ref="sandbox/ns/box", uid="uid-box"),)))
-    assert planned(box, pod, answers={AskBudget: waiting, AskDryRun: NO_ACCOUNT}).idle
+    assert planned(box, pod, answers={AskBudget: waiting, AskDryRun: NO_ACCOUNT}).empty
     assert planned(edited(box, "example/agent:1.0"), pod, answers={AskBudget: waiting}).budget == (BudgetChange.LEAVE,)
     assert planned(box, pod, answers={AskDryRun: NO_ACCOUNT}).result.drift.reason == "refused"
 

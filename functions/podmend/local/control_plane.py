@@ -89,6 +89,7 @@ class ControlPlane:
             "service-cluster-ip-range": "10.0.0.0/16",
             "token-auth-file": self.folder / "tokens.csv",
             "authorization-mode": "RBAC",
+            "enable-priority-and-fairness": "false",
             "feature-gates": ",".join(gates) if self.minor >= 27 else "",
             "runtime-config": "admissionregistration.k8s.io/v1beta1=true" if self.minor >= 34 else "",
         }
