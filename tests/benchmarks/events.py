@@ -1,12 +1,14 @@
 """One event: from cold, on a warm process, and through to an eviction."""
 
 import compileall
+import json
 import sys
 import time
 from functools import partial
 
 import urllib3
 
+from podmend.cluster.api import Call
 from podmend.local import function
 from podmend.local.processes import free_port, until
 from podmend.local.types import SANDBOX
@@ -74,17 +76,21 @@ def eviction(plane):
     measure.start_kopf(plane, "kopf")
     until(lambda: all(annotations(box) for label in boxes for box in plane.api.find(SANDBOX, label)), "both to start")
 
-    def edit(label):
-        box = boxes[label].pop()
+    def edit(label, box):
         box["spec"]["podTemplate"]["spec"]["containers"][0]["image"] = "example/agent:2.0"
         return plane.api.patch(SANDBOX, label, name(box), {"spec": box["spec"]})
 
     def latency(label):
-        time.sleep(0.5)  # Lets the last round's aftermath pass.
-        started, box = time.perf_counter(), edit(label)
-        while plane.api.get(POD, label, name(box)):
-            time.sleep(0.004)
-        return (time.perf_counter() - started,)
+        """It watches the pod, since polling would take a core from what is measured."""
+        box = boxes[label].pop()
+        version = plane.api.get(POD, label, name(box))["metadata"]["resourceVersion"]
+        query = {"watch": "true", "resourceVersion": version, "fieldSelector": f"metadata.name={name(box)}"}
+        with plane.api.open(Call("watch", POD, label, query=query), stream_for=60) as changes:
+            time.sleep(0.5)  # Lets the last round's aftermath pass.
+            started = time.perf_counter()
+            edit(label, box)
+            next(line for line in changes if json.loads(line)["type"] == "DELETED")
+            return (time.perf_counter() - started,)
 
     (ours,), (kopf,) = measure.interleaved(rounds, ours=partial(latency, "ours"), kopf=partial(latency, "kopf"))
     yield f"{ours * 1000:.0f} ms beside kopf's {kopf * 1000:.0f} ms: {ours / kopf:.2f} times (target 3)"
@@ -93,7 +99,7 @@ def eviction(plane):
     watched = function.start(plane.processes, plane.write_kubeconfig("proxied", plane.token, proxy.url), variables)
     watched.changed(boxes["ours"][0])
     proxy.calls.clear()
-    watched.changed(edit("ours"))
+    watched.changed(edit("ours", boxes["ours"][0]))
     for number, call in enumerate(proxy.calls[: [call.evicts for call in proxy.calls].index(True) + 1], 1):
         yield f"call {number}: {call}"
 

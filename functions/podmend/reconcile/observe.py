@@ -9,7 +9,7 @@ from podmend.decide import readiness
 from podmend.decide.plan import decide
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import MissingRight
-from podmend.model.objects import terminating, uid
+from podmend.model.objects import Obj, terminating, uid
 from podmend.model.observation import AskBudget, Evidence, Job, Need, Observation
 from podmend.model.plan import Plan
 from podmend.model.reference import Ref
@@ -20,12 +20,18 @@ from podmend.reconcile.visit import Visit
 _BESIDE = ThreadPoolExecutor(16)
 
 
-def observe(run: Run, ref: Ref, executor: int = 0) -> Observation | None:
-    """None if the resource doesn't exist. `executor` is the number of the ready executor that the event was about."""
+def observe(run: Run, ref: Ref, executor: int = 0, earlier: Observation | None = None) -> Observation | None:
+    """None if the resource doesn't exist. `executor` is the number of the ready executor that the event was about.
+
+    The pods must be read after the resource. If that is still as it was `earlier`, both reads can go side by side.
+    """
     kind = KINDS[ref.kind]
+    pods = _BESIDE.submit(evidence.pods, run.api, kind, earlier, count=True) if earlier and earlier.counted else None
     if (resource := run.api.get(kind.type, ref.namespace, ref.name)) is None:
         return None
     observed = run.observation(ref, resource, run.api.now)
+    if earlier and pods and _version(resource) == _version(earlier.resource):
+        return replace(observed, pods=pods.result())
     if kind.malformed(resource):
         return observed
     if kind.needs_pods(observed):
@@ -36,6 +42,10 @@ def observe(run: Run, ref: Ref, executor: int = 0) -> Observation | None:
         # The last executor's event may come before the operator has counted it.
         count = run.counting or executor >= kind.required(resource) or not readiness.status_suffices(kind, observed)
     return replace(observed, pods=evidence.pods(run.api, kind, observed, count), counted=count, now=run.api.now)
+
+
+def _version(resource: Obj) -> str:
+    return str(resource["metadata"]["resourceVersion"])
 
 
 def judge(run: Run, observed: Observation) -> tuple[Observation, Plan]:
@@ -63,7 +73,7 @@ def observe_and_judge(visit: Visit, run: Run, earlier: Observation | None = None
 
     The answers of an `earlier` observation count for this one too.
     """
-    observed = observe(run, visit.ref, visit.executor)
+    observed = observe(run, visit.ref, visit.executor, earlier)
     first = visit.result is None
     if observed is None or (first and visit.in_budget) or terminating(observed.resource):
         record.drop_dead_claims(visit, observed)
