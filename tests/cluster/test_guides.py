@@ -28,7 +28,7 @@ from tests.support.tools import BIN, ROOT, run, soak_only
 from tests.support.transcripts import examples
 
 UPGRADE = ROOT / "docs/guides/upgrade.md"
-PAGES = [ROOT / "docs/walkthrough.md", *sorted(set(ROOT.glob("docs/guides/*.md")) - {UPGRADE})]
+PAGES = [ROOT / "README.md", ROOT / "docs/walkthrough.md", *sorted(set(ROOT.glob("docs/guides/*.md")) - {UPGRADE})]
 SLOW = ("incident", "roll-back", "rotate-a-secret", "security-fix")
 
 
