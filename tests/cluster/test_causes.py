@@ -192,6 +192,13 @@ def test_an_application_is_submitted_again_once_and_within_the_budget(world):
     last = [dig(world.get(app), "status", "submissionID") for app in apps]
     assert ({each.readiness.state for each in rounds(world, minutes=11).values()}, resubmitted()) == ({"Ready"}, 2)
     assert [dig(world.get(app), "status", "submissionID") for app in apps] == last
+    assert len(world.pods("spark-role=executor")) == 2
     assert ([world.get(app)["spec"] for app in apps], world.budget().slots) == ([app["spec"] for app in apps], ())
     told = json.loads(world.cli("explain", "sparkapp/one", "-n", world.ns, "-o", "json").stdout)
     assert [(each["remedy"], each["outcome"]) for each in told["restarts"]] == [("resubmit", "succeeded")]
+
+
+def test_restart_says_which_edit_it_brings_and_what_holds_it(world):
+    world.edit(world.running(mode="report", busy="true"), scenarios.NEW)
+    said = " ".join(world.cli("restart", "sandbox/box", "-n", world.ns, "--dry-run").stdout.split())
+    assert "with no canary: spec.podTemplate.spec.containers[agent].image; it is held: the resource is marked" in said

@@ -43,8 +43,8 @@ def test_each_step_is_verified_before_the_next_and_enforcing_resources_are_left_
         "Not in the rollout, since they enforce and restart on their own: box-03.",
         "Rollout of 3 resources.",
         "  spec.podTemplate.spec.containers[agent].image changed",
-        "Step 1: 1: box-00",
-        "Step 2: 2: box-01, box-02",
+        "Step 1 (1 pod): box-00",
+        "Step 2 (2 pods): box-01, box-02",
         "Each step must be ready (--min-ready adds a wait) before the next begins.",
         "Step 1 of 2: letting through box-00",
         "Step 1 of 2: verified, 1 in all",
@@ -94,6 +94,7 @@ def test_it_keeps_to_the_other_gates(world, boxes, settings, policy, words):
         world.cli("pause", f"namespace/{world.ns}")
     done = world.cli("rollout", "-n", world.ns, "--timeout", "0s", **settings)
     assert (done.returncode, world.evictions, words in done.stderr.partition("timed out")[2]) == (1, 0, True)
+    assert "rollout" not in world.verdict(boxes[0])
 
 
 def test_it_keeps_to_the_budget_and_to_its_application(world, boxes):
@@ -151,3 +152,24 @@ def test_it_announces_the_min_ready_that_applies(world, boxes):
     world.annotate(boxes[0], min_ready="2m")
     assert "for its min-ready, 0s to 120s, before" in roll(world, "--dry-run").stderr
     assert "stay ready for 120s before" in roll(world, "--dry-run", "sandbox/box-00").stderr
+
+
+def test_after_a_revert_the_same_bad_change_waits_for_a_new_rollout(world, boxes):
+    bad = f"example/{kubelet.CRASHING_IMAGE}:1"
+    edit(world, boxes, bad)
+    assert roll(world, "--min-ready", "1m").returncode == 1
+    world.mend(world.edit(boxes[0], OLD))
+    assert (world.event(world.edit(boxes[0], bad)).drift.reason, world.evictions) == ("mode", 2)
+
+
+def test_each_distinct_change_has_a_canary(world, boxes):
+    edit(world, boxes[:2], NEW)
+    edit(world, boxes[2:], bad := f"example/{kubelet.BAD_IMAGE}:1")
+    done = roll(world, "--steps", "1,100%", ready_timeout="3s")
+    assert (done.returncode, images(world, boxes)) == (1, [NEW, OLD, bad, OLD]), done.stderr
+
+
+def test_a_mistyped_namespace_proves_nothing(world):
+    for command in ("rollout", "status"):
+        done = world.cli(command, "-n", "agnets", namespaces="")
+        assert (done.returncode, "namespace/agnets not found" in done.stderr) == (2, True)

@@ -102,3 +102,10 @@ def test_one_namespace_is_paused_and_the_others_go_on(world, home):
     assert world.mend(ours).drift.state == "UpToDate"
     whole = world.cli("pause", "-n", world.ns)
     assert ("whole cluster" in whole.stdout, f"podmend pause namespace/{world.ns}" in whole.stderr) == (True, True)
+
+
+def test_approve_fails_where_it_is_locked(world):
+    set_policy(world, mode="report", locked="approve")
+    world.edit(world.running(), NEW)
+    done = world.cli("approve", "-n", world.ns)
+    assert (done.returncode, "approve is locked" in done.stdout) == (1, True)

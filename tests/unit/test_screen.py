@@ -64,7 +64,7 @@ def test_an_incomplete_check_does_not_look_healthy():
         ("1,10%,100%", 150, [1, 15, 150]),
         ("1,10%,100%", 3, [1, 3]),
         (" 2, 50% ", 9, [2, 5]),
-        ("5,2", 3, [3]),
+        ("5,50%", 3, [3]),
         ("1", 0, []),
     ],
 )
@@ -72,7 +72,7 @@ def test_the_steps_of_a_rollout(text, total, sizes):
     assert steps.sizes(text, total) == sizes
 
 
-@pytest.mark.parametrize("text", ["", "0", "1,,2", "101%", "half"])
+@pytest.mark.parametrize("text", ["", "0", "1,,2", "101%", "half", "3,1", "50%,10%"])
 def test_bad_steps_are_refused(text):
     with pytest.raises(BadInput, match="--steps"):
         steps.sizes(text, 9)
@@ -81,3 +81,17 @@ def test_bad_steps_are_refused(text):
 def test_namespaces_take_turns_within_a_rank():
     ranks = {Ref("sandbox", *name.split("/")): rank for name, rank in {"a/1": 1, "a/2": 1, "b/1": 1, "b/2": 0}.items()}
     assert [f"{ref.namespace}/{ref.name}" for ref in steps.in_order(ranks)] == ["b/2", "a/1", "b/1", "a/2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "canaries", "sizes"),
+    [
+        ("1,100%", 3, [1, 3, 9]),
+        ("1,2,100%", 3, [1, 2, 3, 9]),
+        ("5,100%", 3, [5, 9]),
+        ("100%", 3, [9]),
+        ("1,2", 3, [1, 2]),
+    ],
+)
+def test_a_step_ends_with_the_last_canary_and_none_grows(text, canaries, sizes):
+    assert steps.sizes(text, 9, canaries) == sizes

@@ -42,7 +42,7 @@ def completion(shell: Annotated[Shells, typer.Argument(show_default=False)]) -> 
 
 
 app = _group(
-    "Finish what the Spark and agent-sandbox operators leave undone.",
+    "Find the stale pods of Sandboxes and Spark resources, and restart them safely.",
     *("podmend demo", "podmend status -A", "podmend diff --git main..HEAD"),
 )
 hook = _group("Argo CD's sync hooks.", "podmend hook presync --app data", "podmend hook postsync --app data")

@@ -10,14 +10,18 @@ import typer
 from podmend.argocd import tracking
 from podmend.cli import options, show, words
 from podmend.cli.options import Format
-from podmend.cli.session import Session, check_found
+from podmend.cli.session import Session, check_found, check_namespace
 from podmend.decide import causes
 from podmend.decide.steps import sizes as step_sizes
 from podmend.model.reference import Ref, checked_app
+from podmend.model.report import Reason
 from podmend.model.text import some
 from podmend.reconcile.follow import Standing, standing
-from podmend.reconcile.rollout import Rolling, Selection, StepStatus, has_finished, select, was_edited
+from podmend.reconcile.rollout import Rolling, StepStatus, has_finished, was_edited
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
+from podmend.reconcile.selection import Selection, select
+
+_NO_NEWS = (None, Reason.VERIFYING)
 
 
 def _names(refs: Iterable[Ref]) -> str:
@@ -47,9 +51,11 @@ def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
     for change in list(changes)[:5]:
         show.say(f"  {change}")
     for number, (start, end) in enumerate(zip((0, *sizes), sizes, strict=False), 1):
-        show.say(f"Step {number}: {end - start:,}: {_names(members[start:end])}")
+        show.say(f"Step {number} ({words.count(end - start, 'pod')}): {_names(members[start:end])}")
+    if left := len(members) - sizes[-1]:
+        show.say(f"The steps leave {left:,} pending.")
     show.say(f"Each step must {proof} before the next begins.")
-    for ref in [ref for ref in members if (each := results[ref].drift) and each.pending and each.reason][:5]:
+    for ref in [ref for ref in members if (each := results[ref].drift) and each.reason not in _NO_NEWS][:5]:
         show.say(f"Note: {ref.namespace}/{ref.name}: {results[ref].message}.")
 
 
@@ -85,8 +91,8 @@ def _stopped(last: StepStatus) -> None:
     if crashed:
         it = f"{crashed[0].kind}/{crashed[0].name} -n {crashed[0].namespace}"
         show.say(
-            "Nothing more is let through. To go back, revert the change. The function, or podmend reconcile, then "
-            "replaces the failed pods with no approval. Other pods that have the change need another rollout."
+            "Nothing more is let through. To go back, revert the change. A running podmend, or the next rollout, then "
+            "replaces the failed pods at once. Other pods that have the change need another rollout."
         )
         show.say(f"To go on without this one: podmend release {it}")
     elif any(has_finished(results[ref]) for ref in last.failed):
@@ -124,9 +130,10 @@ def rollout(
     with show.progress("Planning") as advance:
         chosen = select(session.run, scope, advance)
     check_found(session.run, scope, chosen.outcome.results, chosen.outcome)
+    check_namespace(session.run, scope, chosen.outcome)
     if chosen.outcome.errors:
         raise chosen.outcome.errors[0]
-    sizes = step_sizes(steps, len(chosen.revisions))
+    sizes = step_sizes(steps, len(chosen.revisions), chosen.canaries)
     _announce(
         chosen, sizes, _proof({each.total_seconds() for each in chosen.min_ready} if proving is None else {proving})
     )

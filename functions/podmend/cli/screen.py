@@ -13,6 +13,13 @@ from podmend.model.text import some
 
 _WORST_FIRST = ("Error", "Stuck", "TimedOut", "Unknown", "Waiting", "Held", "Drifted", "Restarting")
 _NAMESPACES = 6
+TOTALS = {
+    "Stale": {"Drifted", "Held", "Unknown"},
+    "Restarting": {"Restarting"},
+    "Stuck": {"Stuck"},
+    "Unready": {"Waiting", "TimedOut"},
+}
+"""The columns that count resources, each with its states."""
 
 
 def states_of(result: Result) -> set[str]:
@@ -80,14 +87,13 @@ class Screen:
             others = f"({len(names) - most + 1} more)"
             teams[others] = [result for name in names[most - 1 :] for result in teams[name]]
             names = [*names[: most - 1], others]
-        headers = ("NAMESPACE", "TOTAL", "OK", "STALE", "RESTARTING", "STUCK", "UNREADY", "OLDEST")
+        headers = ("NAMESPACE", "TOTAL", "OK", *map(str.upper, TOTALS), "OLDEST")
         return layout.lines(headers, [(name, *self._counts(teams[name])) for name in names], self.width)
 
     def _counts(self, results: Sequence[Result]) -> list[str]:
         states = Counter(state for result in results for state in states_of(result))
-        groups = (("Drifted", "Held", "Unknown"), ("Restarting",), ("Stuck",), ("Waiting", "TimedOut"))
         counts = [len(results), sum(not needs_attention(each) for each in results)]
-        counts += [sum(states[state] for state in group) for group in groups]
+        counts += [sum(states[state] for state in group) for group in TOTALS.values()]
         oldest = min(filter(None, map(words.since, results)), default=None)
         return [*map(str, counts), words.age(oldest, self.now) or "-"]
 
@@ -99,7 +105,7 @@ class Screen:
                 return each
         alike: dict[object, list[Result]] = defaultdict(list)
         for result in ordered:
-            alike[result.namespace, *sorted(states_of(result)), words.reason(result)].append(result)
+            alike[result.namespace, *sorted(states_of(result)), words.why(result)].append(result)
         groups = list(alike.values())[:room]
         while len(groups) > 1 and len(self._table(groups)) >= room:
             groups.pop()

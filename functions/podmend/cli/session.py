@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import typer
@@ -12,8 +13,8 @@ from podmend.cluster import budget
 from podmend.cluster.settings import Cluster
 from podmend.decide import policy as policies
 from podmend.doctor import spelling
-from podmend.model.errors import BadInput
-from podmend.model.reference import Ref, checked_namespace
+from podmend.model.errors import BadInput, MissingRight
+from podmend.model.reference import NAMESPACE, Ref, checked_namespace
 from podmend.model.report import Action, BudgetUse, Reason, Report, Result, Slot
 from podmend.reconcile import waiters
 from podmend.reconcile.run import Outcome, Run
@@ -57,7 +58,7 @@ class Session:
         policy = ", ".join(({"mode": f"mode={'unknown' if lacking else run.policy.mode}"} | chosen).values())
         absent = f"; there is no ConfigMap {cluster.home}/podmend" if cluster.keys is None and not lacking else ""
         source = f" (from {' and '.join(origins) or 'defaults'}{absent})" if origins or not lacking else ""
-        show.note(f"Context {cluster.api.connection.context}; {policy}{source}")
+        show.say(f"Context {cluster.api.connection.context}; {policy}{source}")
         for slip in (*spelling.of_config_map(cluster.keys or ()), *spelling.of_variables(os.environ)):
             show.note(f"Warning: {slip.message}: {slip.fix}")
         for fault in policies.resolve(settings)[1]:
@@ -117,7 +118,8 @@ class Session:
 def where(run: Run, scope: Scope) -> str:
     if not scope.lists(run):
         return "within the policy's namespaces and kinds"
-    return f"in namespace {scope.namespaces[0]}" if scope.namespaces else "in any namespace"
+    place = f"in namespace {scope.namespaces[0]}" if scope.namespaces else "in any namespace"
+    return f"{place} with those labels" if scope.selector else place
 
 
 def check_found(run: Run, scope: Scope, found: Iterable[Ref], outcome: Outcome) -> None:
@@ -128,6 +130,14 @@ def check_found(run: Run, scope: Scope, found: Iterable[Ref], outcome: Outcome) 
             outcome.errors.append(BadInput(f"{kinds[0]}/{name} not found {where(run, scope)}"))
     if outcome.errors and not present and isinstance(outcome.errors[0], BadInput):
         raise outcome.errors[0]
+
+
+def check_namespace(run: Run, scope: Scope, outcome: Outcome) -> None:
+    """For a command whose success is taken as proof, which a mistyped namespace must not give."""
+    with suppress(MissingRight):
+        for namespace in () if outcome.results else scope.namespaces:
+            if run.api.get(NAMESPACE, "", namespace) is None:
+                raise BadInput(f"namespace/{namespace} not found")
 
 
 def sweep(run: Run, scope: Scope, label: str = "Planning") -> Outcome:

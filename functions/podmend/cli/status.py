@@ -13,23 +13,24 @@ from rich.text import Text
 
 from podmend.cli import layout, options, show
 from podmend.cli.options import Format
-from podmend.cli.screen import Screen, needs_attention, states_of
-from podmend.cli.session import Session, sweep, where
+from podmend.cli.screen import TOTALS, Screen, needs_attention, states_of
+from podmend.cli.session import Session, check_namespace, sweep, where
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.report import DriftState, ReadinessState, Report, Result
 from podmend.model.text import printable
 from podmend.reconcile.scope import Scope
 from podmend.reconcile.sweep import Sweep
 
-_STATES = {state.lower(): state for state in (*get_args(DriftState), *get_args(ReadinessState))}
+_STATES = {state: {state} for state in (*get_args(DriftState), *get_args(ReadinessState))} | TOTALS
 _LINES_IN_A_PIPE = 40
 
 
 def _wanted(text: str) -> set[str]:
     asked = [word.strip().lower() for word in text.split(",") if word.strip()]
-    if unknown := [word for word in asked if word not in _STATES]:
-        raise BadInput(f"{unknown[0]!r:.40} is not a state: use {', '.join(_STATES.values())}")
-    return {_STATES[word] for word in asked}
+    known = {word.lower(): states for word, states in _STATES.items()}
+    if unknown := [word for word in asked if word not in known]:
+        raise BadInput(f"{unknown[0]!r:.40} is not a state: use {', '.join(_STATES)}")
+    return {state for word in asked for state in known[word]}
 
 
 def status(
@@ -59,9 +60,13 @@ def status(
         listed = [each for each in chosen(report) if lists_all or needs_attention(each)]
         height = None if lists_all else Console().height - 3 if sys.stdout.isatty() else _LINES_IN_A_PIPE
         lines = Screen(report, listed, session.run.api.now, layout.width(), height, output is Format.wide).lines()
+        if states and not listed:
+            lines += [Text(), Text(f"None is {' or '.join(sorted(states))}.")]
         return Text("\n").join(lines)
 
-    report = session.report(sweep(session.glancing(), scope, "Looking"))
+    outcome = sweep(session.glancing(), scope, "Looking")
+    check_namespace(session.run, scope, outcome)
+    report = session.report(outcome)
     if watch:
         with suppress(KeyboardInterrupt):
             _watch(session, scope, report, screen, live=sys.stdout.isatty() and not output.is_data)

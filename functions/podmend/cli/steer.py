@@ -1,5 +1,6 @@
 """`approve`, `restart` and `release`: a person's word on single resources."""
 
+import sys
 from dataclasses import replace
 
 import typer
@@ -42,6 +43,7 @@ def approve(
         else:
             outcome.results[ref] = result.but(message=joined(result.message, UNKNOWN_ACTION * bool(session.skipped)))
     finish(outcome.report(), output, "No revision is pending.")
+    raise typer.Exit(int(not all(each.actions for each in outcome.results.values())))
 
 
 def restart(
@@ -66,11 +68,9 @@ def restart(
                 message=f"not restarted: {why}"
             )
     refused, chosen = bool(outcome.results), [observed for observed in found if observed.ref not in outcome.results]
-    confirm(
-        [result_for(observed.ref) for observed in chosen],
-        f"Restart these {len(chosen)} resources?",
-        yes=yes or not run.writes,
-    )
+    if not yes and run.writes and sys.stdin.isatty():
+        previews = [ask.restart(replace(run, planning=True), observed) for observed in chosen]
+        confirm(previews, f"Restart these {len(chosen)} resources?", yes=False)
     for observed in chosen:
         try:
             outcome.results[observed.ref] = ask.restart(run, observed)
@@ -102,6 +102,8 @@ def release(
         outcome.errors += errors
         action = Action(verb="release", target=f"{result.kind}/{result.name}", done=run.writes and not errors)
         outcome.results[ref] = result_for(ref).but(
-            api_version=result.api_version, actions=(action,), message="the next sweep goes on" * action.done
+            api_version=result.api_version,
+            actions=(action,),
+            message="the restarts that waited for it go on" * action.done,
         )
     finish(outcome.report(), output, "No replacement has failed, and no breaker has tripped.")

@@ -16,7 +16,7 @@ from podmend.model.plan import BudgetChange, Event, FinishRestart, Hold, Patch, 
 from podmend.model.policy import RESTART
 from podmend.model.reference import POD
 from podmend.model.report import Action, Drift, DriftState, Reason
-from podmend.model.stored import RESTART_AT, STALE_SINCE, Claim, Failure, Phase, Remedy, Restart
+from podmend.model.stored import DRIFT, RESTART_AT, STALE_SINCE, Claim, Failure, Phase, Remedy, Restart, Rollout
 from podmend.model.text import joined
 from podmend.podspec import sizes
 
@@ -93,17 +93,29 @@ def with_progress(
     finish, failed = progress.finish(observed, pods, old, new), new.phase is Phase.FAILED
     deadline = restarts.deadline(new, progress.policy_for(new, observed), bool(pods.leader and not pods.live))
     request_is_over = observed.policy.restart and not causes.is_requested(observed, pods)
+    used_up = {RESTART: request_is_over, Rollout.key: _mark_is_outdated(observed, plan.drift, new)}
     return replace(
         plan,
         drift=plan.drift.but(failed=True) if plan.drift and failed else plan.drift,
         restart=new,
         steps=(*plan.steps, finish) if finish else plan.steps,
         budget=(*progress.slot_change(old, new, progress.has_lost_slot(observed, old)), *_queue(observed, plan.waits)),
-        to_remove=(*plan.to_remove, RESTART) if request_is_over else plan.to_remove,
+        to_remove=(*plan.to_remove, *(key for key, over in used_up.items() if over)),
         failure=Event("Stuck", _failure(new)[1], warning=True) if failed and old.failure is None else None,
         actions=(_release(kind, observed),) if released else plan.actions,
         look_again=min(filter(None, (plan.look_again, deadline)), default=None),
     )
+
+
+def _mark_is_outdated(observed: Observation, drift: Drift | None, restart: Restart) -> bool:
+    """After a revert, a rollout's mark must not let the same change through again.
+
+    It stays on a settled resource, so that the rollout can go on where it stopped.
+    """
+    if not observed.stored(Rollout.key) or drift is None:
+        return False
+    settled = restart.phase is Phase.ENDED and drift.state == observed.stored(DRIFT) == "UpToDate"
+    return not settled and Rollout.of(observed.resource).revision not in (restart.revision, drift.hash)
 
 
 def unreadable(kind: Kind, observed: Observation, message: str) -> DriftPlan:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 
 from podmend.model.errors import BadInput
 from podmend.model.reference import Ref
@@ -11,16 +11,30 @@ from podmend.model.reference import Ref
 _STEP = re.compile(r"([1-9][0-9]{0,6})|(100|[1-9][0-9]?)%")
 
 
-def sizes(steps: str, total: int) -> list[int]:
-    """How many have been let through after each step. One that adds none is left out."""
-    found = [0]
+def sizes(steps: str, total: int, canaries: int = 0) -> list[int]:
+    """How many have been let through after each step. One that adds none is left out.
+
+    If the first step is too small for all the `canaries`, a step is added that ends with the last of them.
+    """
+    found, highest = {0}, {"count": 0, "percent": 0}
     for step in steps.split(","):
         if not (match := _STEP.fullmatch(step.strip())):
-            raise BadInput("--steps must be counts or percentages, with commas between, such as 1,10%,100%")
-        size = min(int(match[1]) if match[1] else math.ceil(total * int(match[2]) / 100), total)
-        if size > found[-1]:
-            found.append(size)
-    return found[1:]
+            raise BadInput("--steps must be counts from 1 or percentages from 1% to 100%, such as 1,10%,100%")
+        unit, number = ("count", int(match[1])) if match[1] else ("percent", int(match[2]))
+        if number < highest[unit]:
+            raise BadInput("--steps must grow, since each says how many are through after that step")
+        highest[unit] = number
+        if (size := min(number if match[1] else math.ceil(total * number / 100), total)) > max(found):
+            found.add(size)
+    found.remove(0)
+    if found and min(found) < canaries < max(found):
+        found.add(canaries)
+    return sorted(found)
+
+
+def firsts(order: Sequence[Ref], changes: Mapping[Ref, Hashable]) -> set[Ref]:
+    """The first resource with each distinct change."""
+    return {*{changes[ref]: ref for ref in reversed(order)}.values()}
 
 
 def in_order(ranks: Mapping[Ref, int]) -> list[Ref]:

@@ -1,15 +1,19 @@
 """What a person asks of one resource, by an annotation: an approval, or a restart. A later call acts on it."""
 
+from dataclasses import replace
+
 from podmend.decide import causes
 from podmend.decide.plan import result_for
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
-from podmend.model.objects import uid
+from podmend.model.objects import uid, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.plan import annotate
 from podmend.model.policy import APPROVE, RESTART
 from podmend.model.reference import Ref
 from podmend.model.report import Action, Reason, Result
+from podmend.model.text import joined, some
+from podmend.reconcile.observe import judge
 from podmend.reconcile.run import Run
 
 _LIFTED = (None, Reason.MODE, Reason.WINDOW, Reason.EVIDENCE)
@@ -54,11 +58,19 @@ def why_no_restart(observed: Observation) -> str:
 
 def restart(run: Run, observed: Observation) -> Result:
     """The request names the pod or submission that runs now, so however often it is read, it restarts only that."""
-    kind, result = KINDS[observed.ref.kind], result_for(observed.ref, observed.resource)
+    kind, ref = KINDS[observed.ref.kind], observed.ref
+    request: dict[str, str | None] = {RESTART: kind.pods(observed).attempt}
+    planning = replace(run, planning=True)
+    asked = planning.observation(ref, with_annotations(observed.resource, request), observed.now)
+    drift = judge(planning, replace(asked, pods=observed.pods))[1].result.drift
     if run.writes:
-        body = annotate({RESTART: kind.pods(observed).attempt})
+        body = annotate(request)
         condition = "uid" if kind.always_writable else "resourceVersion"
         body["metadata"][condition] = observed.resource["metadata"][condition]
-        run.api.patch(kind.type, observed.ref.namespace, observed.ref.name, body)
-    message = "the function, or podmend reconcile, restarts it once nothing holds it" * run.writes
-    return result.but(actions=_action("restart", result, run.writes), message=message)
+        run.api.patch(kind.type, ref.namespace, ref.name, body)
+    result, said = result_for(ref, observed.resource), ["requested" if run.writes else "would be requested"]
+    if drift and drift.fields:
+        said.append(f"the new pod also gets a pending change, with no canary: {some(drift.fields)}")
+    if drift and drift.hold:
+        said.append(f"it is held: {drift.hold}")
+    return result.but(actions=_action("restart", result, run.writes), message=joined(*said))

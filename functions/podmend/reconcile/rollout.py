@@ -2,120 +2,28 @@
 
 Its only state is a mark on each resource that it has let through. A mark passes report mode for one revision, and no
 other gate. It also names the rollout, by a digest of all its resources and revisions. So a second run goes on where the
-first stopped if they are still the same, and starts with a new canary if they aren't.
+first stopped if they are still the same, and starts with a new canary if they aren't. Whoever finds that a resource has
+moved on to another revision removes its mark.
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
-from enum import IntEnum
 
-from podmend.cluster import lease
 from podmend.cluster.shutdown import STOPPING
-from podmend.decide import steps
-from podmend.decide.restart import needs_mending
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict
-from podmend.model.objects import Obj, uid
+from podmend.model.objects import uid
 from podmend.model.plan import annotate
-from podmend.model.policy import Policy
 from podmend.model.reference import Ref
 from podmend.model.report import Reason, Result
-from podmend.model.stored import Cause, Phase, Restart, Rollout
-from podmend.podspec.leaves import digest
+from podmend.model.stored import Rollout
 from podmend.reconcile import follow
 from podmend.reconcile.follow import Standing, standing
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 from podmend.reconcile.scope import Scope
-from podmend.reconcile.sweep import Sweep
-
-_NEEDS_MORE = (Reason.EVIDENCE, Reason.INACTIVE, Reason.MODE, Reason.POOL)
-"""No mark would restart these."""
-
-
-class _Rank(IntEnum):
-    """What is broken already goes first. After that, a canary should be able to go, and to tell something."""
-
-    LET_THROUGH, BROKEN_BY_A_CHANGE, READY, UNREADY, HELD, REFUSED = range(6)
-
-
-def _id(revisions: Mapping[Ref, str], uids: Mapping[Ref, str]) -> str:
-    return digest(sorted((uids[ref], revision) for ref, revision in revisions.items()), "")
-
-
-@dataclass(frozen=True)
-class Selection:
-    id: str
-    revisions: dict[Ref, str]
-    """The rollout's members, in the order in which they go."""
-    marked: dict[Ref, Rollout]
-    """All that have a mark, also from an earlier rollout."""
-    enforcing: list[Ref]
-    left_out: list[Ref]
-    unfinished: list[Ref]
-    """An earlier rollout's restarts that must prove themselves before this one begins."""
-    uids: dict[Ref, str]
-    min_ready: set[timedelta]
-    """What the policies of the members ask for."""
-    outcome: Outcome
-
-    @property
-    def begun(self) -> int:
-        return sum(mark.id == self.id for mark in self.marked.values())
-
-
-def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda *_: None) -> Selection:
-    outcome = Sweep(replace(run, planning=True, let_through=True), scope, progress=progress).go()
-    uids, marked, pending, restarted, ranks, enforcing, left_out = {}, {}, {}, {}, {}, [], []
-    policies: dict[Ref, Policy] = {}
-    for ref, resource in scope.resources(run):
-        if (result := outcome.results.get(ref)) is None or result.drift is None:
-            continue
-        uids[ref], mark = uid(resource), Rollout.of(resource)
-        policies[ref] = run.observation(ref, resource, run.api.now).policy
-        if mark.revision:
-            marked[ref] = mark
-        if not result.drift.pending:
-            given_up = Restart.of(resource).phase is Phase.RELEASED
-            if mark.revision and not given_up and _last_restarted_for(run, ref, uids[ref]) == mark.revision:
-                restarted[ref] = mark.revision
-        elif result.drift.reason in _NEEDS_MORE or Cause.REQUEST in (result.drift.causes or ()):
-            left_out.append(ref)
-        elif _enforces(policies[ref], result):
-            enforcing.append(ref)
-        else:
-            pending[ref], ranks[ref] = str(result.drift.hash), _rank(resource, result)
-
-    goes_on = _id(restarted | pending, uids) in {mark.id for mark in marked.values()}
-    members = restarted | pending if goes_on else pending
-    unfinished = [] if goes_on else [ref for ref in restarted if standing(outcome.results[ref]) is not Standing.DONE]
-    own = _id(members, uids)
-    through = {ref for ref, mark in marked.items() if mark.id == own or ref in restarted}
-    order = steps.in_order({ref: _Rank.LET_THROUGH if ref in through else ranks[ref] for ref in members})
-    revisions, min_ready = {ref: members[ref] for ref in order}, {policies[ref].min_ready for ref in members}
-    return Selection(own, revisions, marked, enforcing, left_out, unfinished, uids, min_ready, outcome)
-
-
-def _last_restarted_for(run: Run, ref: Ref, resource_uid: str) -> str:
-    """The revision of its latest restart. A pod that is current with another, as after a revert, proves nothing."""
-    log = lease.read_by_uid(run.api.within(EVENT_SECONDS), ref.namespace, resource_uid).history.log
-    return log[-1].revision if log else ""
-
-
-def _enforces(policy: Policy, result: Result) -> bool:
-    only_reported = policy.on_config_change == "report" and result.drift and result.drift.causes == (Cause.CONFIG,)
-    return policy.mode == "enforce" and not only_reported
-
-
-def _rank(resource: Obj, result: Result) -> int:
-    assert result.drift
-    if needs_mending(Restart.of(resource)):
-        return _Rank.BROKEN_BY_A_CHANGE
-    if result.drift.reason not in (None, Reason.BUDGET, Reason.NOTICE):
-        return _Rank.REFUSED if result.drift.state == "Stuck" else _Rank.HELD
-    return _Rank.READY if result.readiness and result.readiness.state == "Ready" else _Rank.UNREADY
+from podmend.reconcile.selection import Selection, last_restarted_for
 
 
 @dataclass(frozen=True)
@@ -148,17 +56,17 @@ class Rolling:
             while refs := [*chosen.unfinished, *(through := queue[:size])]:
                 self._mark({ref: self._mark_for(ref) for ref in through})
                 progress = self._one_pass(step, refs)
-                if progress.failed:
-                    results = progress.outcome.results
-                    self._mark({ref: None for ref in through if ref in results and _is_pending(results[ref])})
-                elif useless := self._proving_nothing(progress.outcome, through):
+                if not progress.failed and (useless := self._proving_nothing(progress.outcome, through)):
                     queue = [ref for ref in queue if ref not in useless]  # The next ones take their place.
                     continue
+                elapsed, results = time.monotonic() - started, progress.outcome.results
+                gives_up = progress.failed or (progress.waiting and elapsed >= timeout)
+                if gives_up:  # No pod may restart later for a rollout that has ended.
+                    self._mark({ref: None for ref in through if ref in results and _is_pending(results[ref])})
                 yield progress
-                elapsed = time.monotonic() - started
                 if not (progress.waiting or progress.failed):
                     break
-                if progress.failed or progress.outcome.forbidden or elapsed >= timeout or STOPPING.is_set():
+                if gives_up or progress.outcome.forbidden or STOPPING.is_set():
                     return
                 time.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
         if not sizes or sizes[-1] == len(chosen.revisions):
@@ -204,7 +112,7 @@ class Rolling:
                 return True
             if standing(result) is not Standing.DONE or ref in self._proven:
                 return False
-            if _last_restarted_for(self.start(), ref, chosen.uids[ref]) == chosen.revisions[ref]:
+            if last_restarted_for(self.start(), ref, chosen.uids[ref]) == chosen.revisions[ref]:
                 self._proven.add(ref)
             return ref not in self._proven
 

@@ -31,12 +31,12 @@ _NEXT = {
     Reason.MALFORMED: "Correct the field.",
     Reason.MAX_RESTARTS: "Raise that limit.",
     Reason.MISSING_CONFIG: "Create what is missing.",
-    Reason.MODE: "Run podmend rollout to go in steps, or podmend approve {it}. Neither passes the mode off.",
+    Reason.MODE: "Run podmend rollout to go in steps, or podmend approve {it}.",
     Reason.NO_REPLACEMENT: "Look at the operator's log.",
     Reason.NOT_IDLE: "It goes on once the pod is idle, or at max-stale.",
     Reason.NOTICE: "It goes on at that time. A revert withdraws the notice.",
     Reason.NOT_RESUBMITTED: "If the operator has lost the edit, run podmend restart {it}.",
-    Reason.PAUSED: "Run podmend resume. podmend status shows which pause holds it.",
+    Reason.PAUSED: "Run podmend resume namespace/{namespace}, or podmend resume if the whole cluster is paused.",
     Reason.POLICY: "Correct that setting.",
     Reason.POOL: "Nothing: the pool replaces its members.",
     Reason.QUOTA: "Raise the quota, or ask for less.",
@@ -88,9 +88,11 @@ def tell(run: Run, ref: Ref, default: str) -> Story | None:
     except MissingRight as error:
         past, result = None, result.but(skipped=(*(result.skipped or ()), f"its past restarts: {error}"))
     advice = _NEXT[result.drift.reason] if result.drift and result.drift.reason in _NEXT else None
+    if result.drift and result.drift.reason is Reason.MODE and observed.policy.mode == "off":
+        advice = "Set its mode to report or enforce."
     return Story(
         result=result,
-        next=advice and advice.format(it=f"{ref.kind}/{ref.name} -n {ref.namespace}"),
+        next=advice and advice.format(it=f"{ref.kind}/{ref.name} -n {ref.namespace}", namespace=ref.namespace),
         restarts=past,
         settings=_settings(run, observed, default),
     )

@@ -18,6 +18,7 @@ from podmend.model.policy import Mode, Policy
 from podmend.model.reference import EVENT, ResourceType
 from podmend.model.report import Effect, Reason
 from podmend.model.shape import Shape
+from podmend.model.stored import Remedy, Restart
 from podmend.model.text import field_path
 
 _SCHEDULED = ResourceType(
@@ -68,7 +69,9 @@ def _orphans(observed: Observation) -> tuple[list[Step], str]:
     if not (found := orphans.orphans(observed)):
         return [], ""
     text = f"{len(found):,} executors have no driver"
-    if why := _held(observed, observed.policy.orphans):
+    # A restart that was asked for passes report mode, and so does the removal of what it leaves behind.
+    ours = Restart.of(observed.resource).remedy is Remedy.RESUBMIT and observed.policy.mode == "report"
+    if why := _held(observed, observed.policy.orphans or ("enforce" if ours else None)):
         return [], f"{text}, and are kept: {why}"
     return [DeleteOrphan(name(pod), uid(pod)) for pod in found], text
 
