@@ -1,8 +1,6 @@
 """Thousands of Sandboxes."""
 
-import re
 import time
-from collections import Counter
 from functools import partial
 
 from podmend.events.parse import PING, SWEEP_NAMESPACE
@@ -89,8 +87,6 @@ def sweep(plane):
     worker = function.start(plane.processes, proxied, UNHURRIED)
     assert function.start(plane.processes, proxied, {"K_SINK": worker.url}).send(PING, {}).status == 204
     yield f"{len(proxy.calls)} requests with one event for each of the {len(teams)} namespaces"
-    for call, count in Counter(re.sub(r"team-\d", "TEAM", str(call)) for call in proxy.calls).items():
-        yield f"{count} times {call}"
 
 
 def show_status(plane):
