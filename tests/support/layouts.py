@@ -20,6 +20,16 @@ def box(tag=1, name="box"):
     return yaml.safe_dump(samples.sandbox(name, f"agent:{tag}"))
 
 
+K = "kustomization.yaml"
+BASE = {f"base/{K}": "resources: [box.yaml]", "base/box.yaml": box()}
+TEMPLATE = "chart/templates/box.yaml"
+EDITED = box("{{ .Values.tag }}-b")
+
+
+def overlay(tag, more=""):
+    return f"resources: [../base]\nimages: [{{name: agent, newTag: '{tag}'}}]\n{more}"
+
+
 def obj(api_version, kind, name="thing", **spec):
     return yaml.safe_dump({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 
