@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from podmend.events.parse import Change
+from podmend.events.parse import ResourceEvent
 from podmend.local import kubelet, samples, spark_driver, stand_ins
 from podmend.local.types import WORKLOAD
 from podmend.model.errors import Refused
@@ -215,7 +215,7 @@ def test_only_the_old_executors_go_when_a_new_driver_has_the_old_name(world):
 def test_no_executor_goes_when_reading_the_driver_fails(world):
     app = world.replay(recording("app-suspended-orphans"))
     world.proxy.fault = lambda call: 500 if call.path.endswith("-driver") else None
-    assert world.send(Change(world.ref(app))).errors
+    assert world.send(ResourceEvent(world.ref(app))).errors
     assert len(world.pods()) == 3
 
 

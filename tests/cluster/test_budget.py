@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from podmend.cluster import budget
-from podmend.decide.budget import release
-from podmend.events.parse import Change
+from podmend.decide.progress.budget import release
+from podmend.events.parse import ResourceEvent
 from podmend.local import kubelet, stand_ins
 from podmend.local.processes import until
 from podmend.model.objects import is_ready, name, uid
@@ -94,7 +94,7 @@ def test_release_failed_frees_the_slots_of_unready_replacements(world):
 def test_deleting_a_resource_removes_its_lease_and_hands_its_slot_on(world):
     first, second = stalled(world)
     world.delete(first)
-    assert not world.send(Change(world.ref(first), deleted=True)).errors
+    assert not world.send(ResourceEvent(world.ref(first), deleted=True)).errors
     assert ([claim.uid for claim in world.budget().slots], world.evictions) == ([uid(second)], 2)
     until(lambda: world.api.get(LEASE, world.ns, f"podmend-{uid(first)}") is None, "the garbage collector")
 

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from podmend.events.parse import Change
+from podmend.events.parse import ResourceEvent
 from podmend.model.errors import PodmendError
 from tests.support import scenarios
 from tests.support.world import World
@@ -30,7 +30,7 @@ def story(world, resources, index=None, fault=None):
         world.later(minutes=minutes)
         for resource in resources:
             try:
-                world.send(Change(world.ref(resource)), **settings)
+                world.send(ResourceEvent(world.ref(resource)), **settings)
             except PodmendError:
                 assert index is not None
             dead.clear()

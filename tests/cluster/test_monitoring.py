@@ -17,7 +17,7 @@ from podmend.events.parse import PING, SWEEP_NAMESPACE
 from podmend.local import kubelet, samples
 from podmend.local.processes import Processes, until
 from podmend.model.errors import Unavailable
-from podmend.reconcile import gauges
+from podmend.reconcile.fleet import gauges
 from tests.support import scenarios
 from tests.support.prometheus import RULES, Prometheus
 from tests.support.roles import rules_without

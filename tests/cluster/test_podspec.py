@@ -19,7 +19,7 @@ NEVER_VALID = {"EphemeralContainer", "PersistentVolumeClaimTemplate", "ObjectMet
 
 
 def leaves(spec):
-    return KINDS["sandbox"].template(samples.sandbox("box") | {"spec": {"podTemplate": {"spec": spec}}}).leaves
+    return KINDS["sandbox"].desired(samples.sandbox("box") | {"spec": {"podTemplate": {"spec": spec}}}).leaves
 
 
 def dry_run(plane, spec):

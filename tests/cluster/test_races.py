@@ -13,13 +13,13 @@ import pytest
 from podmend.cluster import apply, lease
 from podmend.cluster.api import Call
 from podmend.events.dispatch import dispatch
-from podmend.events.parse import Change, parse
+from podmend.events.parse import ResourceEvent, parse
 from podmend.local import samples
 from podmend.model.errors import Conflict
 from podmend.model.objects import annotations, dig, format_time, name, uid
 from podmend.model.observation import ALL_JOBS
 from podmend.model.reference import CONFIG_MAP, LEASE, POD, SERVICE
-from podmend.reconcile import act
+from podmend.reconcile.resource import act
 from tests.support import scenarios
 from tests.support.world import World
 
@@ -29,7 +29,7 @@ PODS = {"Sandbox": "box", "SparkConnect": "etl-server"}
 
 def deliver(world, box):
     """A 503 is delivered again. Returns whether the event was taken."""
-    return any(not world.send(Change(world.ref(box))).errors for _ in range(5))
+    return any(not world.send(ResourceEvent(world.ref(box))).errors for _ in range(5))
 
 
 def paused(world, box, at, meanwhile):
@@ -69,7 +69,7 @@ def made_again(world, box):
                 world.api.delete(type_, world.ns, name(each), uid(each), gracePeriodSeconds=0)
     world.add(scenarios.manifest(box["kind"], NEWER))
     world.settle()
-    world.send(Change(world.ref(box), deleted=True))
+    world.send(ResourceEvent(world.ref(box), deleted=True))
 
 
 def pod_replaced(world, box):
@@ -193,7 +193,7 @@ def test_a_holder_that_wakes_after_its_lease_harms_neither_the_replacement_nor_t
 def test_work_under_the_lease_stops_when_its_time_is_up(world, monkeypatch):
     (box,) = scenarios.sandbox_drift(world)
     monkeypatch.setattr(lease, "WORK_SECONDS", 0)
-    assert [str(error) for error in world.send(Change(world.ref(box))).errors] == ["this call's time is spent"]
+    assert [str(error) for error in world.send(ResourceEvent(world.ref(box))).errors] == ["this call's time is spent"]
     assert world.evictions == 0
 
 
@@ -275,7 +275,7 @@ def test_damaged_leases_and_state_block_nothing(world):
 def test_a_429_keeps_podmend_quiet_for_as_long_as_it_asks(world):
     box = world.running()
     world.proxy.fault, world.proxy.retry_after = lambda call: 429, 60
-    assert len(world.calls_of(lambda: [world.send(Change(world.ref(box))) for _ in range(5)])) == 1
-    assert [str(error) for error in world.send(Change(world.ref(box))).errors] == [
+    assert len(world.calls_of(lambda: [world.send(ResourceEvent(world.ref(box))) for _ in range(5)])) == 1
+    assert [str(error) for error in world.send(ResourceEvent(world.ref(box))).errors] == [
         "the API server can't take more requests"
     ]

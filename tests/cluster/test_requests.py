@@ -4,8 +4,8 @@ import pytest
 
 from podmend.argocd.tracking import INSTANCE_LABEL
 from podmend.cluster import api
-from podmend.decide import budget
-from podmend.events.parse import Change, Commit, Ping
+from podmend.decide.progress import budget
+from podmend.events.parse import Commit, Ping, ResourceEvent
 from podmend.local import kubelet, samples, spark_driver
 from podmend.model.objects import name
 from podmend.model.reference import POD
@@ -83,7 +83,7 @@ def test_executors_that_start_one_by_one_cost_few_pod_lists_and_end_ready(world)
     for number in range(1, 61):
         pod = world.api.create(POD, world.ns, spark_driver.executor_pod(app, driver, number))
         world.patch(pod, {"status": kubelet.status(pod)}, "status")
-        assert not world.send(Change(world.ref(app), executor=number)).errors
+        assert not world.send(ResourceEvent(world.ref(app), executor=number)).errors
         world.patch(app, {"status": {"executorState": {name(pod): "RUNNING"}}}, "status")
         world.event(app)
     assert world.verdict(app)["readiness"] == "Ready"

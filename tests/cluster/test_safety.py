@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from podmend.events.parse import Change
+from podmend.events.parse import ResourceEvent
 from podmend.local import kubelet, samples, sandbox_operator
 from podmend.local.processes import until
 from podmend.model.objects import dig, owner_reference, uid
@@ -190,7 +190,7 @@ def test_a_held_sandbox_is_unpinned_though_the_evictions_answer_was_lost(world):
     world.event(world.edit(box, NEW))
     world.annotate(box, busy=None)
     world.proxy.fault = lambda call: "drop" if call.evicts else None
-    assert world.send(Change(world.ref(box)), max_restarts="unlimited").errors
+    assert world.send(ResourceEvent(world.ref(box)), max_restarts="unlimited").errors
     world.end_terminations()
     assert world.event(box, max_restarts="unlimited").drift.state == "Restarting"
     assert sandbox_operator.PIN not in world.verdict(box)

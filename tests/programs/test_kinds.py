@@ -7,7 +7,7 @@ import pytest
 
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
-from podmend.model.access import Change, Right
+from podmend.model.access import Patchable, Right
 from podmend.model.reference import CONFIG_MAP, ResourceType
 from tests.support import generated
 from tests.support.tools import ROOT, objects, run
@@ -20,7 +20,7 @@ EVICTIONS = ("", "pods/eviction", "CREATE")
 class Ray(Kind):
     name, pod_label = "raycluster", "ray.io/cluster"
     type = ResourceType("ray.io", ("v1",), "RayCluster", "rayclusters", custom=True)
-    writes = (Change(type, conditions=True),)
+    writes = (Patchable(type, conditions=True),)
 
     def pods(self, seen):
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """What the chart needs to know of the kinds, from their own declarations."""
 
 from podmend.kinds import rights
-from podmend.model.access import Change, Deletion, Resize
+from podmend.model.access import Deletion, Patchable, Resize
 from podmend.model.reference import POD
 
 
@@ -40,7 +40,7 @@ def facts(kinds):
             }
             for kind in kinds
         },
-        "changes": [_change(write) for write in writes if isinstance(write, Change)],
+        "changes": [_change(write) for write in writes if isinstance(write, Patchable)],
         "resizes": [write.owner for write in writes if isinstance(write, Resize)],
         "deletions": [write.labels for write in writes if isinstance(write, Deletion)],
     }

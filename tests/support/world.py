@@ -9,7 +9,7 @@ from podmend.cluster import budget
 from podmend.cluster.settings import Cluster
 from podmend.doctor.rights import denied
 from podmend.events.dispatch import dispatch
-from podmend.events.parse import Change, Event, Ping
+from podmend.events.parse import Event, Ping, ResourceEvent
 from podmend.kinds.registry import kind_of
 from podmend.local import function, kubelet, samples, stand_ins
 from podmend.local.processes import until
@@ -174,7 +174,7 @@ class World:
         return dispatch(self.cluster(**settings), jobs, Event("test", "test", subject))
 
     def event(self, obj, **settings):
-        outcome = self.send(Change(self.ref(obj)), **settings)
+        outcome = self.send(ResourceEvent(self.ref(obj)), **settings)
         assert not outcome.errors
         return outcome.results.get(self.ref(obj))
 

@@ -9,11 +9,11 @@ from podmend.model.errors import MissingRight
 from podmend.model.objects import with_annotations
 from podmend.model.observation import AskBudget, AskDryRun, AskLease, BudgetView, DryRun, Job, LeaseView, Release
 from podmend.model.plan import BudgetChange, FinishRestart, StartRestart
-from podmend.model.stored import Budget, Claim, History, Phase, Restart
+from podmend.model.stored import Budget, BudgetEntry, History, Phase, Restart
 from tests.support.observations import NOW, built, edited, planned, sandbox, settled
 
 NEVER, OLD, BAD = "0 0 29 2 *", "example/agent:1.0", f"{kubelet.BAD_IMAGE}:1"
-HOLDING = BudgetView(Budget(slots=(Claim(ref="sandbox/ns/box", uid="uid-box", pod="uid-box-pod"),)))
+HOLDING = BudgetView(Budget(slots=(BudgetEntry(ref="sandbox/ns/box", uid="uid-box", pod="uid-box-pod"),)))
 
 
 def after(**span):

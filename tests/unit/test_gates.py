@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from podmend.decide import disruption
+from podmend.decide.gates import disruption
 from podmend.model.errors import MissingRight
 from podmend.model.objects import with_annotations
 from podmend.model.observation import (
@@ -19,11 +19,11 @@ from podmend.model.observation import (
     LeaseView,
 )
 from podmend.model.plan import BudgetChange, StartRestart
-from podmend.model.stored import Attempt, Budget, Claim, History
+from podmend.model.stored import Attempt, Budget, BudgetEntry, History
 from tests.support.observations import NOW, edited, planned, sandbox, settled
 
 NEVER = "0 0 29 2 *"
-FULL = BudgetView(Budget(slots=tuple(Claim(ref=f"sandbox/other/{n}", uid=str(n)) for n in range(10))))
+FULL = BudgetView(Budget(slots=tuple(BudgetEntry(ref=f"sandbox/other/{n}", uid=str(n)) for n in range(10))))
 NO_ACCOUNT = DryRun(refusal={"message": "error looking up service account"})
 OVER_QUOTA = DryRun(refusal={"message": "exceeded quota: q, requested: pods=1, used: pods=1"})
 
@@ -129,7 +129,7 @@ def test_a_waiter_joins_once_asks_nothing_more_and_leaves_after_a_revert():
     original, pod = sandbox()
     assert planned(edited(original), pod, answers={AskBudget: FULL}).budget == (BudgetChange.JOIN,)
     box, pod = settled(edited(original), pod, answers={AskBudget: FULL})
-    waiting = BudgetView(FULL.lists.but(waiters=(Claim(ref="sandbox/ns/box", uid="uid-box"),)))
+    waiting = BudgetView(FULL.lists.but(waiters=(BudgetEntry(ref="sandbox/ns/box", uid="uid-box"),)))
     assert planned(box, pod, answers={AskBudget: waiting, AskDryRun: NO_ACCOUNT}).empty
     assert planned(edited(box, "example/agent:1.0"), pod, answers={AskBudget: waiting}).budget == (BudgetChange.LEAVE,)
     assert planned(box, pod, answers={AskDryRun: NO_ACCOUNT}).result.drift.reason == "refused"

@@ -9,12 +9,12 @@ from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations, format_time, with_annotations
 from podmend.model.observation import AskBudget, AskIdle, AskResize, BudgetView
 from podmend.model.report import Reason
-from podmend.model.stored import RESTART_AT, Budget, Claim, Restart
+from podmend.model.stored import RESTART_AT, Budget, BudgetEntry, Restart
 from podmend.podspec import sizes
 from tests.support import scenarios
 from tests.support.observations import NOW, built, edited, planned, sandbox, settled, stored
 
-FULL = BudgetView(Budget(slots=tuple(Claim(ref=f"sandbox/other/{n}", uid=str(n)) for n in range(10))))
+FULL = BudgetView(Budget(slots=tuple(BudgetEntry(ref=f"sandbox/other/{n}", uid=str(n)) for n in range(10))))
 
 
 def resized(container=(), stamped=True, **requests):

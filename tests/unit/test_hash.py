@@ -22,7 +22,7 @@ CONNECT = KINDS["sparkconnect"]
 
 
 def hash_of(resource):
-    return template_hash(kind_of(resource["apiVersion"], resource["kind"]).template(resource).leaves, "salt")
+    return template_hash(kind_of(resource["apiVersion"], resource["kind"]).desired(resource).leaves, "salt")
 
 
 def holding(spec):

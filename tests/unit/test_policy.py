@@ -3,8 +3,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from podmend.cluster.throttle import Throttle
-from podmend.decide import breaker
 from podmend.decide import policy as policies
+from podmend.decide.gates import breaker
 from podmend.events.backlog import Backlog, Entry
 from podmend.model.errors import Unavailable
 from podmend.model.reference import Ref

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from podmend.decide import policy as policies
-from podmend.decide.restart import Signs, advance, deadline, holds_slot, needs_mending
+from podmend.decide.progress.restart import Signs, advance, deadline, holds_slot, needs_mending
 from podmend.model.stored import Failure, Phase, Restart
 from tests.support.observations import NOW
 

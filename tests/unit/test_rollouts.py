@@ -7,10 +7,10 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from podmend.decide import budget, progress
 from podmend.decide import policy as policies
-from podmend.decide.restart import Signs, advance, holds_slot, needs_mending
-from podmend.model.stored import Budget, Claim, Phase, Restart
+from podmend.decide.progress import budget, tracking
+from podmend.decide.progress.restart import Signs, advance, holds_slot, needs_mending
+from podmend.model.stored import Budget, BudgetEntry, Phase, Restart
 from tests.support.observations import NOW
 
 TOTAL, SHARE = 3, 2
@@ -33,7 +33,7 @@ class Resource:
     restart: Restart = field(default_factory=Restart)
 
     def claim(self, pod):
-        return Claim(ref=f"sandbox/{self.name[0]}/{self.name}", uid=self.name, pod=pod)
+        return BudgetEntry(ref=f"sandbox/{self.name[0]}/{self.name}", uid=self.name, pod=pod)
 
 
 class Rollouts(RuleBasedStateMachine):
@@ -110,7 +110,7 @@ class Rollouts(RuleBasedStateMachine):
         return bool(it.pod) and it.runs != it.spec and not it.suspended
 
     def store(self, it, new):
-        changes = progress.slot_change(it.restart, new)
+        changes = tracking.slot_change(it.restart, new)
         self.budget = budget.changed(self.budget, changes, it.claim(new.pod), it.pod, POLICY)
         if new.phase is Phase.ENDED and it.restart.phase is not Phase.ENDED:
             self.budget = budget.release(self.budget, it.name)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podmend.cli import layout
-from podmend.cli.screen import Screen, needs_attention
-from podmend.decide import steps
+from podmend.cli.output import layout
+from podmend.cli.output.screen import Screen, needs_attention
+from podmend.commands import steps
 from podmend.model.errors import BadInput
 from podmend.model.reference import Ref
 from podmend.model.report import BudgetUse, Drift, Readiness, Report, Result, Slot

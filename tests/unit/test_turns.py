@@ -4,9 +4,9 @@ from functools import reduce
 
 import pytest
 
-from podmend.decide import budget
 from podmend.decide import policy as policies
-from podmend.model.stored import Budget, Claim
+from podmend.decide.progress import budget
+from podmend.model.stored import Budget, BudgetEntry
 
 
 def limits(total="4", share="2"):
@@ -15,7 +15,7 @@ def limits(total="4", share="2"):
 
 def claim(text):
     """`a1` is a resource in the namespace a."""
-    return Claim(ref=f"sandbox/{text[0]}/{text}", uid=text)
+    return BudgetEntry(ref=f"sandbox/{text[0]}/{text}", uid=text)
 
 
 def lists(slots="", waiters=""):

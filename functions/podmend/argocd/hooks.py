@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from podmend.cluster.shutdown import STOPPING
+from podmend.commands import follow
+from podmend.commands.follow import Standing
 from podmend.doctor import rights
 from podmend.manifests.preview import preview
 from podmend.manifests.reading import Manifest
 from podmend.model.report import Reason, Result
-from podmend.reconcile import follow
-from podmend.reconcile.follow import Standing
+from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.run import Outcome, Run
-from podmend.reconcile.scope import Scope
-from podmend.reconcile.sweep import Sweep
 
 _REFUSALS = (Reason.REFUSED, Reason.UNBUILDABLE, Reason.QUOTA, Reason.MALFORMED)
 _OPERATORS_TURN = 10.0

@@ -1,7 +1,7 @@
 """Finds the resources of an Argo CD application, by either tracking method."""
 
 from podmend.model.objects import Obj, annotations, labels, name
-from podmend.reconcile.scope import Scope
+from podmend.reconcile.fleet.scope import Scope
 
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 INSTANCE_LABEL = "app.kubernetes.io/instance"

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from podmend.cli import comment, groups, options, show
+from podmend.cli import options
+from podmend.cli.output import comment, groups, show
 from podmend.kinds.registry import kind_of
 from podmend.manifests.compare import compare
 from podmend.manifests.diff import DISRUPTIVE

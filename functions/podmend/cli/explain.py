@@ -7,17 +7,18 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from podmend.cli import layout, options, show, words
+from podmend.cli import options
 from podmend.cli.options import Format
+from podmend.cli.output import layout, show, words
 from podmend.cli.session import Session, check_found
+from podmend.commands import story
+from podmend.commands.story import Story
 from podmend.kinds.registry import ref_of_pod
 from podmend.model.errors import BadInput
 from podmend.model.objects import format_time
 from podmend.model.reference import POD, Ref, checked_name
 from podmend.model.report import Report
-from podmend.reconcile import story
 from podmend.reconcile.run import Outcome
-from podmend.reconcile.story import Story
 
 _POD = ("po", "pod", "pods")
 

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from podmend.argocd import hooks, tracking
-from podmend.cli import diff, options, show
+from podmend.cli import diff, options
 from podmend.cli.options import Format
+from podmend.cli.output import show
 from podmend.cli.session import Session
 from podmend.model.errors import MissingRight
 from podmend.model.reference import checked_app

@@ -12,8 +12,26 @@ import typer
 from typer._completion_classes import completion_init
 from typer._completion_shared import Shells, get_completion_script
 
-from podmend.cli import demo, diff, explain, hooks, mend, operate, rollout, services, show, status, steer
+from podmend.cli import (
+    approve,
+    cleanup,
+    demo,
+    diff,
+    doctor,
+    explain,
+    hooks,
+    pause,
+    plan,
+    reconcile,
+    relay,
+    release,
+    restart,
+    rollout,
+    serve,
+    status,
+)
 from podmend.cli.options import examples
+from podmend.cli.output import show
 from podmend.cluster import shutdown
 from podmend.model.errors import PodmendError
 from podmend.reconcile.run import LOG
@@ -49,27 +67,27 @@ hook = _group("Argo CD's sync hooks.", "podmend hook presync --app data", "podme
 _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
     status.status: ("status -A", "status -n agents -w", "status -A --state Stuck,TimedOut --exit-code"),
     explain.explain: ("explain sandbox/notebook -n agents", "explain pod/etl-server -n spark"),
-    mend.plan: ("plan -A", "plan sandbox/notebook -n agents -o yaml", "plan -f sandbox.yaml"),
-    mend.reconcile: ("reconcile -n spark", "reconcile sparkconnect/etl -n spark", "reconcile -A --yes"),
+    plan.plan: ("plan -A", "plan sandbox/notebook -n agents -o yaml", "plan -f sandbox.yaml"),
+    reconcile.reconcile: ("reconcile -n spark", "reconcile sparkconnect/etl -n spark", "reconcile -A --yes"),
     rollout.rollout: (
         "rollout -n agents",
         "rollout -A --steps 1,5,25%,100% --min-ready 2m",
         "rollout --app data --yes",
     ),
-    steer.restart: ("restart sandbox/notebook -n agents", "restart sparkapplication/etl -n spark"),
-    steer.approve: ("approve sandbox/notebook -n agents", "approve -n agents -l team=red"),
-    steer.release: ("release sandbox/notebook -n agents", "release -A --yes"),
-    operate.pause: ("pause", "pause namespace/agents"),
-    operate.resume: ("resume", "resume namespace/agents", "resume --release-failed"),
-    operate.doctor: ("doctor -A", "doctor -A --as podmend/podmend"),
-    operate.cleanup: ("cleanup --dry-run", "cleanup"),
+    restart.restart: ("restart sandbox/notebook -n agents", "restart sparkapplication/etl -n spark"),
+    approve.approve: ("approve sandbox/notebook -n agents", "approve -n agents -l team=red"),
+    release.release: ("release sandbox/notebook -n agents", "release -A --yes"),
+    pause.pause: ("pause", "pause namespace/agents"),
+    pause.resume: ("resume", "resume namespace/agents", "resume --release-failed"),
+    doctor.doctor: ("doctor -A", "doctor -A --as podmend/podmend"),
+    cleanup.cleanup: ("cleanup --dry-run", "cleanup"),
     diff.diff: (
         "diff old.yaml new.yaml",
         "diff --git main...HEAD deploy -o markdown",
         "diff v1 v2 --values prod.yaml",
     ),
-    services.serve: ("serve", "serve --target prune_executor_state --port 8081"),
-    services.relay: ("relay --sink http://127.0.0.1:8080",),
+    serve.serve: ("serve", "serve --target prune_executor_state --port 8081"),
+    relay.relay: ("relay --sink http://127.0.0.1:8080",),
     demo.demo: ("demo", "demo --keep"),
     print_version: ("version",),
     completion: ("completion bash >> ~/.bashrc", "completion fish > ~/.config/fish/completions/podmend.fish"),

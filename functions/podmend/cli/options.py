@@ -12,7 +12,7 @@ from podmend.kinds.registry import KINDS
 from podmend.model.errors import BadInput
 from podmend.model.policy import parse_duration
 from podmend.model.reference import checked_name, checked_namespace, is_commit
-from podmend.reconcile.scope import Scope
+from podmend.reconcile.fleet.scope import Scope
 
 
 class Format(StrEnum):

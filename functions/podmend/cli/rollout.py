@@ -8,18 +8,19 @@ from typing import Annotated
 import typer
 
 from podmend.argocd import tracking
-from podmend.cli import options, show, words
+from podmend.cli import options
 from podmend.cli.options import Format
+from podmend.cli.output import show, words
 from podmend.cli.session import Session, check_found, check_namespace
-from podmend.decide import causes
-from podmend.decide.steps import sizes as step_sizes
+from podmend.commands.follow import Standing, standing
+from podmend.commands.rollout import Rolling, StepStatus, has_finished, was_edited
+from podmend.commands.selection import Selection, select
+from podmend.commands.steps import sizes as step_sizes
+from podmend.decide.staleness import causes
 from podmend.model.reference import Ref, checked_app
 from podmend.model.report import Reason
 from podmend.model.text import some
-from podmend.reconcile.follow import Standing, standing
-from podmend.reconcile.rollout import Rolling, StepStatus, has_finished, was_edited
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
-from podmend.reconcile.selection import Selection, select
 
 _NO_NEWS = (None, Reason.VERIFYING)
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import typer
 
-from podmend.cli import options, show, words
+from podmend.cli import options
+from podmend.cli.output import show, words
 from podmend.cluster import budget
 from podmend.cluster.settings import Cluster
 from podmend.decide import policy as policies
@@ -17,9 +18,9 @@ from podmend.model.errors import BadInput, MissingRight
 from podmend.model.reference import NAMESPACE, Ref, checked_namespace
 from podmend.model.report import Action, BudgetUse, Reason, Report, Result, Slot
 from podmend.reconcile import waiters
+from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.run import Outcome, Run
-from podmend.reconcile.scope import Scope
-from podmend.reconcile.sweep import Sweep
 
 UNKNOWN_ACTION = "the action is unknown, since you can't read the installed policy"
 _FROM_COSTLY_GATES = frozenset(

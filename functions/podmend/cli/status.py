@@ -11,15 +11,16 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from podmend.cli import layout, options, show
+from podmend.cli import options
 from podmend.cli.options import Format
-from podmend.cli.screen import TOTALS, Screen, needs_attention, states_of
+from podmend.cli.output import layout, show
+from podmend.cli.output.screen import TOTALS, Screen, needs_attention, states_of
 from podmend.cli.session import Session, check_namespace, sweep, where
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.report import DriftState, ReadinessState, Report, Result
 from podmend.model.text import printable
-from podmend.reconcile.scope import Scope
-from podmend.reconcile.sweep import Sweep
+from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.fleet.sweep import Sweep
 
 _STATES = {state: {state} for state in (*get_args(DriftState), *get_args(ReadinessState))} | TOTALS
 _LINES_IN_A_PIPE = 40

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from podmend.decide import breaker, budget, causes, gates, inputs, progress, remedies
-from podmend.decide import restart as restarts
-from podmend.decide.candidate import Candidate, StalePod
-from podmend.decide.compare import Comparison
+from podmend.decide.gates import breaker, order
+from podmend.decide.gates.candidate import Candidate, StalePod
+from podmend.decide.progress import budget, remedies, tracking
+from podmend.decide.progress import restart as restarts
 from podmend.decide.readiness import Health
+from podmend.decide.staleness import causes, inputs
+from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.restartable import Restartable
 from podmend.model.objects import Obj, annotations, format_time, name, parse_time
@@ -16,7 +18,7 @@ from podmend.model.plan import BudgetChange, Event, FinishRestart, Hold, Patch, 
 from podmend.model.policy import RESTART
 from podmend.model.reference import POD
 from podmend.model.report import Action, Drift, DriftState, Reason
-from podmend.model.stored import DRIFT, RESTART_AT, STALE_SINCE, Claim, Failure, Phase, Remedy, Restart, Rollout
+from podmend.model.stored import DRIFT, RESTART_AT, STALE_SINCE, BudgetEntry, Failure, Phase, Remedy, Restart, Rollout
 from podmend.model.text import joined
 from podmend.podspec import sizes
 
@@ -59,8 +61,8 @@ def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health)
     if kind.pooled(observed.resource):
         return _pooled(kind, observed, pods.live)
     if not pods.live:
-        before = progress.latest(observed, pods)
-        restart = progress.advance(before, observed, health, progress.signs(observed, pods, health, current=False))
+        before = tracking.latest(observed, pods)
+        restart = tracking.advance(before, observed, health, tracking.signs(observed, pods, health, current=False))
         if restart.inputs and not restart.replacement and restart.phase is not Phase.ENDED:
             restart = restart.but(inputs=inputs.read(kind, observed).present)  # The next pod will start with these.
         return with_progress(_without_pod(kind, observed, pods, restart), kind, observed, pods, before, restart)
@@ -70,12 +72,12 @@ def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health)
         # An eviction is likely, and will need them all.
         observed.expect(comparison.replacement, AskBudget(), AskLease())
     resized = observed.policy.resize == "in-place" and comparison.was_edited and comparison.judge().current
-    before = progress.latest(observed, pods, comparison.hash if resized else "")
+    before = tracking.latest(observed, pods, comparison.hash if resized else "")
     why = causes.find(comparison, pods, before)
-    signs = progress.signs(observed, pods, health, current=why.spec.current)
+    signs = tracking.signs(observed, pods, health, current=why.spec.current)
     if restarts.is_resizing(before, why.pod):
         signs = replace(signs, size=sizes.standing(comparison.whole_pod))
-    restart = progress.advance(before, observed, health, signs)
+    restart = tracking.advance(before, observed, health, signs)
     why = replace(why, unresized=restart.fields) if restart.phase is Phase.WAITING else why
     plan = _with_pod(StalePod(observed, pods, why, restart, comparison), health)
     return with_progress(plan, kind, observed, pods, before, restart)
@@ -90,8 +92,8 @@ def with_progress(
         plan = replace(plan, steps=())  # A restart that this allows is the next call's.
     elif any(isinstance(step, StartRestart) for step in plan.steps):
         return replace(plan, restart=old)
-    finish, failed = progress.finish(observed, pods, old, new), new.phase is Phase.FAILED
-    deadline = restarts.deadline(new, progress.policy_for(new, observed), bool(pods.leader and not pods.live))
+    finish, failed = tracking.finish(observed, pods, old, new), new.phase is Phase.FAILED
+    deadline = restarts.deadline(new, tracking.policy_for(new, observed), bool(pods.leader and not pods.live))
     request_is_over = observed.policy.restart and not causes.is_requested(observed, pods)
     used_up = {RESTART: request_is_over, Rollout.key: _mark_is_outdated(observed, plan.drift, new)}
     return replace(
@@ -99,7 +101,7 @@ def with_progress(
         drift=plan.drift.but(failed=True) if plan.drift and failed else plan.drift,
         restart=new,
         steps=(*plan.steps, finish) if finish else plan.steps,
-        budget=(*progress.slot_change(old, new, progress.has_lost_slot(observed, old)), *_queue(observed, plan.waits)),
+        budget=(*tracking.slot_change(old, new, tracking.has_lost_slot(observed, old)), *_queue(observed, plan.waits)),
         to_remove=(*plan.to_remove, *(key for key, over in used_up.items() if over)),
         failure=Event("Stuck", _failure(new)[1], warning=True) if failed and old.failure is None else None,
         actions=(_release(kind, observed),) if released else plan.actions,
@@ -143,14 +145,14 @@ def _pooled(kind: Restartable, observed: Observation, pod: Obj | None) -> DriftP
 
 def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
     observed, why = stale.observed, stale.why
-    hold = gates.hold(stale) if why.causes else None
+    hold = order.hold(stale) if why.causes else None
     if hold is None and why.spec.remembered:
         # Admission may have changed since that comparison, so it isn't enough for an eviction.
         afresh = causes.find(stale.comparison, stale.pods, stale.restart, afresh=True)
         return _with_pod(replace(stale, why=replace(why, spec=afresh.spec)), health)
     # `status` may lack a right that the function has, and then goes by the function's verdict.
     blind = observed.trusted and (why.inputs.unchecked or Reason.MODE in observed.trusted)
-    if not why.causes and blind and (stored := gates.stored_hold(stale)):
+    if not why.causes and blind and (stored := order.stored_hold(stale)):
         return DriftPlan(Drift(state=stored.state, reason=stored.reason), observed.state.drift, stale_pod=why.pod)
     if not why.causes:
         plan = _with_repair(stale.comparison, current(stale.restart, observed, why.revision, why.spec.note))
@@ -207,7 +209,7 @@ def current(restart: Restart, observed: Observation, revision: str | None, note:
         return under_way(restart, "Restarting", "the pod is being resized in place")
     matches = joined("the pod matches the spec", note)
     if restart.phase is Phase.VERIFYING and restart.ready_since:
-        until = format_time(restart.ready_since + progress.policy_for(restart, observed).min_ready)
+        until = format_time(restart.ready_since + tracking.policy_for(restart, observed).min_ready)
         drift = Drift(state="UpToDate", hash=revision, reason=Reason.VERIFYING)
         return DriftPlan(drift, joined(matches, f"it must stay ready until {until}"))
     return DriftPlan(Drift(state="UpToDate", hash=revision), matches)
@@ -253,7 +255,7 @@ def _without_pod(kind: Restartable, observed: Observation, pods: Pods, restart: 
         return plan("Restarting", "the pod is being replaced" if ours else "the pod is terminating")
     if any(name(pod) == kind.pod_name(observed.resource) for pod in observed.pods):
         return plan("Unknown", "a pod has the name, but this resource doesn't own it", Reason.FOREIGN)
-    if fault := kind.template(observed.resource).fault:
+    if fault := kind.desired(observed.resource).fault:
         return plan("Stuck", f"the operator can't build a pod: {fault}", Reason.UNBUILDABLE)
     if restart.phase in (Phase.FAILED, Phase.RELEASED):
         reason, text = _FAILURES[Failure.NO_POD]
@@ -272,7 +274,7 @@ def _queue(observed: Observation, waits: bool) -> tuple[BudgetChange, ...]:
     """Joins or leaves the budget's waiters."""
     if waits:
         lists = observed.budget().lists
-        claim = Claim(ref=str(observed.ref), uid=observed.uid)
+        claim = BudgetEntry(ref=str(observed.ref), uid=observed.uid)
         return (BudgetChange.JOIN,) if budget.join(lists, claim) != lists else ()
     may_be_listed = observed.in_budget or (observed.state.restart == "waiting" and observed.policy.mode != "off")
     view = observed.try_asking(AskBudget()) if may_be_listed else None

@@ -5,13 +5,16 @@ It passes the same gates as far as they apply, holds a slot, and is verified by 
 
 from dataclasses import replace
 
-from podmend.decide import causes, drift, gates, progress, remedies
-from podmend.decide.candidate import Candidate
-from podmend.decide.causes import Staleness
-from podmend.decide.compare import Judgement
+from podmend.decide import drift
 from podmend.decide.drift import DriftPlan
+from podmend.decide.gates import order
+from podmend.decide.gates.candidate import Candidate
+from podmend.decide.progress import remedies, tracking
+from podmend.decide.progress.restart import Signs
 from podmend.decide.readiness import Health
-from podmend.decide.restart import Signs
+from podmend.decide.staleness import causes
+from podmend.decide.staleness.causes import Staleness
+from podmend.decide.staleness.compare import Judgement
 from podmend.kinds.kind import Extras, Kind, Pods
 from podmend.model.objects import uid
 from podmend.model.observation import Observation
@@ -25,11 +28,11 @@ def decide(kind: Kind, observed: Observation, pods: Pods, health: Health, extras
     plan = DriftPlan(extras.drift, extras.drift_message)
     if not (observed.policy.restart or observed.stored(Restart.key) or observed.in_budget or observed.state.restart):
         return plan
-    stopped, before = extras.reason is Reason.REQUEUED, progress.latest(observed, pods)
-    signs = progress.signs(observed, pods, health, current=True)
+    stopped, before = extras.reason is Reason.REQUEUED, tracking.latest(observed, pods)
+    signs = tracking.signs(observed, pods, health, current=True)
     if signs.pod == before.removes:  # Its operator takes the old driver away, and may fail to.
         signs = Signs(observed.now, old_pod_stays=bool(pods.leader), over=signs.over)
-    restart = progress.advance(before, observed, health, replace(signs, over=signs.over and not stopped))
+    restart = tracking.advance(before, observed, health, replace(signs, over=signs.over and not stopped))
     if restart.phase is Phase.REPLACING:
         plan = drift.under_way(restart, "Restarting", "it is being submitted again")
     elif before.phase is Phase.REPLACING and restart.phase is Phase.FAILED:
@@ -39,7 +42,7 @@ def decide(kind: Kind, observed: Observation, pods: Pods, health: Health, extras
         remedy = extras.resubmission
         if isinstance(remedy, Hold):
             plan = drift.held(stale, remedy)
-        elif hold := gates.first_hold(stale, gates.FOR_SUBMISSIONS):
+        elif hold := order.first_hold(stale, order.FOR_SUBMISSIONS):
             plan = drift.held(stale, hold)
         else:
             plan = drift.starting(stale, remedies.start(stale, Remedy.RESUBMIT, remedy, health.broken))

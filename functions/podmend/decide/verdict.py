@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from podmend.decide.drift import DriftPlan
 from podmend.decide.readiness import Health
 from podmend.kinds.kind import Extras, Kind, Memory
-from podmend.model.access import Change
+from podmend.model.access import Patchable
 from podmend.model.objects import Obj, annotations, condition, dig, format_time, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.plan import Event, Patch, PutLease, Record, annotate
@@ -117,7 +117,7 @@ def _condition(observed: Observation, type_: str, holds: bool | None, reason: st
 
 
 def conditions(kind: Kind, observed: Observation, drift: DriftPlan | None, health: Health | None) -> Patch | None:
-    if not any(isinstance(write, Change) and write.conditions for write in kind.writes):
+    if not any(isinstance(write, Patchable) and write.conditions for write in kind.writes):
         return None
     ours = []
     if drift and drift.drift:

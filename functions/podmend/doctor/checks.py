@@ -8,8 +8,9 @@ from functools import cached_property
 
 from podmend.cluster import budget, lease
 from podmend.cluster.api import METADATA_LIST
-from podmend.decide import disruption
+from podmend.commands.release import unready_slots
 from podmend.decide import policy as policies
+from podmend.decide.gates import disruption
 from podmend.doctor import rights, runtime, spelling
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS, kind_of
@@ -31,11 +32,10 @@ from podmend.model.reference import (
     is_name,
 )
 from podmend.model.stored import MANAGER, MESSAGE, Phase, Restart
-from podmend.reconcile.observe import judge, observe
-from podmend.reconcile.release import unready_slots
+from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.resource.observe import judge, observe
+from podmend.reconcile.resource.visit import REFUSED
 from podmend.reconcile.run import Run
-from podmend.reconcile.scope import Scope
-from podmend.reconcile.visit import REFUSED
 
 
 @dataclass

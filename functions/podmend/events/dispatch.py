@@ -4,7 +4,7 @@ import threading
 from dataclasses import replace
 
 from podmend.cluster.settings import Cluster
-from podmend.events.parse import Change, Event, Ping, PodChange
+from podmend.events.parse import Event, Ping, PodEvent, ResourceEvent
 from podmend.kinds.registry import KINDS, ref_of_pod
 from podmend.model.errors import Unavailable
 from podmend.model.observation import Job
@@ -21,7 +21,7 @@ def dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
     if event.subject is None:
         return Outcome()
     fans_out = isinstance(event.subject, Ping) and cluster.sink
-    places = _RESOURCES if fans_out or isinstance(event.subject, Change | PodChange) else _SWEEPS
+    places = _RESOURCES if fans_out or isinstance(event.subject, ResourceEvent | PodEvent) else _SWEEPS
     if not places.acquire(timeout=_PATIENCE):
         raise Unavailable("too many events are under way")
     try:
@@ -33,13 +33,13 @@ def dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
 def _dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
     subject = event.subject
     run = replace(Run.start(cluster, EVENT_SECONDS, event.id), jobs=jobs, counting=False)
-    if isinstance(subject, PodChange):
+    if isinstance(subject, PodEvent):
         in_scope = not run.policy.namespaces or subject.namespace in run.policy.namespaces
         pod = run.api.get(POD, subject.namespace, subject.name) if in_scope else None
-        subject = Change(ref) if pod and (ref := ref_of_pod(pod)) else None
-    if isinstance(subject, Change) and KINDS[subject.ref.kind].jobs & jobs:
+        subject = ResourceEvent(ref) if pod and (ref := ref_of_pod(pod)) else None
+    if isinstance(subject, ResourceEvent) and KINDS[subject.ref.kind].jobs & jobs:
         return waiters.handle(run, subject.ref, deleted=subject.deleted, executor=subject.executor)
-    if subject is None or isinstance(subject, Change):
+    if subject is None or isinstance(subject, ResourceEvent):
         return Outcome()
     from podmend.events import sweeps  # A start for one resource doesn't pay for this.
 

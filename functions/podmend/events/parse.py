@@ -45,7 +45,7 @@ class Commit(Frozen):
 
 
 @dataclass(frozen=True)
-class Change:
+class ResourceEvent:
     ref: Ref
     deleted: bool = False
     executor: int = 0
@@ -53,7 +53,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class PodChange:
+class PodEvent:
     """A reference names no owner, so the pod must be read."""
 
     namespace: str
@@ -65,7 +65,7 @@ class Ping:
     pass
 
 
-Subject = Change | PodChange | Ping | NamespaceSweep | Commit | None
+Subject = ResourceEvent | PodEvent | Ping | NamespaceSweep | Commit | None
 
 
 @dataclass(frozen=True)
@@ -138,12 +138,14 @@ def _change(type_: str, data: Obj) -> Subject:
     named = data.get("metadata", data)
     namespace, name = checked_namespace(dig(named, "namespace")), checked_name(dig(named, "name"))
     if kind:
-        return Change(Ref(kind.name, namespace, name), deleted)
+        return ResourceEvent(Ref(kind.name, namespace, name), deleted)
     if named is data:
-        return None if deleted else PodChange(namespace, name)
+        return None if deleted else PodEvent(namespace, name)
     try:
         if (ref := ref_of_pod(data)) is None:
             return None
-        return Change(ref, executor=KINDS[ref.kind].executor_number(data) if not deleted and is_ready(data) else 0)
+        return ResourceEvent(
+            ref, executor=KINDS[ref.kind].executor_number(data) if not deleted and is_ready(data) else 0
+        )
     except (AttributeError, TypeError, ValueError) as error:
         raise BadInput("the pod's labels, ownerReferences or conditions are malformed") from error

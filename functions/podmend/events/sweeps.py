@@ -12,9 +12,9 @@ from podmend.model.errors import PodmendError, Unavailable
 from podmend.model.observation import Job
 from podmend.model.text import some
 from podmend.reconcile import waiters
+from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.run import Outcome, Run, log
-from podmend.reconcile.scope import Scope
-from podmend.reconcile.sweep import Sweep
 
 
 def sweep(run: Run, subject: Ping | NamespaceSweep | Commit) -> Outcome:

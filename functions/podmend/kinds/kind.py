@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 
-from podmend.model.access import Change, Deletion, Resize, Right
+from podmend.model.access import Deletion, Patchable, Resize, Right
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, labels, terminating
 from podmend.model.observation import Job, Observation
@@ -101,7 +101,7 @@ class Kind(ABC):
     outline: ClassVar[Mapping[str, builtins.type]] = {}
     """For manifests: the fields of the spec whose types must fit before `diff` can read it."""
     jobs: ClassVar[frozenset[Job]] = frozenset({Job.READINESS})
-    writes: ClassVar[tuple[Change | Deletion | Resize, ...]]
+    writes: ClassVar[tuple[Patchable | Deletion | Resize, ...]]
     """All that podmend may write for it, besides Events, Leases and the evictions of a `Restartable`."""
     reads: ClassVar[tuple[Right, ...]] = ()
     """What it reads besides its resources and pods."""

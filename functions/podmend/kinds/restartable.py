@@ -18,7 +18,7 @@ from podmend.podspec.references import Use
 
 
 @dataclass(frozen=True)
-class Template:
+class DesiredPod:
     """What the operator would build from a spec."""
 
     pod: Obj
@@ -66,12 +66,12 @@ class Restartable(Kind):
     jobs = frozenset({Job.DRIFT, Job.READINESS})
     restarts_on_request = True
     newer_fields_reach_the_pod: ClassVar[bool]
-    """Whether an edit of one of `Template.newer` is sure to need a new pod."""
+    """Whether an edit of one of `DesiredPod.newer` is sure to need a new pod."""
     failed_pod_stays: ClassVar[str] = ""
     """Why an edit doesn't replace a Failed pod, unless that is a replacement."""
 
     @abstractmethod
-    def template(self, resource: Obj) -> Template: ...
+    def desired(self, resource: Obj) -> DesiredPod: ...
 
     @abstractmethod
     def visible(self, pod: Obj, resource: Obj) -> Leaves:
@@ -122,7 +122,7 @@ class Restartable(Kind):
         """Whether a newer operator may set this leaf where the template is silent."""
         return False
 
-    def unseen(self, observed: Observation, template: Template, pod: Obj) -> Difference:
+    def unseen(self, observed: Observation, template: DesiredPod, pod: Obj) -> Difference:
         """Judges the leaves that an unstamped pod doesn't show."""
         return Difference()
 
@@ -163,10 +163,10 @@ class Restartable(Kind):
 
     def dropped(self, manifest: Obj) -> list[str]:
         """The fields of its templates that never reach a pod."""
-        return list(self.template(manifest).unknown)
+        return list(self.desired(manifest).unknown)
 
     def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
-        before, after = self.template(old), self.template(new)
+        before, after = self.desired(old), self.desired(new)
         leaves = [each.leaves | self.sizes(each.leaves) for each in (before, after)]
         edited = changed(*leaves)
         ineffective = self.ineffective(edited, new)
@@ -187,11 +187,11 @@ class Restartable(Kind):
         return "restart", fields, f"unless its mode, {mode}, holds it" if mode in ("report", "off") else ""
 
     def unknown(self, manifest: Obj) -> Mapping[str, Any]:
-        template = self.template(manifest)
+        template = self.desired(manifest)
         return {**template.unknown, **template.newer}
 
     def warnings(self, manifest: Obj) -> dict[str, str]:
-        template = self.template(manifest)
+        template = self.desired(manifest)
         found = {path: text for path, text in super().warnings(manifest).items() if path in template.newer}
         found |= {path: f"{path} is dropped and never reaches a pod" for path in self.dropped(manifest)}
         unfilled = template.mistyped and all(PLACEHOLDER.search(str(each)) for each in template.mistyped.values())

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from podmend.manifests import diff, doubts, unread
 from podmend.manifests.config import ConfigUse
-from podmend.manifests.loading import Change, Loaded, load
+from podmend.manifests.loading import FileChanges, Loaded, load
 from podmend.manifests.pairing import Pair, pairs
 from podmend.manifests.report import DiffReport, Unread
 from podmend.manifests.units import Side
@@ -23,7 +23,7 @@ _MOST_REASONS = 3
 
 @dataclass
 class Comparison:
-    change: Change
+    change: FileChanges
     loaded: Loaded
     results: list[Result] = field(default_factory=list)
     reasons: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
@@ -66,7 +66,7 @@ class Comparison:
 
 
 def compare(old: Side, new: Side) -> Comparison:
-    change = Change(old, new)
+    change = FileChanges(old, new)
     loaded = load(change)
     comparison, config = Comparison(change, loaded), ConfigUse(change, loaded)
     for pair in pairs(*loaded.items):
@@ -86,7 +86,7 @@ def compare(old: Side, new: Side) -> Comparison:
     return comparison
 
 
-def _swapped(pair: Pair, change: Change) -> bool:
+def _swapped(pair: Pair, change: FileChanges) -> bool:
     """An overlay or Application that turns to another folder frees one and takes one. That is no rename."""
     sources = [item.source for item in pair.items]
     two_folders = len({each.unit for each in sources if each.settings is None}) == 2

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from podmend.manifests import mentions
 from podmend.manifests.documents import mapping
-from podmend.manifests.loading import Change, Loaded
+from podmend.manifests.loading import FileChanges, Loaded
 from podmend.manifests.pairing import Pair
 from podmend.manifests.tree import MANIFEST_SUFFIXES
 
@@ -18,7 +18,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)")
 
 @dataclass
 class ConfigUse:
-    change: Change
+    change: FileChanges
     loaded: Loaded
 
     @cached_property

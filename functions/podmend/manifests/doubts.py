@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from podmend.manifests import diff, helm, mentions, unread
 from podmend.manifests.config import ConfigUse
-from podmend.manifests.loading import Change, Item, Loaded
+from podmend.manifests.loading import FileChanges, Item, Loaded
 from podmend.manifests.pairing import Pair, pairs
 from podmend.manifests.source import Source
 from podmend.model.errors import BadInput
@@ -16,7 +16,7 @@ _ACTION = re.compile(r"\{\{[^{}]*\}\}")
 Doubts = Iterator[tuple[list[str], str]]
 
 
-def about_charts(change: Change, loaded: Loaded, results: Sequence[Result]) -> Doubts:
+def about_charts(change: FileChanges, loaded: Loaded, results: Sequence[Result]) -> Doubts:
     """A chart that shows no restart may have been rendered without the edited part."""
     disrupted = {each.unit or "." for each in results if each.change in diff.DISRUPTIVE}
     gone = [old for old, new in loaded.touched.values() if old and not new]
@@ -32,12 +32,12 @@ def about_charts(change: Change, loaded: Loaded, results: Sequence[Result]) -> D
             yield from (([path], why) for path, why in new.doubts.items() if change.new.tree.version(path) not in moved)
 
 
-def _actions_differ(path: str, change: Change) -> bool:
+def _actions_differ(path: str, change: FileChanges) -> bool:
     old, new = (_ACTION.findall(side.tree.text(path)) for side in (change.old, change.new))
     return change.old.tree.is_file(path) and old != new
 
 
-def about_bases(change: Change, loaded: Loaded, results: Sequence[Result], config: ConfigUse) -> Doubts:
+def about_bases(change: FileChanges, loaded: Loaded, results: Sequence[Result], config: ConfigUse) -> Doubts:
     """A base may also be deployed as it is. That matters if its overlays hide its edit, or go to another namespace."""
     reported = defaultdict[tuple[str, str], set[str]](set)
     for result in results:
@@ -60,7 +60,7 @@ def about_bases(change: Change, loaded: Loaded, results: Sequence[Result], confi
         yield from ((change.likely(files, kind), reason) for kind, reason in sorted(reasons))
 
 
-def _edited_bases(change: Change, loaded: Loaded) -> Iterator[tuple[Source, list[str], list[Pair]]]:
+def _edited_bases(change: FileChanges, loaded: Loaded) -> Iterator[tuple[Source, list[str], list[Pair]]]:
     """Each with the changed files that are its own, and its edited objects."""
     for key in sorted({*change.old.bases, *change.new.bases}):
         old, new = (side.bases.get(key) or side.sources.get(key) for side in (change.old, change.new))

@@ -22,7 +22,7 @@ class Item:
 
 
 @dataclass
-class Change:
+class FileChanges:
     """Two sides. Each file is compared once, and each source is read once."""
 
     old: Side
@@ -79,7 +79,7 @@ class Loaded:
     """How many sources were left alone, because the change doesn't touch them."""
 
 
-def load(change: Change) -> Loaded:
+def load(change: FileChanges) -> Loaded:
     loaded, sides = Loaded(), (dict(change.old.sources), dict(change.new.sources))
     # A failure puts the source's parts in its place, and they may fail in turn.
     while failures := list(_failures(change, sides)):
@@ -103,7 +103,7 @@ def load(change: Change) -> Loaded:
     return loaded
 
 
-def _wanted(change: Change, key: str, both: Both) -> Both:
+def _wanted(change: FileChanges, key: str, both: Both) -> Both:
     """What to read for each side. If nothing differs, the new side stands for both."""
     if change.touches(*both):
         return both
@@ -111,7 +111,7 @@ def _wanted(change: Change, key: str, both: Both) -> Both:
     return (new, new) if new and (not new.rendered or key == change.new.named) else (None, None)
 
 
-def _failures(change: Change, sides: tuple[dict[str, Source], ...]) -> Iterator[tuple[str, Both, BadInput]]:
+def _failures(change: FileChanges, sides: tuple[dict[str, Source], ...]) -> Iterator[tuple[str, Both, BadInput]]:
     for key in sorted({*sides[OLD], *sides[NEW]}):
         both = sides[OLD].get(key), sides[NEW].get(key)
         old, new = map(change.read, _wanted(change, key, both))
@@ -125,7 +125,7 @@ def _failures(change: Change, sides: tuple[dict[str, Source], ...]) -> Iterator[
             yield key, both, old
 
 
-def _refuse_a_broken_manifest(change: Change, source: Source | None) -> None:
+def _refuse_a_broken_manifest(change: FileChanges, source: Source | None) -> None:
     """One that was broken before can't have been applied, so an edit or a move of it is only unread."""
     old, new = change.old.tree, change.new.tree
     for path in change.changed_files(source):

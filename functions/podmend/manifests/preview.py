@@ -10,7 +10,7 @@ from podmend.model.objects import annotations, generation, uid, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.reference import Ref
 from podmend.model.report import Drift, Reason, Result
-from podmend.reconcile import observe, record
+from podmend.reconcile.resource import observe, write
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
 _NO_RESTART = (Reason.INACTIVE, Reason.POOL, Reason.FAILED, Reason.NOT_RESUBMITTED)
@@ -80,6 +80,6 @@ def _edited(run: Run, observed: Observation, manifest: Manifest, answer: stored.
 
 def _stamped(run: Run, observed: Observation) -> Observation:
     """With the stamp that podmend would write before the edit, which makes the judgement exact."""
-    patches = filter(record.is_stamp, observe.judge(run, observed)[1].records)
+    patches = filter(write.is_stamp, observe.judge(run, observed)[1].records)
     stamps = {each.uid: annotations(each.body) for each in patches}
     return replace(observed, pods=tuple(with_annotations(pod, stamps.get(uid(pod), {})) for pod in observed.pods))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from podmend.manifests import helm, kustomize, reading, revisions
 from podmend.manifests.documents import bounded, documents
-from podmend.manifests.loading import NEW, Change, load
+from podmend.manifests.loading import NEW, FileChanges, load
 from podmend.manifests.source import Options, Source
 from podmend.manifests.tree import Tree, folder_of
 from podmend.manifests.units import Side, discover
@@ -74,7 +74,7 @@ class Request:
         """All that these paths deploy, and why anything was skipped. What they name must be readable."""
         found, skipped = list[reading.Found](), list[str]()
         for side in self.of_paths(paths):
-            loaded = load(Change(Side(Tree(_NOWHERE)), replace(side, strict=True)))
+            loaded = load(FileChanges(Side(Tree(_NOWHERE)), replace(side, strict=True)))
             found += [item.found for item in loaded.items[NEW]]
             skipped += [cause for _, cause in loaded.failed.values()]
         for each in found:

@@ -8,7 +8,7 @@ from typing import Any
 
 from podmend.manifests import helm, kustomize, mentions
 from podmend.manifests.config import ConfigUse
-from podmend.manifests.loading import Change
+from podmend.manifests.loading import FileChanges
 from podmend.manifests.pairing import Pair
 from podmend.manifests.tree import MANIFEST_SUFFIXES, Tree, folders_above, join
 from podmend.manifests.units import APPLICATION, FLUX_KUSTOMIZATION
@@ -41,7 +41,7 @@ _OF_OTHER_TOOLS = re.compile(
 )
 
 
-def of_object(pair: Pair, change: Change, config: ConfigUse) -> str:
+def of_object(pair: Pair, change: FileChanges, config: ConfigUse) -> str:
     """For an object of a kind that podmend doesn't judge."""
     found = pair.last.found
     kind, contents = found.obj["kind"], [_content(each.found.obj) for each in pair.items]
@@ -69,7 +69,7 @@ def _content(obj: Obj) -> Obj:
     return content
 
 
-def _of_application(pair: Pair, change: Change) -> str:
+def _of_application(pair: Pair, change: FileChanges) -> str:
     sides = ((change.old, pair.old), (change.new, pair.new))
     apps = [side.application(item.found.obj) for side, item in sides if item]
     followed = [app for app in apps if app and app.sources]
@@ -86,7 +86,7 @@ def _has_pods(value: Any) -> bool:
     return isinstance(value, list) and any(map(_has_pods, value))
 
 
-def of_file(path: str, change: Change, read: bool) -> str:
+def of_file(path: str, change: FileChanges, read: bool) -> str:
     """For a changed file that no kustomization or chart uses. If it was `read`, its objects are accounted for."""
     trees, name = (change.old.tree, change.new.tree), Path(path).name.lower()
     if name.endswith(_PROSE):

@@ -29,7 +29,7 @@ class Right:
 
 
 @dataclass(frozen=True)
-class Change:
+class Patchable:
     """What podmend may patch in objects of one type. The guard refuses every other change."""
 
     type: ResourceType

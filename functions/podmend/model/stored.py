@@ -107,7 +107,7 @@ class KnownDifference(Stored):
 
 
 class Baseline(Bound):
-    """On a pod: a digest of each input that it started with, besides its spec. See `decide/inputs.py`."""
+    """On a pod: a digest of each input that it started with, besides its spec. See `decide/staleness/inputs.py`."""
 
     key = "podmend.dev/baseline"
     digests: dict[str, str] = {}
@@ -275,7 +275,7 @@ class Remedy(StrEnum):
 
 
 class Restart(Bound):
-    """On a resource, from the start of a restart until its pod has proved itself. See `decide/restart.py`."""
+    """On a resource, from the start of a restart until its pod has proved itself. See `decide/progress/restart.py`."""
 
     key = "podmend.dev/progress"
     phase: Phase = Phase.ENDED
@@ -358,7 +358,7 @@ class History(Stored):
         }
 
 
-class Claim(Frozen):
+class BudgetEntry(Frozen):
     ref: str
     uid: str
     pod: str = ""
@@ -370,13 +370,13 @@ class Claim(Frozen):
 
 
 class Budget(Stored):
-    """On the Lease `podmend-budget`. See `decide/budget.py`."""
+    """On the Lease `podmend-budget`. See `decide/progress/budget.py`."""
 
     key = "podmend.dev/budget"
-    slots: tuple[Claim, ...] = ()
-    waiters: tuple[Claim, ...] = ()
+    slots: tuple[BudgetEntry, ...] = ()
+    waiters: tuple[BudgetEntry, ...] = ()
 
-    def slot(self, uid: str) -> Claim | None:
+    def slot(self, uid: str) -> BudgetEntry | None:
         return next((claim for claim in self.slots if claim.uid == uid), None)
 
     def waits(self, uid: str) -> bool:

@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from podmend.cluster import budget as store
-from podmend.decide import budget
+from podmend.decide.progress import budget
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import BadInput, Conflict, PodmendError
 from podmend.model.observation import BudgetView, Job
 from podmend.model.reference import Ref
-from podmend.model.stored import Claim
-from podmend.reconcile.resource import reconcile
+from podmend.model.stored import BudgetEntry
+from podmend.reconcile.resource.loop import reconcile
+from podmend.reconcile.resource.visit import Visit
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
-from podmend.reconcile.visit import Visit
 
 
-def ref_of(claim: Claim) -> Ref | None:
+def ref_of(claim: BudgetEntry) -> Ref | None:
     """None for a damaged entry."""
     with suppress(BadInput):
         ref = Ref.parse(claim.ref)
@@ -25,8 +25,8 @@ def ref_of(claim: Claim) -> Ref | None:
     return None
 
 
-def next_in_turn(run: Run, view: BudgetView, served: Container[str] = ()) -> Claim | None:
-    def eligible(claim: Claim) -> bool:
+def next_in_turn(run: Run, view: BudgetView, served: Container[str] = ()) -> BudgetEntry | None:
+    def eligible(claim: BudgetEntry) -> bool:
         ref = ref_of(claim) if claim.uid not in served and not view.pauses(claim.namespace) else None
         return bool(ref and run.policy.covers(ref.kind, ref.namespace) and run.serves(ref))
 
@@ -56,7 +56,7 @@ def serve(run: Run, outcome: Outcome) -> Outcome:
     return outcome
 
 
-def _give_turn(run: Run, view: BudgetView, claim: Claim, served: set[str], outcome: Outcome) -> BudgetView | None:
+def _give_turn(run: Run, view: BudgetView, claim: BudgetEntry, served: set[str], outcome: Outcome) -> BudgetView | None:
     """Returns the budget as it is afterwards, if that is known."""
     home, ref = run.cluster.home, Ref.parse(claim.ref)
     try:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from podmend.kinds.kind import Pods
-from podmend.kinds.restartable import Restartable, Template, beyond
+from podmend.kinds.restartable import DesiredPod, Restartable, beyond
 from podmend.kinds.sandbox import claims
-from podmend.model.access import Change, Resize, Right
+from podmend.model.access import Patchable, Resize, Right
 from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, phase, terminating, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold, Patch
@@ -56,7 +56,7 @@ class Sandbox(Restartable):
     single_pod = True
     shape = _SHAPE
     outline = _OUTLINE
-    writes = (Change(SANDBOX, removes=(POD_NAME,)), Change(POD), Resize(SANDBOX.kind))
+    writes = (Patchable(SANDBOX, removes=(POD_NAME,)), Patchable(POD), Resize(SANDBOX.kind))
     reads = tuple(Right(each, ("get", "list"), optional=True) for each in (claims.CLAIM, claims.TEMPLATE))
     relatives = (claims.CLAIM, claims.TEMPLATE, claims.POOL)
     set_by_others = _LIFECYCLE
@@ -96,7 +96,7 @@ class Sandbox(Restartable):
         """A pod from a warm pool keeps the name that it had there."""
         return not name(pod).startswith(name(resource))
 
-    def template(self, resource: Obj) -> Template:
+    def desired(self, resource: Obj) -> DesiredPod:
         reader, written = Reader(keep_unknown=True), dig(resource, "spec", "podTemplate")
         # The operator updates labels and annotations on the live pod, so they are no leaves.
         leaves = flatten(
@@ -110,7 +110,7 @@ class Sandbox(Restartable):
         metadata["labels"][self.pod_label] = _name_hash(name(resource))
         newer = beyond(resource, _FIELDS)
         unknown = {path: value for path, value in reader.unknown.items() if path not in newer}
-        return Template(
+        return DesiredPod(
             {"metadata": metadata, "spec": _with_volume_claims(pod["spec"], resource)},
             leaves,
             reader.fault,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from podmend.kinds.kind import Pods
 from podmend.kinds.spark import apache_operator, facts
-from podmend.model.access import Change
+from podmend.model.access import Patchable
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig
 from podmend.model.observation import Observation
@@ -32,7 +32,7 @@ class ApacheApplication(facts.Spark):
     pod_label = "spark.operator/spark-app-name"
     shape = _SHAPE
     outline = _OUTLINE
-    writes = (Change(type),)
+    writes = (Patchable(type),)
     health_check = False
 
     def required(self, resource: Obj) -> int:

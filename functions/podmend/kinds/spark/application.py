@@ -9,7 +9,7 @@ from typing import Any
 from podmend.kinds.kind import Extras, Memory, Pods
 from podmend.kinds.restartable import beyond
 from podmend.kinds.spark import application_fields, facts, orphans, prune, requeue, status, submission, traps
-from podmend.model.access import Change, Deletion, Right
+from podmend.model.access import Deletion, Patchable, Right
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig, labels, name, uid
 from podmend.model.observation import Job, Observation
@@ -115,8 +115,8 @@ class SparkApplication(facts.Spark):
     outline = _OUTLINE
     jobs = frozenset({Job.PRUNE, Job.READINESS})
     writes = (
-        Change(requeue.WORKLOAD, spec=("active",), when="kueue"),
-        Change(status.APPLICATION, spec=("suspend",), shrinks="executorState"),
+        Patchable(requeue.WORKLOAD, spec=("active",), when="kueue"),
+        Patchable(status.APPLICATION, spec=("suspend",), shrinks="executorState"),
         Deletion({"spark-role": "executor", status.POD_LABEL: ""}),
     )
     reads = (Right(requeue.WORKLOAD, ("list",), when="kueue"), Right(EVENT, ("list",), optional=True))

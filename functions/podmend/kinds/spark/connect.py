@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from podmend.kinds.kind import Pods
-from podmend.kinds.restartable import Difference, Restartable, Template, beyond
+from podmend.kinds.restartable import DesiredPod, Difference, Restartable, beyond
 from podmend.kinds.spark import executor_check, executor_template, facts, flags, service
-from podmend.model.access import Change, Resize, Right
+from podmend.model.access import Patchable, Resize, Right
 from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, dig, labels, name, owned_by, phase, terminating, uid
 from podmend.model.observation import AskObject, Observation
@@ -128,10 +128,10 @@ class SparkConnect(facts.Spark, Restartable):
     shape = _SHAPE
     outline = _OUTLINE
     writes = (
-        Change(type, conditions=True),
-        Change(POD),
+        Patchable(type, conditions=True),
+        Patchable(POD),
         Resize(type.kind),
-        Change(SERVICE, annotates=False, spec=("selector", service.VERSION), owner=type.kind),
+        Patchable(SERVICE, annotates=False, spec=("selector", service.VERSION), owner=type.kind),
     )
     reads = (Right(SERVICE, ("get", "list")), Right(CONFIG_MAP, ("get",)))
     newer_fields_reach_the_pod = True
@@ -151,7 +151,7 @@ class SparkConnect(facts.Spark, Restartable):
         pods = self.led_by(observed, "server", server, uid(server) if server else "", observed.pods)
         return replace(pods, failed=bool(server and not terminating(server) and phase(server) == "Failed"))
 
-    def template(self, resource: Obj) -> Template:
+    def desired(self, resource: Obj) -> DesiredPod:
         reader, image = Reader(keep_unknown=False), dig(resource, "spec", "image")
         written = _with_image(dig(resource, "spec", "server", "template"), image)
         pod = reader.pod(written, "spec.server.template")
@@ -166,10 +166,10 @@ class SparkConnect(facts.Spark, Restartable):
             pod.get("metadata", {}).get("labels", {}).pop(label, None)
         leaves = flatten(pod) | _flag_leaves(given) | executor_template.leaves(executor)
         if reader.fault:
-            return Template(as_written(None), leaves, reader.fault, reader.unknown, newer, reader.mistyped)
+            return DesiredPod(as_written(None), leaves, reader.fault, reader.unknown, newer, reader.mistyped)
         imageless = "server" if not server.get("image") else "" if worker.get("image") or image else "executor"
         fault = imageless and f"neither spec.image nor spec.{imageless}.template names an image"
-        return Template(_as_sent(written, resource, given), leaves, fault, reader.unknown, newer)
+        return DesiredPod(_as_sent(written, resource, given), leaves, fault, reader.unknown, newer)
 
     def dropped(self, resource: Obj) -> list[str]:
         declared = Reader(keep_unknown=False).pod(dig(resource, "spec", "server", "template"))
@@ -256,7 +256,7 @@ class SparkConnect(facts.Spark, Restartable):
     def may_add(self, path: Path) -> bool:
         return path == ("spec", "serviceAccountName")
 
-    def unseen(self, observed: Observation, template: Template, pod: Obj) -> Difference:
+    def unseen(self, observed: Observation, template: DesiredPod, pod: Obj) -> Difference:
         return executor_template.judge(observed, template.leaves, pod)
 
     def obstacle(self, observed: Observation, pod: Obj) -> Hold | None:

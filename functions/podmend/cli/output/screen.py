@@ -1,0 +1,126 @@
+"""Fits the state of a fleet on one screen, the worst first."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from rich.text import Text
+
+from podmend.cli.output import layout, words
+from podmend.model.report import BudgetUse, Reason, Report, Result
+from podmend.model.text import some
+
+_WORST_FIRST = ("Error", "Stuck", "TimedOut", "Unknown", "Waiting", "Held", "Drifted", "Restarting")
+_NAMESPACES = 6
+TOTALS = {
+    "Stale": {"Drifted", "Held", "Unknown"},
+    "Restarting": {"Restarting"},
+    "Stuck": {"Stuck"},
+    "Unready": {"Waiting", "TimedOut"},
+}
+"""The columns that count resources, each with its states."""
+
+
+def states_of(result: Result) -> set[str]:
+    return {part.state for part in (result.drift, result.readiness) if part} | ({"Error"} if result.error else set())
+
+
+def _trouble(result: Result) -> int:
+    """Lower is worse. A resource that needs no attention gets the highest."""
+    states = states_of(result) | ({"Held"} if words.reason(result) == Reason.POLICY else set())
+    return next((rank for rank, state in enumerate(_WORST_FIRST) if state in states), len(_WORST_FIRST))
+
+
+def needs_attention(result: Result) -> bool:
+    return _trouble(result) < len(_WORST_FIRST)
+
+
+@dataclass(frozen=True)
+class Screen:
+    report: Report
+    listed: Sequence[Result]
+    now: datetime
+    width: int
+    height: int | None
+    """None lists everything."""
+    wide: bool = False
+
+    def lines(self) -> list[Text]:
+        head = [line for text in self._headlines() for line in layout.wrapped(text, self.width)]
+        head += [Text(), *self._totals()] if self.report.results else []
+        ordered = sorted(self.listed, key=lambda each: (_trouble(each), words.since(each) or self.now))
+        rest = self._resources(ordered, None if self.height is None else self.height - len(head) - 1)
+        return head + ([Text(), *rest] if ordered else [])
+
+    def _headlines(self) -> list[str]:
+        results, troubled = self.report.results, sum(map(needs_attention, self.report.results))
+        total = words.count(len(results), "resource")
+        verdict = f"{troubled:,} of {total} need{'s' * (troubled == 1)} attention."
+        if not troubled:
+            incomplete = self.report.errors or any(each.skipped for each in results)
+            verdict = f"Nothing needs attention among {total}{', but the check is incomplete' if incomplete else ''}."
+        return [verdict, *self._budget(self.report.budget)]
+
+    def _budget(self, budget: BudgetUse | None) -> list[str]:
+        if budget is None:
+            return ["The budget and the pause weren't checked: you can't read podmend's Leases."]
+
+        def lasting(since: datetime | None) -> str:
+            return f" for {words.age(since, self.now)}" if since else ""
+
+        found = [f"PAUSED in the whole cluster{lasting(each.since)}." for each in budget.pauses if not each.namespace]
+        if paused := [f"{each.namespace}{lasting(each.since)}" for each in budget.pauses if each.namespace]:
+            found.append(f"PAUSED in namespace {some(paused)}.")
+        slots = sorted(budget.slots, key=lambda slot: not slot.failed)
+        holders = some([f"{slot.namespace}/{slot.name}" + " (failed)" * bool(slot.failed) for slot in slots])
+        use = f"{len(slots)} of {budget.limit} slots" if budget.limit is not None else words.count(len(slots), "slot")
+        waiting = f", {budget.waiting:,} waiting" * bool(budget.waiting)
+        return [*found, f"Budget: {use} in use{waiting}." + f" Held by {holders}." * bool(slots)]
+
+    def _totals(self) -> list[Text]:
+        teams: dict[str, list[Result]] = defaultdict(list)
+        for result in self.report.results:
+            teams[result.namespace].append(result)
+        names = sorted(teams, key=lambda name: (min(map(_trouble, teams[name])), name))
+        if self.height is not None and len(names) > (most := max(_NAMESPACES, self.height // 4)):
+            others = f"({len(names) - most + 1} more)"
+            teams[others] = [result for name in names[most - 1 :] for result in teams[name]]
+            names = [*names[: most - 1], others]
+        headers = ("NAMESPACE", "TOTAL", "OK", *map(str.upper, TOTALS), "OLDEST")
+        return layout.lines(headers, [(name, *self._counts(teams[name])) for name in names], self.width)
+
+    def _counts(self, results: Sequence[Result]) -> list[str]:
+        states = Counter(state for result in results for state in states_of(result))
+        counts = [len(results), sum(not needs_attention(each) for each in results)]
+        counts += [sum(states[state] for state in group) for group in TOTALS.values()]
+        oldest = min(filter(None, map(words.since, results)), default=None)
+        return [*map(str, counts), words.age(oldest, self.now) or "-"]
+
+    def _resources(self, ordered: Sequence[Result], room: int | None) -> list[Text]:
+        """A row for each if they fit. Otherwise one for all that are alike, and only as many of those as fit."""
+        if room is None or len(ordered) < room:
+            each = self._table([[result] for result in ordered])
+            if room is None or len(each) <= room:
+                return each
+        alike: dict[object, list[Result]] = defaultdict(list)
+        for result in ordered:
+            alike[result.namespace, *sorted(states_of(result)), words.why(result)].append(result)
+        groups = list(alike.values())[:room]
+        while len(groups) > 1 and len(self._table(groups)) >= room:
+            groups.pop()
+        hidden = len(ordered) - sum(map(len, groups))
+        more = f"{hidden:,} more aren't shown. " * bool(hidden)
+        return [*self._table(groups), Text(f"{more}--all or --state lists every one.", "dim")]
+
+    def _table(self, groups: Sequence[Sequence[Result]]) -> list[Text]:
+        rows = []
+        for first, *others in groups:
+            drift = first.drift
+            state = "Error" if first.error else drift.state if drift else ""
+            details = (words.reason(first), (drift and drift.hash) or "") if self.wide else ("", "")
+            name = words.name(first) + f" +{len(others)}" * bool(others)
+            since = words.age(words.since(first), self.now)
+            rows.append((first.namespace, name, state, words.readiness(first), since, *details, words.why(first)))
+        headers = ("NAMESPACE", "RESOURCE", "DRIFT", "READINESS", "SINCE", "REASON", "REVISION", "WHY")
+        return layout.lines(headers, rows, self.width)

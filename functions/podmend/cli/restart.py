@@ -1,0 +1,49 @@
+"""`restart`: asks for one restart."""
+
+import sys
+from dataclasses import replace
+
+import typer
+
+from podmend.cli import options
+from podmend.cli.options import Format
+from podmend.cli.session import Session, check_found, confirm, finish, where
+from podmend.commands import ask
+from podmend.decide.plan import result_for
+from podmend.model.errors import PodmendError
+from podmend.reconcile.resource import observe
+from podmend.reconcile.run import Outcome
+
+
+def restart(
+    targets: options.Targets = None,
+    yes: options.Yes = False,
+    dry_run: options.DryRun = False,
+    namespace: options.Namespace = None,
+    everywhere: options.Everywhere = False,
+    selector: options.Selector = "",
+    output: options.Output = Format.table,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Ask for one restart of each. It passes report mode and the window. Exits 1 if one can't be restarted."""
+    session, outcome = Session.open(kubeconfig, context, looking=True), Outcome()
+    run, scope = replace(session.run, planning=dry_run), session.scope(targets, namespace, everywhere, selector)
+    found = [observed for ref, _ in scope.resources(run) if (observed := observe.observe(session.run, ref))]
+    check_found(run, scope, (observed.ref for observed in found), outcome)
+    for observed in found:
+        if why := ask.why_no_restart(observed):
+            outcome.results[observed.ref] = result_for(observed.ref, observed.resource).but(
+                message=f"not restarted: {why}"
+            )
+    refused, chosen = bool(outcome.results), [observed for observed in found if observed.ref not in outcome.results]
+    if not yes and run.writes and sys.stdin.isatty():
+        previews = [ask.restart(replace(run, planning=True), observed) for observed in chosen]
+        confirm(previews, f"Restart these {len(chosen)} resources?", yes=False)
+    for observed in chosen:
+        try:
+            outcome.results[observed.ref] = ask.restart(run, observed)
+        except PodmendError as error:
+            outcome.errors.append(error)
+    finish(outcome.report(), output, f"No resources found {where(run, scope)}.")
+    raise typer.Exit(int(refused and (bool(scope.names) or not chosen)))

@@ -1,0 +1,1 @@
+"""What the commands do on a cluster. `cli/` parses their flags and prints their results."""

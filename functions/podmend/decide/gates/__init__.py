@@ -1,0 +1,1 @@
+"""May a stale pod restart now?"""

@@ -1,0 +1,1 @@
+"""How is a restart going, and what does it hold of the budget?"""

@@ -1,0 +1,1 @@
+"""Is a pod stale, and why?"""

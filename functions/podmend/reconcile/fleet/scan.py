@@ -1,0 +1,173 @@
+"""The reading half of a sweep: a few paged lists tell which resources need a closer look."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from podmend.cluster import evidence
+from podmend.decide.plan import decide
+from podmend.decide.staleness import inputs
+from podmend.kinds.kind import Kind
+from podmend.kinds.registry import KINDS
+from podmend.kinds.restartable import Restartable
+from podmend.model.errors import MissingRight, PodmendError
+from podmend.model.objects import Obj, dig, name, owner_reference, terminating, uid
+from podmend.model.observation import (
+    AskBudget,
+    AskData,
+    AskKey,
+    AskList,
+    AskObject,
+    BudgetView,
+    Evidence,
+    Job,
+    Need,
+    Observation,
+    Question,
+)
+from podmend.model.plan import BudgetChange, Plan
+from podmend.model.policy import BUSY
+from podmend.model.reference import POD, Ref, ResourceType
+from podmend.model.stored import ON_PODS, BudgetEntry
+from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.resource import write
+from podmend.reconcile.run import Outcome, Run
+
+_UNSHARED = object()
+_METADATA = ("name", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "labels", "ownerReferences")
+
+
+@dataclass
+class Scan:
+    run: Run
+    budgets: Mapping[str, BudgetView] | None
+    """By the namespace that each is in. None where they weren't read."""
+    unseen: dict[Ref, set[str]]
+    """The UIDs that the budgets list under each name. The scan takes out those that it accounts for."""
+    outcome: Outcome = field(default_factory=Outcome)
+    due: dict[Ref, tuple[Obj, Plan] | None] = field(default_factory=dict)
+    """Those that need a closer look, each with the plan from the lists if that can be written as it is."""
+    known: dict[Ref, tuple[set[str], Evidence]] = field(default_factory=dict)
+    """For a closer look: what was read of a resource's ConfigMaps and Secrets, after the pods with these UIDs."""
+    joining: list[BudgetEntry] = field(default_factory=list)
+    """Those that only need a place among the budget's waiters."""
+    first_namespace: str = ""
+    _lists: dict[tuple[ResourceType, str, str], dict[tuple[str, str], Obj] | MissingRight] = field(default_factory=dict)
+    _answers: dict[tuple[Question[Any], str], object] = field(default_factory=dict)
+
+    def read(self, scope: Scope, progress: Callable[[], None]) -> None:
+        for kind, namespace in scope.lists(self.run):
+            try:
+                self._read(scope, kind, namespace, progress)
+            except PodmendError as error:
+                self.outcome.errors.append(error)
+
+    def _read(self, scope: Scope, kind: Kind, namespace: str, progress: Callable[[], None]) -> None:
+        api = self.run.api
+        if scope.whole and not api.served(kind.type):
+            return
+        # Pods are listed first, so that none can have been built from a later spec than the one it is judged by.
+        pods: dict[tuple[str, str | None], list[Obj]] = defaultdict(list)
+        for page in api.pages(POD, namespace, kind.pod_label) if scope.whole else ():
+            for pod in page:
+                pods[pod["metadata"]["namespace"], name(pod) if kind.single_pod else kind.owner_of(pod)].append(
+                    _slim(pod)
+                )
+        for page in scope.pages(self.run, kind, namespace):
+            now = api.now
+            for resource in page:
+                ref = Ref(kind.name, resource["metadata"]["namespace"], name(resource))
+                self.first_namespace = self.first_namespace or ref.namespace
+                own = pods.pop((ref.namespace, kind.pod_name(resource) if kind.single_pod else ref.name), ())
+                observed = replace(
+                    self.run.observation(ref, resource, now), pods=tuple(own), in_budget=ref in self.unseen
+                )
+                self._sort(observed, self._plan(observed, namespace) if scope.whole else None)
+            progress()
+
+    def _plan(self, observed: Observation, listed_in: str) -> Plan | None:
+        """None if it needs evidence that can't be shared, or is broken. It then gets a fresh look."""
+        if observed.policy.on_config_change != "ignore":
+            self._share_config(observed, listed_in)
+        while True:
+            try:
+                return decide(observed)
+            except Need as need:
+                answers = {each: self._shared_answer(observed, each, listed_in) for each in need.questions}
+                if any(answer is _UNSHARED for answer in answers.values()):
+                    return None
+                observed = replace(observed, evidence={**observed.evidence, **answers})
+            except Exception:
+                return None
+
+    def _share_config(self, observed: Observation, listed_in: str) -> None:
+        kind = KINDS[observed.ref.kind]
+        if isinstance(kind, Restartable) and Job.DRIFT in observed.jobs and not kind.malformed(observed.resource):
+            answers: Evidence = {
+                each: self._shared_answer(observed, each, listed_in) for each in inputs.questions(kind, observed)
+            }
+            self.known[observed.ref] = (set(map(uid, observed.pods)), answers)
+
+    def _shared_answer(self, observed: Observation, question: Question[Any], listed_in: str) -> object:
+        run, namespace = self.run, observed.ref.namespace
+        answer: object = _UNSHARED
+        if isinstance(question, AskBudget) and self.budgets is not None:
+            answer = self.budgets.get(run.cluster.home) or self.budgets.get(namespace) or BudgetView()
+        elif isinstance(question, AskObject) and question.among is not None:
+            found = self._list(question.type, listed_in, question.among)
+            answer = found if isinstance(found, MissingRight) else found.get((namespace, question.name))
+        elif isinstance(question, AskData | AskKey) or (isinstance(question, AskList) and question.shared):
+            if (question, namespace) not in self._answers:
+                self._answers[question, namespace] = evidence.answer(run.api, run.cluster.home, observed, question)
+            answer = self._answers[question, namespace]
+        needed = not (question.optional or run.planning)
+        if needed and isinstance(answer, MissingRight) and answer not in self.outcome.errors:
+            self.outcome.errors.append(answer)
+        # The right to read one object may be there without the right to list them all.
+        return _UNSHARED if isinstance(answer, MissingRight) and isinstance(question, AskObject) else answer
+
+    def _list(self, type_: ResourceType, namespace: str, selector: str) -> dict[tuple[str, str], Obj] | MissingRight:
+        if (key := (type_, namespace, selector)) not in self._lists:
+            try:
+                found = self.run.api.find(type_, namespace, selector)
+                self._lists[key] = {(each["metadata"]["namespace"], name(each)): each for each in found}
+            except MissingRight as error:
+                self._lists[key] = error
+        return self._lists[key]
+
+    def _sort(self, observed: Observation, plan: Plan | None) -> None:
+        ref = observed.ref
+        # The budget may also list this name for an earlier resource, or for this one though it is being deleted.
+        accounted_for = self.unseen.get(ref, set()) <= {observed.uid} and not terminating(observed.resource)
+        if plan is None or plan.steps or (observed.in_budget and not accounted_for):
+            self.due[ref] = None
+        elif not self.run.writes or (not plan.records and plan.budget in ((), (BudgetChange.JOIN,))):
+            self.outcome.results[ref] = plan.result
+            self.outcome.note_deadline(ref, plan, observed.now)
+            if plan.budget and self.run.writes:
+                self.joining.append(BudgetEntry(ref=str(ref), uid=observed.uid))
+            self.unseen.pop(ref, None)
+        elif KINDS[ref.kind].single_pod and not plan.budget and write.is_stamp(plan.records[-1]):
+            identity = owner_reference(observed.resource) | {"metadata": _slim(observed.resource)["metadata"]}
+            identity["metadata"]["namespace"] = ref.namespace
+            self.due[ref] = (identity, plan)
+        else:
+            self.due[ref] = None
+
+
+def _slim(pod: Obj) -> Obj:
+    """What a settled decision reads. The rest of the page can go."""
+    meta, status = pod["metadata"], pod.get("status") or {}
+    kept = {key: meta[key] for key in _METADATA if key in meta}
+    notes = meta.get("annotations") or {}
+    kept["annotations"] = {key: text for key, text in notes.items() if key in ON_PODS or key == BUSY}
+    conditions = [each for each in status.get("conditions", ()) if each["type"] in ("Ready", "PodScheduled")]
+    slim = {"phase": status.get("phase"), "reason": status.get("reason"), "conditions": conditions}
+    for group in ("containerStatuses", "initContainerStatuses"):
+        slim[group] = [
+            each
+            for each in status.get(group, ())
+            if not each.get("ready") or each.get("restartCount") or dig(each, "state", "terminated")
+        ]
+    return {"metadata": kept, "status": slim, "gated": bool(dig(pod, "spec", "schedulingGates"))}

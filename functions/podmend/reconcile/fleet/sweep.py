@@ -1,0 +1,177 @@
+"""A pass over many resources. It covers deadlines, crashes and lost events, and repairs the budget's lists."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+
+from podmend.cluster import budget as store
+from podmend.cluster import metrics
+from podmend.cluster.shared_lease import SharedLease
+from podmend.cluster.shutdown import STOPPING
+from podmend.decide.progress import budget
+from podmend.model.errors import Conflict, PodmendError, Unavailable
+from podmend.model.objects import Obj
+from podmend.model.observation import RESTART_JOBS, BudgetView, Job
+from podmend.model.reference import Ref
+from podmend.model.stored import Budget, BudgetEntry, Cursor
+from podmend.reconcile import waiters
+from podmend.reconcile.fleet import gauges
+from podmend.reconcile.fleet.scan import Scan
+from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.resource.loop import reconcile
+from podmend.reconcile.resource.visit import Visit
+from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run, log
+
+_WORKERS = 4
+
+
+@dataclass
+class Sweep:
+    run: Run
+    scope: Scope = field(default_factory=Scope)
+    seconds: float = math.inf
+    """For the resources that need a closer look."""
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+    def go(self) -> Outcome:
+        run, outcome = self.run.within(math.inf), Outcome()
+        budgets = self._budgets(run, outcome)
+        scan = Scan(run, budgets, self._claims(budgets or {}))
+        scan.read(self.scope, lambda: self.progress(len(scan.outcome.results), 0))
+        outcome.merge([scan.outcome]).budgets = None if budgets is None else list(budgets.values())
+        # The clock starts only now, so that a sweep makes headway however long its listing takes.
+        deadline, read_all = (
+            time.monotonic() + self.seconds,
+            not scan.outcome.errors and (budgets is not None or Job.DRIFT not in run.jobs),
+        )
+        self._join(scan, outcome)
+        for error in outcome.errors:
+            log(run.event, error=str(error))
+
+        # What the budget lists and the scan didn't account for may be gone, so it gets a look too.
+        due = dict.fromkeys(scan.unseen if self.scope.whole and run.writes else ()) | scan.due
+        cursor = self._cursor(scan, outcome) if len(due) > 1 else None
+        after = Cursor.read(cursor[1]).after if cursor else ""
+        refs = sorted(due, key=lambda ref: (str(ref) <= after, str(ref)))
+        reached = self._visit(
+            [Visit(self.run, ref, ref in scan.unseen, listed=due[ref], known=scan.known.get(ref)) for ref in refs],
+            deadline,
+            outcome,
+        )
+        waiters.serve(self.run.within(EVENT_SECONDS), outcome)
+
+        unfinished = reached < len(refs)
+        if cursor:
+            self._keep(*cursor, Cursor(after=str(refs[reached - 1]) if unfinished else ""), outcome)
+        if unfinished:
+            outcome.errors.append(Unavailable(f"time ran out with {len(refs) - reached} resources left to look at"))
+        elif self.scope.whole and read_all and not any(isinstance(error, Unavailable) for error in outcome.errors):
+            metrics.LAST_SWEEP.set_to_current_time()
+        if self.scope.whole and read_all and run.jobs >= RESTART_JOBS and not run.planning:
+            self._publish(run, outcome, scan.due)
+        log(run.event, message="swept", resources=len(outcome.results), looked=reached, left=len(refs) - reached)
+        return outcome
+
+    def _read_budgets(self, run: Run) -> list[BudgetView]:
+        return store.read_all(run.api, run.cluster.home, tuple({each for _, each in self.scope.lists(run)}))
+
+    def _publish(self, run: Run, outcome: Outcome, due: Collection[Ref]) -> None:
+        with run.logging_failure("the gauges keep the last sweep's figures"):
+            budgets = self._read_budgets(run) if due else outcome.budgets or []
+            unreached = due if any(isinstance(error, Unavailable) for error in outcome.errors) else ()
+            gauges.publish(self.scope.namespaces, dict.fromkeys(unreached) | outcome.results, budgets, run)
+
+    def _budgets(self, run: Run, outcome: Outcome) -> dict[str, BudgetView] | None:
+        """Free slots go to the waiters first, in their turn, and not in the order in which the sweep meets them."""
+        if Job.DRIFT not in run.jobs:
+            return None
+        try:
+            views = self._read_budgets(run)
+            if self.scope.whole and run.writes and run.policy.mode != "off":
+                views = [self._without_damage(run, view) for view in views]
+                outcome.freed = {view.namespace: view for view in views if waiters.next_in_turn(run, view)}
+                if outcome.freed:
+                    waiters.serve(self.run.within(self.seconds), outcome)
+                    views = self._read_budgets(run)
+        except PodmendError as error:
+            if run.writes:  # A plan says for each resource what it had to skip.
+                outcome.errors.append(error)
+            return None
+        return {view.namespace: view for view in views}
+
+    def _claims(self, budgets: dict[str, BudgetView]) -> dict[Ref, set[str]]:
+        listed, found = {(kind.name, namespace) for kind, namespace in self.scope.lists(self.run)}, defaultdict(set)
+        for claim in (each for view in budgets.values() for each in (*view.lists.slots, *view.lists.waiters)):
+            if (ref := waiters.ref_of(claim)) and {(ref.kind, ""), (ref.kind, ref.namespace)} & listed:
+                found[ref].add(claim.uid)
+        return dict(found)
+
+    @staticmethod
+    def _without_damage(run: Run, view: BudgetView) -> BudgetView:
+        def change(current: BudgetView) -> Budget:
+            claims = (*current.lists.slots, *current.lists.waiters)
+            return budget.forget(current.lists, *(claim.uid for claim in claims if waiters.ref_of(claim) is None))
+
+        return view if change(view) == view.lists else store.update(run.api, run.cluster.home, view.namespace, change)
+
+    def _join(self, scan: Scan, outcome: Outcome) -> None:
+        """Fills the list of waiters in one write, however many there are."""
+        run, by_budget = scan.run, defaultdict[str, list[BudgetEntry]](list)
+        for claim in scan.joining:
+            by_budget[run.cluster.home if run.cluster.home in (scan.budgets or ()) else claim.namespace].append(claim)
+        for namespace, claims in by_budget.items():
+            try:
+                join = partial(lambda new, current: reduce(budget.join, new, current.lists), claims)
+                outcome.freed[namespace] = store.update(run.api, run.cluster.home, namespace, join)
+            except PodmendError as error:
+                outcome.errors.append(error)
+
+    def _visit(self, queue: list[Visit], deadline: float, outcome: Outcome) -> int:
+        """Returns how many were reached. The first always is, so that every sweep gets further than the last."""
+        settled = len(outcome.results.keys() - {visit.ref for visit in queue})
+
+        def one(index: int) -> Outcome | None:
+            if STOPPING.is_set() or (index and time.monotonic() > deadline):
+                return None
+            return reconcile(replace(queue[index], run=replace(self.run.within(EVENT_SECONDS), counting=True)))
+
+        pool = ThreadPoolExecutor(min(_WORKERS, self.run.cluster.concurrency))
+        reached = len(queue)
+        try:
+            for index, done in enumerate(pool.map(one, range(len(queue)))):
+                if done is None:
+                    reached = min(reached, index)
+                else:
+                    outcome.merge([done])
+                    self.progress(settled + index + 1, settled + len(queue))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        # Other visits may have changed a budget since each of these saw it.
+        outcome.freed = dict.fromkeys(outcome.freed)
+        return reached
+
+    def _cursor(self, scan: Scan, outcome: Outcome) -> tuple[SharedLease, Obj | None] | None:
+        if self.seconds == math.inf or not self.run.writes or not self.scope.whole:
+            return None
+        # Sweeps of single namespaces, and of single jobs, each keep their own place.
+        jobs = () if len(self.run.jobs) == len(Job) else sorted(self.run.jobs)
+        name = "-".join(("podmend-sweep", *jobs, *self.scope.namespaces[:1]))
+        shared = SharedLease(scan.run.api, name, self.run.cluster.home, scan.first_namespace)
+        try:
+            return shared, shared.read()
+        except PodmendError as error:
+            outcome.errors.append(error)
+            return None
+
+    def _keep(self, shared: SharedLease, lease: Obj | None, cursor: Cursor, outcome: Outcome) -> None:
+        try:
+            if cursor != Cursor.read(lease):
+                shared.write(lease, {Cursor.key: cursor.dump()})
+        except Conflict:
+            pass  # Another sweep has kept its own place, which serves as well.
+        except PodmendError as error:
+            outcome.errors.append(error)

@@ -1,0 +1,1 @@
+"""The loop for one resource: observe, decide, write and act."""
