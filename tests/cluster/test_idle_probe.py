@@ -12,8 +12,8 @@ import pytest
 from podmend.cluster import probe
 from podmend.local import samples
 from podmend.local.processes import free_port
-from podmend.model.observation import AskIdle
-from podmend.model.report import Reason
+from podmend.model.idle import AskIdle
+from podmend.model.reasons import Reason
 from tests.support.tools import FIXTURES
 
 RECORDED = {key: text.encode() for key, text in json.loads((FIXTURES / "spark-ui.json").read_text()).items()}

@@ -7,18 +7,10 @@ from podmend.decide import policy as policies
 from podmend.decide.plan import decide
 from podmend.kinds.registry import kind_of
 from podmend.local import application_operator, kubelet, samples, sandbox_operator, spark_driver
+from podmend.model.leases import AskBudget, AskLease, BudgetView, LeaseView
 from podmend.model.objects import annotations, name, with_annotations
-from podmend.model.observation import (
-    AskBudget,
-    AskDryRun,
-    AskLease,
-    AskList,
-    BudgetView,
-    DryRun,
-    LeaseView,
-    Need,
-    Observation,
-)
+from podmend.model.observation import Observation
+from podmend.model.questions import AskDryRun, AskList, DryRun, Need
 from podmend.model.reference import Ref
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)

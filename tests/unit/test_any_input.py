@@ -10,7 +10,7 @@ from podmend.cluster.decode import decode
 from podmend.decide.policy import NAMES
 from podmend.local import connect_operator, samples
 from podmend.model.objects import annotations
-from podmend.model.observation import AskObject, AskPatched
+from podmend.model.questions import AskObject, AskPatched
 from podmend.model.stored import WRITTEN
 from podmend.podspec.schema import TYPES
 from tests.support.observations import application, planned, sandbox, settled, started, stored

@@ -6,9 +6,10 @@ from datetime import timedelta
 import pytest
 
 from podmend.kinds.spark import submission
+from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import annotations, with_annotations
-from podmend.model.observation import AskBudget, AskObject, AskPatched, BudgetView
 from podmend.model.plan import PutLease
+from podmend.model.questions import AskObject, AskPatched
 from podmend.model.stored import Restart, Submission
 from tests.support.observations import NOW, application, planned, settled
 

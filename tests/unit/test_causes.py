@@ -7,9 +7,9 @@ import pytest
 from podmend.local import samples
 from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations, with_annotations
-from podmend.model.observation import AskData, AskKey
 from podmend.model.plan import StartRestart
-from podmend.model.report import Reason
+from podmend.model.questions import AskData, AskKey
+from podmend.model.reasons import Reason
 from podmend.model.stored import Baseline, Phase, Restart
 from tests.support.observations import NOW, built, edited, planned, sandbox, settled, stored
 

@@ -6,7 +6,7 @@ import pytest
 
 from podmend.local import connect_operator, samples
 from podmend.model.objects import with_annotations
-from podmend.model.observation import AskDryRun, DryRun
+from podmend.model.questions import AskDryRun, DryRun
 from tests.support.observations import built, edited, planned, sandbox, settled, started, stored
 
 IMAGE = "spec.podTemplate.spec.containers[agent].image"

@@ -6,9 +6,11 @@ import pytest
 
 from podmend.local import kubelet
 from podmend.model.errors import MissingRight
+from podmend.model.leases import AskBudget, AskLease, BudgetView, LeaseView
 from podmend.model.objects import with_annotations
-from podmend.model.observation import AskBudget, AskDryRun, AskLease, BudgetView, DryRun, Job, LeaseView, Release
+from podmend.model.observation import Job, Release
 from podmend.model.plan import BudgetChange, FinishRestart, StartRestart
+from podmend.model.questions import AskDryRun, DryRun
 from podmend.model.stored import Budget, BudgetEntry, History, Phase, Restart
 from tests.support.observations import NOW, built, edited, planned, sandbox, settled
 

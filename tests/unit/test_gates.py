@@ -6,19 +6,10 @@ import pytest
 
 from podmend.decide.gates import disruption
 from podmend.model.errors import MissingRight
+from podmend.model.leases import AskBudget, AskLease, BudgetView, LeaseView
 from podmend.model.objects import with_annotations
-from podmend.model.observation import (
-    AskBudget,
-    AskDryRun,
-    AskEviction,
-    AskLease,
-    AskList,
-    AskObject,
-    BudgetView,
-    DryRun,
-    LeaseView,
-)
 from podmend.model.plan import BudgetChange, StartRestart
+from podmend.model.questions import AskDryRun, AskEviction, AskList, AskObject, DryRun
 from podmend.model.stored import Attempt, Budget, BudgetEntry, History
 from tests.support.observations import NOW, edited, planned, sandbox, settled
 

@@ -6,9 +6,11 @@ from datetime import timedelta
 import pytest
 
 from podmend.model.errors import MissingRight
+from podmend.model.idle import AskIdle
+from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import annotations, format_time, with_annotations
-from podmend.model.observation import AskBudget, AskIdle, AskResize, BudgetView
-from podmend.model.report import Reason
+from podmend.model.questions import AskResize
+from podmend.model.reasons import Reason
 from podmend.model.stored import RESTART_AT, Budget, BudgetEntry, Restart
 from podmend.podspec import sizes
 from tests.support import scenarios

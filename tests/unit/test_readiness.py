@@ -7,7 +7,7 @@ from podmend.kinds.registry import KINDS
 from podmend.kinds.spark import orphans, requeue
 from podmend.kinds.spark.facts import required_executors
 from podmend.model.objects import name
-from podmend.model.observation import AskObject
+from podmend.model.questions import AskObject
 from podmend.model.reference import POD
 from podmend.model.stored import State
 from tests.support.observations import NOW, application, observe

@@ -1,21 +1,22 @@
 """Argo CD's PreSync and PostSync hooks. They need no Knative."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from podmend.cluster import machine
 from podmend.cluster.shutdown import STOPPING
 from podmend.commands import follow
 from podmend.commands.follow import Standing
 from podmend.doctor import rights
 from podmend.manifests.preview import preview
 from podmend.manifests.reading import Manifest
-from podmend.model.report import Reason, Result
+from podmend.model.reasons import Nature, of_nature
+from podmend.model.report import Result
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.run import Outcome, Run
 
-_REFUSALS = (Reason.REFUSED, Reason.UNBUILDABLE, Reason.QUOTA, Reason.MALFORMED)
+_REFUSALS = of_nature(Nature.REFUSAL)
 _OPERATORS_TURN = 10.0
 """Where podmend can't tell which spec an application runs, how long its operator gets to react to the sync."""
 
@@ -46,12 +47,12 @@ def postsync(
     run: Callable[[], Run], scope: Scope, timeout: float, fail_on_held: bool, tell: Callable[[str], None]
 ) -> HookResult:
     """Reconciles until every resource is up to date and ready, judged from its pods each time."""
-    started, outcome, told = time.monotonic(), Outcome(), set[str]()
+    started, outcome, told = machine.monotonic(), Outcome(), set[str]()
     while True:
         latest = follow.one_pass(run, scope)
         outcome = Outcome({ref: outcome.results[ref] for ref in latest.results.keys() & outcome.results.keys()})
         outcome.merge([latest])
-        elapsed = time.monotonic() - started
+        elapsed = machine.monotonic() - started
         just_synced = elapsed < min(_OPERATORS_TURN, timeout / 2)
         standings = {
             ref: Standing.PENDING if result.skipped and just_synced else follow.standing(result)
@@ -69,7 +70,7 @@ def postsync(
             and not (outcome.forbidden or STOPPING.is_set())
             and Standing.FAILED not in standings.values()
         ):
-            time.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
+            machine.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
             continue
         failures = [
             _failure(outcome.results[ref]) for ref, each in standings.items() if each in (*failing, Standing.PENDING)

@@ -17,8 +17,8 @@ from podmend.commands.rollout import Rolling, StepStatus, has_finished, was_edit
 from podmend.commands.selection import Selection, select
 from podmend.commands.steps import sizes as step_sizes
 from podmend.decide.staleness import causes
+from podmend.model.reasons import Reason
 from podmend.model.reference import Ref, checked_app
-from podmend.model.report import Reason
 from podmend.model.text import some
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 

@@ -15,20 +15,15 @@ from podmend.cluster.settings import Cluster
 from podmend.decide import policy as policies
 from podmend.doctor import spelling
 from podmend.model.errors import BadInput, MissingRight
+from podmend.model.reasons import Nature, Reason, of_nature
 from podmend.model.reference import NAMESPACE, Ref, checked_namespace
-from podmend.model.report import Action, BudgetUse, Reason, Report, Result, Slot
+from podmend.model.report import Action, BudgetUse, Report, Result, Slot
 from podmend.reconcile import waiters
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.run import Outcome, Run
 
 UNKNOWN_ACTION = "the action is unknown, since you can't read the installed policy"
-_FROM_COSTLY_GATES = frozenset(
-    (
-        *(Reason.BREAKER, Reason.CLAIM, Reason.DISRUPTION_BUDGET, Reason.FLAPPING, Reason.NOT_IDLE),
-        *(Reason.QUOTA, Reason.REFUSED, Reason.RIGHTS, Reason.UNBUILDABLE, Reason.UNREACHABLE),
-    )
-)
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,7 @@ class Session:
 
     def glancing(self) -> Run:
         """For `status` and `explain`, with the policy as it is now."""
-        trusted = frozenset(Reason) if self.skipped else _FROM_COSTLY_GATES
+        trusted = frozenset(Reason) if self.skipped else of_nature(Nature.CHECK, Nature.REFUSAL)
         return replace(self.run, planning=True, trusted=trusted, settings=self.cluster.readable_settings()[0])
 
     def honest(self, result: Result) -> Result:

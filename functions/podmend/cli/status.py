@@ -17,7 +17,8 @@ from podmend.cli.output import layout, show
 from podmend.cli.output.screen import TOTALS, Screen, needs_attention, states_of
 from podmend.cli.session import Session, check_namespace, sweep, where
 from podmend.model.errors import BadInput, PodmendError
-from podmend.model.report import DriftState, ReadinessState, Report, Result
+from podmend.model.reasons import DriftState
+from podmend.model.report import ReadinessState, Report, Result
 from podmend.model.text import printable
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from urllib.parse import quote, urlencode
 
 import urllib3
 
-from podmend.cluster import metrics
+from podmend.cluster import machine, metrics
 from podmend.cluster.answers import failure
 from podmend.cluster.connect import Connection
 from podmend.cluster.decode import decode
@@ -88,7 +87,7 @@ class Api:
     def within(self, seconds: float) -> Self:
         """The same client, which starts no call later than `seconds` from now."""
         bounded = copy.copy(self)
-        bounded.deadline = time.monotonic() + seconds
+        bounded.deadline = machine.monotonic() + seconds
         return bounded
 
     def finishing(self) -> Self:
@@ -227,7 +226,7 @@ class Api:
         sent = {"Accept": _JSON, "Content-Type": _JSON, **headers}
         # A read may follow a 429 once the server's pause is over. A write needs a fresh decision.
         for _ in range(3 if method == "GET" else 1):
-            with self._throttle.turn(min(self.deadline, time.monotonic() + self._timeout)):
+            with self._throttle.turn(min(self.deadline, machine.monotonic() + self._timeout)):
                 if STOPPING.is_set() and not self._finishing:
                     raise NotSent("podmend is shutting down")
                 answer = self._exchange(method, path, body, sent, stream_for, at_most)

@@ -1,9 +1,9 @@
 """Makes the writes of a plan. Each is conditional, and raises Conflict if its condition fails."""
 
-import secrets
 from collections.abc import Iterable
 from contextlib import suppress
 
+from podmend.cluster import machine
 from podmend.cluster.api import Api, Call
 from podmend.model.errors import Conflict
 from podmend.model.objects import Obj, format_time, name, owner_reference, uid
@@ -41,7 +41,7 @@ def evict(api: Api, namespace: str, pod: str, uid: str, *, dry_run: bool = False
 def announce(api: Api, resource: Obj, events: Iterable[Event], commit: str = "") -> None:
     namespace, now = resource["metadata"]["namespace"], format_time(api.now)
     for event in events:
-        suffix = digest(event.message, uid(resource)) if event.once else secrets.token_hex(8)
+        suffix = digest(event.message, uid(resource)) if event.once else machine.token_hex(8)
         body = {
             "metadata": {"name": f"{name(resource)[:200].rstrip('.-')}.{suffix}"},
             "involvedObject": owner_reference(resource) | {"namespace": namespace},

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from podmend.cluster.api import Api
 from podmend.cluster.shared_lease import SharedLease
 from podmend.model.errors import Conflict, Gone, Unavailable
+from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj, annotations, format_time, parse_time
-from podmend.model.observation import BudgetView
 from podmend.model.reference import LEASE
 from podmend.model.report import Pause
 from podmend.model.stored import PAUSED, PAUSED_IN, Budget

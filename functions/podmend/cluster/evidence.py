@@ -1,35 +1,33 @@
 """Reads a resource's pods, and finds the answers to a decision's questions."""
 
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from podmend.cluster import budget, lease
+from podmend.cluster import budget, lease, machine
 from podmend.cluster.api import Api, Call
 from podmend.cluster.apply import evict
 from podmend.cluster.shared_lease import SharedLease
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict, MissingRight, NotInstalled, Refused
+from podmend.model.idle import AskIdle
+from podmend.model.leases import AskBudget, AskLease
 from podmend.model.objects import Obj, annotations, owner_reference
-from podmend.model.observation import (
-    AskBudget,
+from podmend.model.observation import Observation
+from podmend.model.plan import Patch
+from podmend.model.questions import (
     AskData,
     AskDryRun,
     AskEviction,
-    AskIdle,
     AskKey,
-    AskLease,
     AskList,
     AskObject,
     AskPatched,
     AskResize,
     DryRun,
-    Observation,
     Question,
 )
-from podmend.model.plan import Patch
 from podmend.model.reference import POD, POD_TEMPLATE, SERVICE_ACCOUNT
 from podmend.model.stored import DIGEST_KEY
 from podmend.podspec.leaves import digest
@@ -112,13 +110,13 @@ def _key(shared: SharedLease, *, make: bool) -> str:
     found = shared.read()
     if make and not (found and annotations(found).get(DIGEST_KEY)):
         with suppress(Conflict):  # Another call has just made it.
-            shared.write(found, {DIGEST_KEY: secrets.token_hex(32)})
+            shared.write(found, {DIGEST_KEY: machine.token_hex(32)})
         found = shared.read()
     return annotations(found).get(DIGEST_KEY, "") if found else ""
 
 
 def _dry_run(api: Api, observed: Observation, pod: Obj) -> DryRun:
-    name = f"{observed.ref.name[:40].rstrip('.-')}-dry-run-{secrets.token_hex(3)}"
+    name = f"{observed.ref.name[:40].rstrip('.-')}-dry-run-{machine.token_hex(3)}"
     owners = [owner_reference(observed.resource) | {"controller": True}] if observed.uid else []
     try:
         if observed.policy.replacement_check == "template":

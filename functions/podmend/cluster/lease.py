@@ -1,13 +1,14 @@
 """The Lease of one resource. It prevents duplicate work; preconditions keep a holder that overstays harmless."""
 
-import secrets
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from podmend.cluster import machine
 from podmend.cluster.api import Api
 from podmend.model.errors import Conflict, PodmendError, Unreachable
+from podmend.model.leases import LeaseView
 from podmend.model.objects import Obj, dig, owner_reference, parse_time, uid, with_annotations
-from podmend.model.observation import ALL_JOBS, Job, LeaseView
+from podmend.model.observation import ALL_JOBS, Job
 from podmend.model.plan import StartRestart
 from podmend.model.reference import LEASE
 from podmend.model.stored import MANAGED, History, Restart
@@ -59,7 +60,7 @@ def _held_by(holder: str, now: datetime) -> Obj:
 
 def take(api: Api, resource: Obj, view: LeaseView, jobs: frozenset[Job], start: StartRestart | None = None) -> Obj:
     """Raises Conflict if anyone has written the Lease since `view` was read. It also records a coming restart."""
-    namespace, token = resource["metadata"]["namespace"], f"{'+'.join(sorted(jobs)) or _NO_JOB}/{secrets.token_hex(8)}"
+    namespace, token = resource["metadata"]["namespace"], f"{'+'.join(sorted(jobs)) or _NO_JOB}/{machine.token_hex(8)}"
     body = view.lease or {"metadata": {"name": _name(uid(resource)), "labels": MANAGED}}
     if start:
         body = with_annotations(body, {Restart.key: start.restart.dump()})

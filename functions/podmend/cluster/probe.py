@@ -12,7 +12,7 @@ from http.client import HTTPConnection, HTTPException
 from ipaddress import ip_address
 from urllib.parse import quote
 
-from podmend.model.observation import AskIdle
+from podmend.model.idle import AskIdle
 
 _SECONDS = 2
 _MOST_BYTES = 64 * 1024

@@ -1,12 +1,12 @@
 """A process's connection and settings: variables, read once, and the ConfigMap and Namespaces, cached for 30 s."""
 
-import time
 from collections.abc import Callable, Mapping
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from urllib3.util import parse_url
 
+from podmend.cluster import machine
 from podmend.cluster.api import Api
 from podmend.cluster.connect import connect
 from podmend.cluster.throttle import Throttle
@@ -71,6 +71,8 @@ class Cluster:
         self.sweep_seconds, self.concurrency = given.sweep_timeout, given.concurrency
         connection = connect(environ, kubeconfig, context, given.concurrency)
         self.api = Api(connection, Throttle(given.qps, given.concurrency), given.api_timeout)
+        self.beside = machine.Pool(16)
+        """For reads that go side by side."""
         self.warn: Callable[[str], None] = lambda text: None
         self.keys: frozenset[str] | None = None
         """Those of the ConfigMap at its last read. None if there is none."""
@@ -80,11 +82,11 @@ class Cluster:
     def settings(self, api: Api) -> Settings:
         """A ConfigMap that can't be read is an error, since it may say `report`."""
         read_at, stored = self._cached
-        if time.monotonic() - read_at > _CACHE_SECONDS:
+        if machine.monotonic() - read_at > _CACHE_SECONDS:
             config_map = api.get(CONFIG_MAP, self.home, "podmend")
             data = dig(config_map, "data") or {}
             stored, self.keys = policies.from_config_map(data), frozenset(data) if config_map else None
-            self._cached, self._namespaces = (time.monotonic(), stored), {}
+            self._cached, self._namespaces = (machine.monotonic(), stored), {}
         return stored + self.variables
 
     def namespace_settings(self, api: Api, namespace: str) -> Settings | MissingRight:

@@ -1,10 +1,10 @@
 """Bounds what one process asks of the API server."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from podmend.cluster import machine
 from podmend.model.errors import NotSent
 
 
@@ -21,7 +21,7 @@ class Throttle:
     def back_off(self, seconds: float) -> None:
         """The server answered 429: every thread keeps quiet for as long as it asked."""
         with self._lock:
-            self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
+            self._quiet_until = max(self._quiet_until, machine.monotonic() + seconds)
 
     def reserve(self, now: float, deadline: float) -> float:
         """The time at which one request may go."""
@@ -35,10 +35,10 @@ class Throttle:
 
     @contextmanager
     def turn(self, deadline: float) -> Iterator[None]:
-        now = time.monotonic()
+        now = machine.monotonic()
         if (wait := self.reserve(now, deadline) - now) > 0:
-            time.sleep(wait)
-        if not self._slots.acquire(timeout=max(deadline - time.monotonic(), 0)):
+            machine.sleep(wait)
+        if not self._slots.acquire(timeout=max(deadline - machine.monotonic(), 0)):
             raise NotSent("too many requests to the API server are under way")
         try:
             yield

@@ -10,8 +10,9 @@ from podmend.model.objects import uid, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.plan import annotate
 from podmend.model.policy import APPROVE, RESTART
+from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
-from podmend.model.report import Action, Reason, Result
+from podmend.model.report import Action, Result
 from podmend.model.text import joined, some
 from podmend.reconcile.resource.observe import judge
 from podmend.reconcile.run import Run

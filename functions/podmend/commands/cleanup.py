@@ -1,11 +1,10 @@
 """Before uninstalling: resumes what podmend suspended, and removes all that it wrote."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from podmend.cluster import apply, lease
+from podmend.cluster import apply, lease, machine
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
@@ -33,7 +32,7 @@ class Cleanup:
 
     def go(self) -> None:
         api, scopes = self.run.api, self.namespaces or self.run.policy.namespaces or ("",)
-        self._deadline = time.monotonic() + _PATIENCE
+        self._deadline = machine.monotonic() + _PATIENCE
         kinds = [KINDS[kind] for kind in self.run.policy.kinds]
         marked = [
             (kind, each.type)
@@ -87,9 +86,9 @@ class Cleanup:
                     apply.write(self.run.api, namespace, patch, versions)
                 break
             except Conflict as error:
-                if time.monotonic() > self._deadline:
+                if machine.monotonic() > self._deadline:
                     return self._tell(type_, listed, verbs, Unavailable(f"{error}; run cleanup again"))
-                time.sleep(0.2)
+                machine.sleep(0.2)
                 if not (current := self.run.api.get(type_, namespace, name(listed)) or {}):
                     return None
         return self._tell(type_, listed, verbs)

@@ -7,7 +7,8 @@ from enum import Enum, auto
 from podmend.cluster import budget
 from podmend.model.errors import PodmendError
 from podmend.model.observation import RESTART_JOBS
-from podmend.model.report import Reason, Result
+from podmend.model.reasons import Nature, Reason, of_nature
+from podmend.model.report import Result
 from podmend.reconcile import waiters
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
@@ -15,7 +16,7 @@ from podmend.reconcile.resource.loop import reconcile
 from podmend.reconcile.resource.visit import Visit
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
-_ENDS_BY_ITSELF = (Reason.BUDGET, Reason.NOT_RESUBMITTED, Reason.VERIFYING, Reason.NOTICE)
+_ENDS_BY_ITSELF = of_nature(Nature.WAIT)
 
 
 class Standing(Enum):

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from podmend.cluster import budget as store
 from podmend.decide.progress import budget
-from podmend.model.observation import RESTART_JOBS, BudgetView, Release
+from podmend.model.leases import BudgetView
+from podmend.model.observation import RESTART_JOBS, Release
 from podmend.model.reference import Ref
 from podmend.model.report import Result
 from podmend.reconcile import waiters

@@ -6,11 +6,11 @@ first stopped if they are still the same, and starts with a new canary if they a
 moved on to another revision removes its mark.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from podmend.cluster import machine
 from podmend.cluster.shutdown import STOPPING
 from podmend.commands import follow
 from podmend.commands.follow import Standing, standing
@@ -19,8 +19,9 @@ from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict
 from podmend.model.objects import uid
 from podmend.model.plan import annotate
+from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
-from podmend.model.report import Reason, Result
+from podmend.model.report import Result
 from podmend.model.stored import Rollout
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
@@ -49,7 +50,7 @@ class Rolling:
 
     def go(self, sizes: list[int], timeout: float) -> Iterator[StepStatus]:
         """Yields after each pass. It ends at a failure, at the timeout, or once the last step is verified."""
-        chosen, started = self.selection, time.monotonic()
+        chosen, started = self.selection, machine.monotonic()
         queue, before = list(chosen.revisions), chosen.outcome.results
         self._may_finish = {ref for ref in chosen.marked if has_finished(before[ref])}
         for step, size in enumerate((0, *sizes)):
@@ -59,7 +60,7 @@ class Rolling:
                 if not progress.failed and (useless := self._proving_nothing(progress.outcome, through)):
                     queue = [ref for ref in queue if ref not in useless]  # The next ones take their place.
                     continue
-                elapsed, results = time.monotonic() - started, progress.outcome.results
+                elapsed, results = machine.monotonic() - started, progress.outcome.results
                 gives_up = progress.failed or (progress.waiting and elapsed >= timeout)
                 if gives_up:  # No pod may restart later for a rollout that has ended.
                     self._mark({ref: None for ref in through if ref in results and _is_pending(results[ref])})
@@ -68,7 +69,7 @@ class Rolling:
                     break
                 if gives_up or progress.outcome.forbidden or STOPPING.is_set():
                     return
-                time.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
+                machine.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
         if not sizes or sizes[-1] == len(chosen.revisions):
             self._mark(dict.fromkeys(chosen.marked))
 

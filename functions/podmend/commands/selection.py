@@ -13,8 +13,9 @@ from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
 from podmend.model.objects import Obj, uid
 from podmend.model.policy import Policy
+from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
-from podmend.model.report import Drift, Reason, Result
+from podmend.model.report import Drift, Result
 from podmend.model.stored import Cause, Phase, Restart, Rollout
 from podmend.podspec.leaves import digest
 from podmend.reconcile.fleet.scope import Scope

@@ -10,44 +10,13 @@ from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations
 from podmend.model.observation import Observation
 from podmend.model.policy import Policy
+from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
-from podmend.model.report import Reason, Reported, Result
+from podmend.model.report import Reported, Result
 from podmend.model.stored import Cause, History, Phase, Remedy, Restart
 from podmend.reconcile.resource.observe import judge, observe
 from podmend.reconcile.run import Run
 
-_NEXT = {
-    Reason.BACKOFF: "Wait, or mend what makes the pod fail.",
-    Reason.BREAKER: "Look at the operator and at admission, then run podmend release {it}.",
-    Reason.BUDGET: "It goes on when a slot is free. podmend status shows who holds them.",
-    Reason.BUSY: "It goes on once podmend.dev/busy is removed or has run out, or at max-stale.",
-    Reason.CLAIM: "Raise or remove the claim's ttlSecondsAfterFinished.",
-    Reason.DISRUPTION_BUDGET: "It goes on once the PodDisruptionBudget allows an eviction.",
-    Reason.EVIDENCE: "If it is stale indeed, run podmend approve {it}.",
-    Reason.FAILED: "Correct or revert the change, or give up on it with podmend release {it}.",
-    Reason.FLAPPING: "Wait.",
-    Reason.FOREIGN: "Remove the pod that has its name.",
-    Reason.INACTIVE: "Nothing is restarted while it doesn't run. podmend restart {it} replaces a failed pod.",
-    Reason.MALFORMED: "Correct the field.",
-    Reason.MAX_RESTARTS: "Raise that limit.",
-    Reason.MISSING_CONFIG: "Create what is missing.",
-    Reason.MODE: "Run podmend rollout to go in steps, or podmend approve {it}.",
-    Reason.NO_REPLACEMENT: "Look at the operator's log.",
-    Reason.NOT_IDLE: "It goes on once the pod is idle, or at max-stale.",
-    Reason.NOTICE: "It goes on at that time. A revert withdraws the notice.",
-    Reason.NOT_RESUBMITTED: "If the operator has lost the edit, run podmend restart {it}.",
-    Reason.PAUSED: "Run podmend resume namespace/{namespace}, or podmend resume if the whole cluster is paused.",
-    Reason.POLICY: "Correct that setting.",
-    Reason.POOL: "Nothing: the pool replaces its members.",
-    Reason.QUOTA: "Raise the quota, or ask for less.",
-    Reason.REFUSED: "Correct the spec, or what refuses it.",
-    Reason.RIGHTS: "podmend doctor --as names the rule to add.",
-    Reason.TERMINATING: "Look at the pod's node and finalizers.",
-    Reason.UNBUILDABLE: "Correct the spec.",
-    Reason.UNREACHABLE: "Let podmend reach the pod's port, or wait for max-stale.",
-    Reason.VERIFYING: "Wait. Its slot is freed after min-ready.",
-    Reason.WINDOW: "It goes on when the window opens. podmend approve {it} restarts it now.",
-}
 DEFAULT = "the default"
 _UNSET = {"window": "always", "max-stale": "never", "prune": "as mode", "orphans": "as mode"}
 _DURATIONS = ((3600, "h"), (60, "m"), (1, "s"))
@@ -87,15 +56,20 @@ def tell(run: Run, ref: Ref, default: str) -> Story | None:
         past = _restarts(lease.read(run.api, observed.resource).history, Restart.of(observed.resource))
     except MissingRight as error:
         past, result = None, result.but(skipped=(*(result.skipped or ()), f"its past restarts: {error}"))
-    advice = _NEXT[result.drift.reason] if result.drift and result.drift.reason in _NEXT else None
+    advice = _ending(result.drift.reason, ref) if result.drift and result.drift.reason else None
     if result.drift and result.drift.reason is Reason.MODE and observed.policy.mode == "off":
         advice = "Set its mode to report or enforce."
     return Story(
         result=result,
-        next=advice and advice.format(it=f"{ref.kind}/{ref.name} -n {ref.namespace}", namespace=ref.namespace),
+        next=advice,
         restarts=past,
         settings=_settings(run, observed, default),
     )
+
+
+def _ending(reason: Reason, ref: Ref) -> str:
+    text = reason.row.ending.replace("`", "").replace("NAMESPACE", ref.namespace)
+    return text.replace("RESOURCE", f"{ref.kind}/{ref.name} -n {ref.namespace}")
 
 
 def _outcome(restart: Restart, latest: bool) -> str:

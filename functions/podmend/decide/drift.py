@@ -12,12 +12,14 @@ from podmend.decide.staleness import causes, inputs
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.restartable import Restartable
+from podmend.model.leases import AskBudget, AskLease, BudgetView
 from podmend.model.objects import Obj, annotations, format_time, name, parse_time
-from podmend.model.observation import AskBudget, AskLease, BudgetView, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import BudgetChange, Event, FinishRestart, Hold, Patch, StartRestart, Step, annotate
 from podmend.model.policy import RESTART
+from podmend.model.reasons import DriftState, Reason
 from podmend.model.reference import POD
-from podmend.model.report import Action, Drift, DriftState, Reason
+from podmend.model.report import Action, Drift
 from podmend.model.stored import DRIFT, RESTART_AT, STALE_SINCE, BudgetEntry, Failure, Phase, Remedy, Restart, Rollout
 from podmend.model.text import joined
 from podmend.podspec import sizes

@@ -10,7 +10,8 @@ from podmend.kinds.kind import Kind, Pods
 from podmend.model.objects import Obj, condition, container_statuses, dig, exit_of, is_ready, phase, terminating
 from podmend.model.observation import Observation
 from podmend.model.plan import Event
-from podmend.model.report import Readiness, ReadinessState, Reason
+from podmend.model.reasons import Reason
+from podmend.model.report import Readiness, ReadinessState
 from podmend.model.stored import READINESS, Restart, Trouble
 
 

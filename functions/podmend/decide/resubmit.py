@@ -20,7 +20,7 @@ from podmend.model.objects import uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold
 from podmend.model.policy import RESTART
-from podmend.model.report import Reason
+from podmend.model.reasons import Reason
 from podmend.model.stored import Phase, Remedy, Restart
 
 

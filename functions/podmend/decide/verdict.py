@@ -9,7 +9,7 @@ from podmend.model.access import Patchable
 from podmend.model.objects import Obj, annotations, condition, dig, format_time, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.plan import Event, Patch, PutLease, Record, annotate
-from podmend.model.report import Reason
+from podmend.model.reasons import Reason
 from podmend.model.stored import (
     DRIFT,
     MESSAGE,

@@ -18,8 +18,8 @@ from podmend.kinds.restartable import Restartable
 from podmend.model.access import Right
 from podmend.model.errors import MissingRight
 from podmend.model.finding import Finding
+from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj, annotations, dig, name, owners
-from podmend.model.observation import BudgetView
 from podmend.model.reference import (
     CONFIG_MAP,
     DISRUPTION_BUDGET,

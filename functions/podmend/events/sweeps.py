@@ -1,10 +1,9 @@
 """The events that are about many resources: sweeps and commits."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from podmend.argocd.tracking import scope_of
-from podmend.cluster import budget, metrics
+from podmend.cluster import budget, machine, metrics
 from podmend.cluster.api import METADATA_LIST
 from podmend.events import sink
 from podmend.events.parse import SWEEP_NAMESPACE, Commit, NamespaceSweep, Ping
@@ -51,7 +50,7 @@ def _fan_out(run: Run) -> Outcome:
         data = {"namespace": namespace}
         return any(200 <= sink.send(run.cluster.sink, SWEEP_NAMESPACE, data, timeout=60)[0] < 300 for _ in range(2))
 
-    with ThreadPoolExecutor(run.cluster.concurrency) as pool:
+    with machine.Pool(run.cluster.concurrency) as pool:
         sent = dict(zip(sorted(namespaces), pool.map(send, sorted(namespaces)), strict=True))
     if lost := [namespace for namespace, taken in sent.items() if not taken]:
         outcome.errors.append(Unavailable(f"K_SINK didn't take the sweeps of {some(lost)}"))

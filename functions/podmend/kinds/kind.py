@@ -16,8 +16,9 @@ from podmend.model.objects import Obj, labels, terminating
 from podmend.model.observation import Job, Observation
 from podmend.model.plan import Hold, Patch, Step
 from podmend.model.policy import Policy
+from podmend.model.reasons import Reason
 from podmend.model.reference import ResourceType
-from podmend.model.report import Drift, Effect, Reason
+from podmend.model.report import Drift, Effect
 from podmend.model.shape import CONDITIONS, MAX_DEPTH, Shape, misfits, too_deep
 
 

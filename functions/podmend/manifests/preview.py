@@ -8,8 +8,9 @@ from podmend.manifests.reading import Manifest
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.objects import annotations, generation, uid, with_annotations
 from podmend.model.observation import Observation
+from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
-from podmend.model.report import Drift, Reason, Result
+from podmend.model.report import Drift, Result
 from podmend.reconcile.resource import observe, write
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 

@@ -5,8 +5,9 @@ from datetime import datetime
 from enum import Enum, auto
 
 from podmend.model.objects import Obj, name
+from podmend.model.reasons import DriftState, Reason
 from podmend.model.reference import ResourceType
-from podmend.model.report import Action, DriftState, Reason, Result
+from podmend.model.report import Action, Result
 from podmend.model.stored import History, Restart
 
 
@@ -63,13 +64,16 @@ def annotate(changes: dict[str, str | None]) -> Obj:
 class Hold:
     """Why a stale pod is not restarted now."""
 
-    state: DriftState
     reason: Reason
     text: str
     until: datetime | None = None
     """When to look again, if time alone ends it."""
     notice: str | None = None
     """The time of the restart, if the pod has yet to be told."""
+
+    @property
+    def state(self) -> DriftState:
+        return self.reason.row.state or "Held"
 
 
 @dataclass(frozen=True)

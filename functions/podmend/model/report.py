@@ -1,7 +1,6 @@
 """The JSON that the functions and the command line answer with. Keys are only ever added."""
 
 from datetime import datetime
-from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, WithJsonSchema
@@ -9,48 +8,11 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 
 from podmend.model.objects import Obj
+from podmend.model.reasons import DriftState, Nature, Reason
 from podmend.model.stored import Cause, Frozen
 
-DriftState = Literal["UpToDate", "Drifted", "Unknown", "Held", "Restarting", "Stuck"]
 ReadinessState = Literal["Ready", "Waiting", "TimedOut", "Inactive"]
 Effect = Literal["restart", "resubmit", "none", "created", "deleted"]
-
-
-class Reason(StrEnum):
-    """Why a stale pod is still there, or a resource isn't ready. `docs/drift.md` explains each."""
-
-    BACKOFF = "backoff"
-    BREAKER = "breaker"
-    BUDGET = "budget"
-    BUSY = "busy"
-    CLAIM = "claim"
-    DISRUPTION_BUDGET = "disruption-budget"
-    EVIDENCE = "evidence"
-    FAILED = "failed"
-    FINISHED = "finished"
-    FLAPPING = "flapping"
-    FOREIGN = "foreign"
-    INACTIVE = "inactive"
-    MALFORMED = "malformed"
-    MAX_RESTARTS = "max-restarts"
-    MISSING_CONFIG = "missing-config"
-    MODE = "mode"
-    NO_REPLACEMENT = "no-replacement"
-    NOT_IDLE = "not-idle"
-    NOTICE = "notice"
-    NOT_RESUBMITTED = "not-resubmitted"
-    PAUSED = "paused"
-    POLICY = "policy"
-    POOL = "pool"
-    QUOTA = "quota"
-    REFUSED = "refused"
-    REQUEUED = "requeued"
-    RIGHTS = "rights"
-    TERMINATING = "terminating"
-    UNBUILDABLE = "unbuildable"
-    UNREACHABLE = "unreachable"
-    VERIFYING = "verifying"
-    WINDOW = "window"
 
 
 # Later releases add reasons and causes, so the schema must not list them.
@@ -79,7 +41,7 @@ class Drift(Reported):
     @property
     def pending(self) -> bool:
         """A stale pod waits for its restart, as against one that has had it."""
-        had_it = self.reason in (Reason.FAILED, Reason.NO_REPLACEMENT, Reason.TERMINATING)
+        had_it = self.reason is not None and self.reason.row.nature is Nature.FAILURE
         return self.state not in ("UpToDate", "Restarting") and bool(self.hash) and not had_it
 
 

@@ -14,12 +14,14 @@ from podmend.cluster.settings import Cluster
 from podmend.decide import policy as policies
 from podmend.decide.policy import Settings
 from podmend.model.errors import MissingRight, PodmendError
+from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj, annotations, format_time
-from podmend.model.observation import ALL_JOBS, BudgetView, Job, Observation, Release
+from podmend.model.observation import ALL_JOBS, Job, Observation, Release
 from podmend.model.plan import Plan
 from podmend.model.policy import Policy
+from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
-from podmend.model.report import Reason, Report, Result
+from podmend.model.report import Report, Result
 
 LOG = logging.getLogger("podmend")
 EVENT_SECONDS = 60

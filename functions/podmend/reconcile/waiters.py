@@ -1,15 +1,16 @@
 """Whoever frees a slot of the budget gives it to those who wait."""
 
-import time
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 
 from podmend.cluster import budget as store
+from podmend.cluster import machine
 from podmend.decide.progress import budget
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import BadInput, Conflict, PodmendError
-from podmend.model.observation import BudgetView, Job
+from podmend.model.leases import BudgetView
+from podmend.model.observation import Job
 from podmend.model.reference import Ref
 from podmend.model.stored import BudgetEntry
 from podmend.reconcile.resource.loop import reconcile
@@ -47,7 +48,7 @@ def serve(run: Run, outcome: Outcome) -> Outcome:
         (namespace, view), own = outcome.freed.popitem(), replace(run.within(EVENT_SECONDS), commit="")
         try:
             view = view or store.read(own.api, run.cluster.home, namespace)
-            late = view.lists.slots and time.monotonic() > run.api.deadline
+            late = view.lists.slots and machine.monotonic() > run.api.deadline
             if not late and (claim := next_in_turn(own, view, served)):
                 outcome.freed[namespace] = _give_turn(own, view, claim, served, outcome)
         except PodmendError as error:

@@ -8,7 +8,8 @@ from datetime import datetime
 from rich.text import Text
 
 from podmend.cli.output import layout, words
-from podmend.model.report import BudgetUse, Reason, Report, Result
+from podmend.model.reasons import Reason
+from podmend.model.report import BudgetUse, Report, Result
 from podmend.model.text import some
 
 _WORST_FIRST = ("Error", "Stuck", "TimedOut", "Unknown", "Waiting", "Held", "Drifted", "Restarting")

@@ -16,14 +16,14 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TypeVar
 
-from podmend.decide.gates import breaker, in_use, preflight
+from podmend.decide.gates import breaker, idle, in_use, preflight
 from podmend.decide.gates.candidate import Candidate, StalePod
 from podmend.decide.progress import budget, remedies
 from podmend.model.errors import MissingRight
 from podmend.model.objects import format_time
 from podmend.model.plan import Hold
-from podmend.model.report import DriftState, Reason
-from podmend.model.stored import DRIFT, Cause, Since
+from podmend.model.reasons import Nature, Reason, of_nature
+from podmend.model.stored import Cause, Since
 
 MAX_RECREATIONS = 5
 C = TypeVar("C", bound=Candidate)
@@ -32,23 +32,22 @@ Gate = Callable[[C], Hold | None]
 
 def inactive(stale: StalePod) -> Hold | None:
     stays = stale.comparison.kind.failed_pod_stays if stale.pods.failed and not stale.replaces_broken_pod else ""
-    return Hold("Held", Reason.INACTIVE, why) if (why := stale.pods.inactive or stays) else None
+    return Hold(Reason.INACTIVE, why) if (why := stale.pods.inactive or stays) else None
 
 
 def evidence(stale: Candidate) -> Hold | None:
     if stale.why.certain or stale.approved or stale.reverts:
         return None
-    return Hold("Unknown", Reason.EVIDENCE, stale.why.spec.difference.doubt)
+    return Hold(Reason.EVIDENCE, stale.why.spec.difference.doubt)
 
 
 def stored_hold(stale: Candidate) -> Hold | None:
     """The hold in the stored verdict, if that is about this pod and this generation."""
     observed = stale.observed
-    stored, state = Since.of(observed.resource), observed.stored(DRIFT)
+    stored = Since.of(observed.resource)
     if stored.reason not in set(Reason) or observed.verdict_is_behind or stored.about != stale.why.pod:
         return None
-    known: DriftState = "Stuck" if state == "Stuck" else "Held" if state == "Held" else "Drifted"
-    return Hold(known, Reason(stored.reason), stored.hold)
+    return Hold(Reason(stored.reason), stored.hold)
 
 
 def as_stored(stale: Candidate) -> Hold | None:
@@ -58,20 +57,20 @@ def as_stored(stale: Candidate) -> Hold | None:
 
 
 def valid_policy(stale: Candidate) -> Hold | None:
-    return Hold("Held", Reason.POLICY, stale.observed.faults[0]) if stale.observed.faults else None
+    return Hold(Reason.POLICY, stale.observed.faults[0]) if stale.observed.faults else None
 
 
 def mode(stale: Candidate) -> Hold | None:
     policy = stale.observed.policy
     if policy.mode == "off":
-        return Hold("Drifted", Reason.MODE, "the mode is off")
+        return Hold(Reason.MODE, "the mode is off")
     if stale.approved or stale.reverts or stale.in_rollout:
         return None
     advice = "approve is locked" if "approve" in policy.locked else "podmend rollout or approve lets it through"
     if policy.mode == "report":
-        return Hold("Drifted", Reason.MODE, f"report mode; {advice}")
+        return Hold(Reason.MODE, f"report mode; {advice}")
     if policy.on_config_change == "report" and stale.why.certain == {Cause.CONFIG}:
-        return Hold("Drifted", Reason.MODE, f"on-config-change is report; {advice}")
+        return Hold(Reason.MODE, f"on-config-change is report; {advice}")
     return None
 
 
@@ -82,14 +81,14 @@ def window(stale: StalePod) -> Hold | None:
         or not (opening := stale.observed.policy.next_opening(stale.observed.now))
     ):
         return None
-    return Hold("Held", Reason.WINDOW, f"outside the window, which opens at {format_time(opening)}", opening)
+    return Hold(Reason.WINDOW, f"outside the window, which opens at {format_time(opening)}", opening)
 
 
 def pause(stale: Candidate) -> Hold | None:
     if not stale.observed.paused():
         return None
     text = "podmend is paused" if stale.observed.budget().paused else "podmend is paused in this namespace"
-    return Hold("Held", Reason.PAUSED, text)
+    return Hold(Reason.PAUSED, text)
 
 
 def zero_budget(stale: Candidate) -> Hold | None:
@@ -97,7 +96,7 @@ def zero_budget(stale: Candidate) -> Hold | None:
     if 0 not in (limits.max_restarts, limits.max_restarts_per_namespace):
         return None
     setting = "max-restarts" if limits.max_restarts == 0 else "max-restarts-per-namespace"
-    return Hold("Held", Reason.MAX_RESTARTS, f"{setting} is 0")
+    return Hold(Reason.MAX_RESTARTS, f"{setting} is 0")
 
 
 def backoff(stale: Candidate) -> Hold | None:
@@ -105,10 +104,10 @@ def backoff(stale: Candidate) -> Hold | None:
     if not stale.failed_again or not (done := remedies.recreations(stale.restart)):
         return None
     if done >= MAX_RECREATIONS:
-        return Hold("Stuck", Reason.FAILED, f"it was replaced {done} times in a row; podmend release tries again")
+        return Hold(Reason.FAILED, f"it was replaced {done} times in a row; podmend release tries again")
     until = stale.stale_since + timedelta(minutes=2 ** (done - 1))
     text = f"it is replaced again at {format_time(until)}"
-    return Hold("Held", Reason.BACKOFF, text, until) if stale.observed.now < until else None
+    return Hold(Reason.BACKOFF, text, until) if stale.observed.now < until else None
 
 
 def still_waiting(stale: Candidate) -> Hold | None:
@@ -120,9 +119,9 @@ def still_waiting(stale: Candidate) -> Hold | None:
 def past_restarts(stale: StalePod) -> Hold | None:
     if breaker.tripped(stale.past.attempts, stale.why.revision):
         text = "two replacements still differ; podmend tries again when the spec changes, or after podmend release"
-        return Hold("Stuck", Reason.BREAKER, text)
+        return Hold(Reason.BREAKER, text)
     if not stale.replaces_broken_pod and (until := breaker.not_before(stale.past.attempts, stale.observed.now)):
-        return Hold("Held", Reason.FLAPPING, f"restarted too often; delayed until {format_time(until)}", until)
+        return Hold(Reason.FLAPPING, f"restarted too often; delayed until {format_time(until)}", until)
     return None
 
 
@@ -132,7 +131,7 @@ def slot(stale: Candidate) -> Hold | None:
         return None
     # The text is stored, so it doesn't say which limit is reached: that would change with each slot.
     share = " and max-restarts-per-namespace" * (observed.policy.max_restarts_per_namespace is not None)
-    return Hold("Held", Reason.BUDGET, f"waiting for the restart budget (max-restarts{share})")
+    return Hold(Reason.BUDGET, f"waiting for the restart budget (max-restarts{share})")
 
 
 def _only_for_evictions(gate: Gate[StalePod]) -> Gate[StalePod]:
@@ -157,17 +156,10 @@ FOR_PODS: tuple[Gate[StalePod], ...] = (
     _only_for_evictions(preflight.eviction),
     _only_for_evictions(in_use.notice),
     slot,
-    _only_for_evictions(in_use.idle),
+    _only_for_evictions(idle.probe),
 )
 FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = (valid_policy, mode, in_use.busy, pause, zero_budget, as_stored, slot)
-_TEMPORARY_HOLDS = {
-    Reason.MODE,
-    Reason.BUSY,
-    Reason.WINDOW,
-    Reason.PAUSED,
-    Reason.MAX_RESTARTS,
-    Reason.FLAPPING,
-}
+_NOT_NOW = of_nature(Nature.POLICY) | {Reason.FLAPPING}
 
 
 def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
@@ -180,7 +172,7 @@ def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
             if found and bare:
                 found = gate(bare)
         except MissingRight as error:
-            return Hold("Held", Reason.RIGHTS, str(error))
+            return Hold(Reason.RIGHTS, str(error))
         if found and locked and not bare:
             return replace(found, until=min(filter(None, (found.until, stale.overdue_at))))
         if found:
@@ -192,6 +184,6 @@ def hold(stale: StalePod) -> Hold | None:
     """The first reason not to restart this pod now. Behind a temporary one, `plan` also checks for a refusal."""
     observed, found = stale.observed, first_hold(stale, FOR_PODS)
     looks_past = observed.planning and not observed.trusted and observed.policy.mode != "off"
-    if found and looks_past and found.reason in _TEMPORARY_HOLDS:
+    if found and looks_past and found.reason in _NOT_NOW:
         return first_hold(stale, _PREFLIGHT) or found
     return found

@@ -4,10 +4,10 @@ from podmend.decide.gates import disruption
 from podmend.decide.gates.candidate import StalePod
 from podmend.model.errors import by_disruption_budget
 from podmend.model.objects import name, uid
-from podmend.model.observation import AskEviction, AskList, DryRun
 from podmend.model.plan import Hold
+from podmend.model.questions import AskEviction, AskList, DryRun
+from podmend.model.reasons import Reason
 from podmend.model.reference import DISRUPTION_BUDGET, QUOTA
-from podmend.model.report import Reason
 from podmend.model.stored import DRIFT
 from podmend.model.text import some
 from podmend.podspec import refusals
@@ -19,28 +19,24 @@ def danger(stale: StalePod) -> Hold | None:
 
 def config(stale: StalePod) -> Hold | None:
     if missing := stale.why.inputs.missing:
-        return Hold(
-            "Held", Reason.MISSING_CONFIG, f"a new pod couldn't start without {some(missing)} and the keys it uses"
-        )
+        return Hold(Reason.MISSING_CONFIG, f"a new pod couldn't start without {some(missing)} and the keys it uses")
     return None
 
 
 def replacement(stale: StalePod) -> Hold | None:
     observed, template = stale.observed, stale.comparison.desired
     if template.fault:
-        return Hold("Stuck", Reason.UNBUILDABLE, f"the operator can't build a replacement: {template.fault}")
+        return Hold(Reason.UNBUILDABLE, f"the operator can't build a replacement: {template.fault}")
     answer = observed.ask(stale.comparison.replacement, DryRun())
     refusal = refusals.explain(answer.refusal) if answer.refusal else None
     if refusal and not refusal.quota:
-        return Hold("Stuck", Reason.REFUSED, f"the replacement would be refused: {refusal.text}")
+        return Hold(Reason.REFUSED, f"the replacement would be refused: {refusal.text}")
     if image := refusals.invalid_image(answer.pod or template.pod):
-        return Hold("Stuck", Reason.REFUSED, f"the replacement couldn't start: {image}")
+        return Hold(Reason.REFUSED, f"the replacement couldn't start: {image}")
     if refusal or observed.policy.replacement_check == "template":
         quotas = observed.ask(AskList(QUOTA, lasting=True), [])
         if tight := refusals.tight_quota(quotas, answer.refusal, template.pod, stale.whole_pod):
-            return Hold(
-                "Stuck", Reason.QUOTA, f"the replacement wouldn't fit the quota {tight}, even in the old pod's place"
-            )
+            return Hold(Reason.QUOTA, f"the replacement wouldn't fit the quota {tight}, even in the old pod's place")
     return stale.comparison.kind.obstacle(observed, stale.whole_pod)
 
 
@@ -53,6 +49,6 @@ def eviction(stale: StalePod) -> Hold | None:
     if (status := observed.ask(AskEviction(name(stale.whole_pod), uid(stale.whole_pod), lasting=True), None)) is None:
         return None
     if not by_disruption_budget(str(status.get("message"))):
-        return Hold("Stuck", Reason.REFUSED, f"the eviction would be refused: {refusals.explain(status).text}")
+        return Hold(Reason.REFUSED, f"the eviction would be refused: {refusals.explain(status).text}")
     budgets = observed.ask(AskList(DISRUPTION_BUDGET, lasting=True), [])
-    return Hold("Held", Reason.DISRUPTION_BUDGET, disruption.explain(stale.whole_pod, budgets))
+    return Hold(Reason.DISRUPTION_BUDGET, disruption.explain(stale.whole_pod, budgets))

@@ -8,8 +8,8 @@ from podmend.decide.progress.restart import needs_mending
 from podmend.decide.staleness import stamps
 from podmend.model.errors import MissingRight
 from podmend.model.objects import dig, is_ready, name
-from podmend.model.observation import AskResize, DryRun
 from podmend.model.plan import Event, Patch, StartRestart
+from podmend.model.questions import AskResize, DryRun
 from podmend.model.reference import POD
 from podmend.model.stored import Cause, Phase, Remedy, Restart
 from podmend.podspec import sizes

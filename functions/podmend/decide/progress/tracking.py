@@ -8,8 +8,9 @@ from podmend.decide.progress.restart import PROBATION, Signs, holds_slot
 from podmend.decide.readiness import Health
 from podmend.kinds.kind import Pods
 from podmend.model.errors import MissingRight
+from podmend.model.leases import AskBudget, AskLease, BudgetView
 from podmend.model.objects import Obj, annotations, condition, container_statuses, dig, parse_time, phase, uid
-from podmend.model.observation import AskBudget, AskLease, BudgetView, Observation, Release
+from podmend.model.observation import Observation, Release
 from podmend.model.plan import BudgetChange, FinishRestart
 from podmend.model.policy import Policy
 from podmend.model.stored import DRIFT, STAMPS, History, Phase, Remedy, Restart, Rollout

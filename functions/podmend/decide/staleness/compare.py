@@ -8,8 +8,9 @@ from podmend.decide.staleness import stamps
 from podmend.kinds.restartable import DesiredPod, Difference, Restartable
 from podmend.model.errors import Conflict
 from podmend.model.objects import Obj, annotations, created, last_written, name, uid
-from podmend.model.observation import AskDryRun, AskObject, DryRun, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import Patch
+from podmend.model.questions import AskDryRun, AskObject, DryRun
 from podmend.model.reference import POD
 from podmend.model.stored import TEMPLATE_HASH, Stamp, Supplement
 from podmend.model.text import MOST_FIELDS, some

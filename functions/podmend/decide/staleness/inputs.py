@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from podmend.kinds.restartable import Restartable
 from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, annotations, condition, uid
-from podmend.model.observation import AskData, AskKey, Observation
+from podmend.model.observation import Observation
 from podmend.model.policy import PREFIX
+from podmend.model.questions import AskData, AskKey
 from podmend.model.reference import SECRET, is_name
 from podmend.model.stored import Baseline, Phase, Restart
 from podmend.podspec.leaves import digest

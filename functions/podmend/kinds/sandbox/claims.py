@@ -1,10 +1,11 @@
 """A Sandbox that a SandboxClaim owns. It has its own copy of a SandboxTemplate, and the claim can delete it."""
 
 from podmend.model.objects import Obj, annotations, created, dig, generation, last_written, name, owners, uid
-from podmend.model.observation import AskObject, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import Hold
+from podmend.model.questions import AskObject
+from podmend.model.reasons import Reason
 from podmend.model.reference import ResourceType
-from podmend.model.report import Reason
 from podmend.model.text import some
 from podmend.podspec.canonical import Reader
 from podmend.podspec.leaves import ORDER, Leaves, changed, flatten, outermost, spell
@@ -32,14 +33,14 @@ def danger(observed: Observation, pod: Obj) -> Hold | None:
     claim = observed.ask(AskObject(CLAIM, reference["name"], optional=True), unchecked if observed.planning else None)
     if claim is None or uid(claim) != reference["uid"]:
         text = f"its SandboxClaim {reference['name']} can't be read, and may delete the Sandbox when the pod ends"
-        return Hold("Held", Reason.CLAIM, text)
+        return Hold(Reason.CLAIM, text)
     ttl = dig(claim, "spec", "lifecycle", "ttlSecondsAfterFinished")
     if isinstance(ttl, int) and ttl < (dig(pod, "spec", "terminationGracePeriodSeconds") or 0) + _MARGIN:
         text = (
             f"its SandboxClaim {name(claim)} would delete the Sandbox and its volumes when the pod ends: raise "
             "spec.lifecycle.ttlSecondsAfterFinished to the pod's grace period plus two minutes"
         )
-        return Hold("Held", Reason.CLAIM, text)
+        return Hold(Reason.CLAIM, text)
     return None
 
 

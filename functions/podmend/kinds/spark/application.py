@@ -15,8 +15,9 @@ from podmend.model.objects import Obj, dig, labels, name, uid
 from podmend.model.observation import Job, Observation
 from podmend.model.plan import DeleteOrphan, Event, Hold, Patch, Step
 from podmend.model.policy import Mode, Policy
+from podmend.model.reasons import Reason
 from podmend.model.reference import EVENT, ResourceType
-from podmend.model.report import Effect, Reason
+from podmend.model.report import Effect
 from podmend.model.shape import Shape
 from podmend.model.stored import Remedy, Restart
 from podmend.model.text import field_path
@@ -171,7 +172,7 @@ class SparkApplication(facts.Spark):
         due = [requeued.step] if requeued.step and (writable or requeued.step.type == requeue.WORKLOAD) else []
         resubmission = requeued.resubmission
         if isinstance(resubmission, Patch) and not writable:
-            resubmission = Hold("Held", Reason.BUSY, "the operator is busy with it")
+            resubmission = Hold(Reason.OPERATOR_BUSY, "the operator is busy with it")
         return replace(
             stale,
             resubmission=resubmission,

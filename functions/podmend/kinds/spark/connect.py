@@ -10,10 +10,11 @@ from podmend.kinds.spark import executor_check, executor_template, facts, flags,
 from podmend.model.access import Patchable, Resize, Right
 from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, dig, labels, name, owned_by, phase, terminating, uid
-from podmend.model.observation import AskObject, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import Hold, Patch
+from podmend.model.questions import AskObject
+from podmend.model.reasons import Reason
 from podmend.model.reference import CONFIG_MAP, POD, SERVICE, ResourceType
-from podmend.model.report import Reason
 from podmend.model.shape import Shape
 from podmend.podspec import quantity
 from podmend.podspec.canonical import Reader, as_written
@@ -262,7 +263,7 @@ class SparkConnect(facts.Spark, Restartable):
     def obstacle(self, observed: Observation, pod: Obj) -> Hold | None:
         if dig(observed.resource, "spec", "executor", "template") is None and flags.needs_executor_template(_line(pod)):
             text = "the operator release that built this pod may need spec.executor.template"
-            return Hold("Stuck", Reason.UNBUILDABLE, f"the operator can't build a replacement: {text}")
+            return Hold(Reason.UNBUILDABLE, f"the operator can't build a replacement: {text}")
         return executor_check.hold(observed, flags.executor_image(_flags(observed.resource)))
 
     def repair(self, observed: Observation, pod: Obj) -> tuple[Patch | None, str]:

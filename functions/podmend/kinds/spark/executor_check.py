@@ -4,9 +4,10 @@ import re
 
 from podmend.kinds.spark import facts
 from podmend.model.objects import Obj, dig
-from podmend.model.observation import AskDryRun, DryRun, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import Hold
-from podmend.model.report import Reason
+from podmend.model.questions import AskDryRun, DryRun
+from podmend.model.reasons import Reason
 from podmend.podspec import refusals
 from podmend.podspec.canonical import as_written
 
@@ -50,11 +51,11 @@ def hold(observed: Observation, image: str) -> Hold | None:
     bare = completed(None, image, conf)
     answer = DryRun() if pod == bare and not refusals.invalid_image(pod) else dry_run("executors", pod)
     if field := refusals.invalid_image(answer.pod or pod):
-        return Hold("Stuck", Reason.REFUSED, f"the executors couldn't start: {field}")
+        return Hold(Reason.REFUSED, f"the executors couldn't start: {field}")
     if not answer.refusal or (refusal := refusals.explain(answer.refusal)).quota:
         return None
     said = str(answer.refusal.get("message"))
     named = refusal.invalid or ("PodSecurity" in said and _FORBIDDEN.search(said))
     if named or dry_run("bare executors", bare).refusal is None:
-        return Hold("Stuck", Reason.REFUSED, f"the pods of spec.executor.template would be refused: {refusal.text}")
+        return Hold(Reason.REFUSED, f"the pods of spec.executor.template would be refused: {refusal.text}")
     return None

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from podmend.kinds.restartable import Difference
 from podmend.kinds.spark import executor_check, facts, flags
 from podmend.model.objects import Obj, created, dig, labels, last_written, owned_by
-from podmend.model.observation import AskDryRun, AskList, AskObject, DryRun, Observation
+from podmend.model.observation import Observation
+from podmend.model.questions import AskDryRun, AskList, AskObject, DryRun
 from podmend.model.reference import CONFIG_MAP, POD
 from podmend.model.text import field_path
 from podmend.podspec.canonical import Reader

@@ -3,7 +3,8 @@
 from podmend.kinds.spark import facts
 from podmend.kinds.spark.status import SUBMISSION
 from podmend.model.objects import Obj, dig, labels, owned_by, terminating
-from podmend.model.observation import AskObject, Observation
+from podmend.model.observation import Observation
+from podmend.model.questions import AskObject
 from podmend.model.reference import POD
 
 _UNREADABLE: Obj = {}

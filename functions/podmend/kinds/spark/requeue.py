@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from podmend.kinds.kind import Pods
 from podmend.kinds.spark import facts, status
 from podmend.model.objects import Obj, dig, exit_of, finished, format_time, labels, managers, owned_by, uid
-from podmend.model.observation import AskList, AskPatched, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import Event, Hold, Patch, annotate
+from podmend.model.questions import AskList, AskPatched
+from podmend.model.reasons import Reason
 from podmend.model.reference import ResourceType
-from podmend.model.report import Reason
 from podmend.model.stored import MANAGER, OBSERVED_GENERATION, READINESS, Requeue, State
 from podmend.podspec.leaves import digest
 
@@ -104,7 +105,7 @@ def decide(observed: Observation, pods: Pods, timed_out: bool) -> RequeueOutcome
 def _on_request(observed: Observation, pods: Pods, workload: Obj | None) -> RequeueOutcome:
     """The same steps, with no backoff. It doesn't count as a requeue."""
     if why := _obstacle(observed, pods, workload):
-        return RequeueOutcome(resubmission=Hold("Held", Reason.INACTIVE, why))
+        return RequeueOutcome(resubmission=Hold(Reason.INACTIVE, why))
     holder = workload or observed.resource
     state = Requeue.of(holder).but(until=observed.now, restore=dig(holder, "spec", "suspend"))
     return RequeueOutcome(resubmission=_patch(holder, True, state), kueue=bool(workload))

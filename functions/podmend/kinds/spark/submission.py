@@ -13,9 +13,11 @@ from datetime import datetime, timedelta
 from podmend.kinds.kind import Extras, Memory
 from podmend.kinds.spark import status
 from podmend.model.objects import Obj, annotations, generation, owner_reference, uid, with_annotations
-from podmend.model.observation import AskList, AskObject, Observation
+from podmend.model.observation import Observation
+from podmend.model.questions import AskList, AskObject
+from podmend.model.reasons import Reason
 from podmend.model.reference import EVENT, LEASE
-from podmend.model.report import Drift, Reason
+from podmend.model.report import Drift
 from podmend.model.stored import MANAGED, OBSERVED_GENERATION, Aside, Submission
 from podmend.model.text import some
 from podmend.podspec.leaves import digest

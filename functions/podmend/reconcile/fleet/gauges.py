@@ -16,7 +16,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from podmend.cluster import metrics
-from podmend.model.observation import BudgetView
+from podmend.model.leases import BudgetView
 from podmend.model.reference import Ref
 from podmend.model.report import Result
 from podmend.reconcile.run import Run

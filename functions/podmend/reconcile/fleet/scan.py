@@ -12,22 +12,12 @@ from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
 from podmend.model.errors import MissingRight, PodmendError
+from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import Obj, dig, name, owner_reference, terminating, uid
-from podmend.model.observation import (
-    AskBudget,
-    AskData,
-    AskKey,
-    AskList,
-    AskObject,
-    BudgetView,
-    Evidence,
-    Job,
-    Need,
-    Observation,
-    Question,
-)
+from podmend.model.observation import Job, Observation
 from podmend.model.plan import BudgetChange, Plan
 from podmend.model.policy import BUSY
+from podmend.model.questions import AskData, AskKey, AskList, AskObject, Evidence, Need, Question
 from podmend.model.reference import POD, Ref, ResourceType
 from podmend.model.stored import ON_PODS, BudgetEntry
 from podmend.reconcile.fleet.scope import Scope

@@ -1,21 +1,20 @@
 """A pass over many resources. It covers deadlines, crashes and lost events, and repairs the budget's lists."""
 
 import math
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
 from podmend.cluster import budget as store
-from podmend.cluster import metrics
+from podmend.cluster import machine, metrics
 from podmend.cluster.shared_lease import SharedLease
 from podmend.cluster.shutdown import STOPPING
 from podmend.decide.progress import budget
 from podmend.model.errors import Conflict, PodmendError, Unavailable
+from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj
-from podmend.model.observation import RESTART_JOBS, BudgetView, Job
+from podmend.model.observation import RESTART_JOBS, Job
 from podmend.model.reference import Ref
 from podmend.model.stored import Budget, BudgetEntry, Cursor
 from podmend.reconcile import waiters
@@ -45,7 +44,7 @@ class Sweep:
         outcome.merge([scan.outcome]).budgets = None if budgets is None else list(budgets.values())
         # The clock starts only now, so that a sweep makes headway however long its listing takes.
         deadline, read_all = (
-            time.monotonic() + self.seconds,
+            machine.monotonic() + self.seconds,
             not scan.outcome.errors and (budgets is not None or Job.DRIFT not in run.jobs),
         )
         self._join(scan, outcome)
@@ -135,11 +134,11 @@ class Sweep:
         settled = len(outcome.results.keys() - {visit.ref for visit in queue})
 
         def one(index: int) -> Outcome | None:
-            if STOPPING.is_set() or (index and time.monotonic() > deadline):
+            if STOPPING.is_set() or (index and machine.monotonic() > deadline):
                 return None
             return reconcile(replace(queue[index], run=replace(self.run.within(EVENT_SECONDS), counting=True)))
 
-        pool = ThreadPoolExecutor(min(_WORKERS, self.run.cluster.concurrency))
+        pool = machine.Pool(min(_WORKERS, self.run.cluster.concurrency))
         reached = len(queue)
         try:
             for index, done in enumerate(pool.map(one, range(len(queue)))):

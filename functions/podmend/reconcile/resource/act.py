@@ -7,7 +7,8 @@ from podmend.cluster import apply, lease, metrics
 from podmend.cluster import budget as store
 from podmend.decide.progress import budget
 from podmend.model.errors import Conflict, MissingRight, NotSent, PodmendError, Refused, Unavailable
-from podmend.model.observation import AskBudget, AskLease, BudgetView, LeaseView, Observation
+from podmend.model.leases import AskBudget, AskLease, BudgetView, LeaseView
+from podmend.model.observation import Observation
 from podmend.model.plan import DeleteOrphan, Event, FinishRestart, Patch, Plan, StartRestart, Step
 from podmend.model.reference import POD
 from podmend.model.stored import Budget, BudgetEntry, History

@@ -1,6 +1,5 @@
 """One look at one resource: read it, then decide, fetching whatever evidence the decision asks for."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -9,15 +8,15 @@ from podmend.decide import readiness
 from podmend.decide.plan import decide
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import MissingRight
+from podmend.model.leases import AskBudget
 from podmend.model.objects import Obj, terminating, uid
-from podmend.model.observation import AskBudget, Evidence, Job, Need, Observation
+from podmend.model.observation import Job, Observation
 from podmend.model.plan import Plan
+from podmend.model.questions import Evidence, Need
 from podmend.model.reference import Ref
 from podmend.reconcile.resource import write
 from podmend.reconcile.resource.visit import Visit
 from podmend.reconcile.run import Run
-
-_BESIDE = ThreadPoolExecutor(16)
 
 
 def observe(run: Run, ref: Ref, executor: int = 0, earlier: Observation | None = None) -> Observation | None:
@@ -26,7 +25,11 @@ def observe(run: Run, ref: Ref, executor: int = 0, earlier: Observation | None =
     The pods must be read after the resource. If that is still as it was `earlier`, both reads can go side by side.
     """
     kind = KINDS[ref.kind]
-    pods = _BESIDE.submit(evidence.pods, run.api, kind, earlier, count=True) if earlier and earlier.counted else None
+    pods = (
+        run.cluster.beside.submit(evidence.pods, run.api, kind, earlier, count=True)
+        if earlier and earlier.counted
+        else None
+    )
     if (resource := run.api.get(kind.type, ref.namespace, ref.name)) is None:
         return None
     observed = run.observation(ref, resource, run.api.now)
@@ -56,7 +59,7 @@ def judge(run: Run, observed: Observation) -> tuple[Observation, Plan]:
         except Need as need:
             answer = partial(evidence.answer, run.api, run.cluster.home, observed)
             first, *others = need.questions
-            later = _BESIDE.map(answer, others)
+            later = run.cluster.beside.map(answer, others)
             observed = replace(
                 observed, evidence={**observed.evidence, first: answer(first), **dict(zip(others, later, strict=True))}
             )

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from podmend.cluster import apply, metrics
 from podmend.decide.plan import result_for
 from podmend.model.errors import MissingRight, PodmendError, Refused
+from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj
-from podmend.model.observation import BudgetView, Evidence
 from podmend.model.plan import Event, Plan, StartRestart
+from podmend.model.questions import Evidence
 from podmend.model.reference import Ref
 from podmend.model.report import Action, Result
 from podmend.reconcile.run import Outcome, Run

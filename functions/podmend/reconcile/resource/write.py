@@ -10,11 +10,12 @@ from podmend.cluster import budget as store
 from podmend.decide.progress import budget
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict, MissingRight, PodmendError, Refused
+from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import Obj, annotations, generation, terminating, uid
-from podmend.model.observation import AskBudget, BudgetView, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import BudgetChange, Patch, Plan, Record
+from podmend.model.reasons import Reason
 from podmend.model.reference import POD
-from podmend.model.report import Reason
 from podmend.model.stored import Budget, BudgetEntry, Restart
 from podmend.reconcile.resource.visit import Visit
 
