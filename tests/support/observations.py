@@ -14,6 +14,8 @@ from podmend.model.questions import AskDryRun, AskList, DryRun, Need
 from podmend.model.reference import Ref
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
+AT_ONCE = {"mode": "enforce", "min_ready": "0s", "max_restarts_per_namespace": "unlimited"}
+"""Most tests are about something else than the mode or the pace."""
 
 
 def stored(obj, **status):
@@ -38,7 +40,7 @@ def application(executors=3, state="RUNNING"):
 
 
 def observe(resource, *pods, now=NOW, settings=(), **fields):
-    installed = tuple((key.replace("_", "-"), text, key) for key, text in dict(settings).items())
+    installed = tuple((key.replace("_", "-"), text, key) for key, text in (AT_ONCE | dict(settings)).items())
     policy, faults = policies.resolve(policies.with_resource(installed, annotations(resource)))
     ref = Ref(kind_of(resource["apiVersion"], resource["kind"]).name, "ns", name(resource))
     return Observation(ref, resource, now, policy, faults, pods, policies.resolve(installed), **fields)

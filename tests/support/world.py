@@ -19,6 +19,7 @@ from podmend.model.objects import annotations, name, terminating, uid
 from podmend.model.observation import ALL_JOBS
 from podmend.model.reference import CONFIG_MAP, EVENT, POD, Ref, ResourceType
 from tests.support import install, tools, warm
+from tests.support.observations import AT_ONCE
 from tests.support.proxy import Proxy
 
 _NUMBERS = itertools.count()
@@ -35,6 +36,7 @@ class World:
         self.proxy, self._started = Proxy(plane), []
         self.kubeconfig = plane.write_kubeconfig(self.ns, plane.account_token, self.proxy.url)
         self.settings = {"home": self.ns, "namespaces": self.ns, "replacement_check": plane.replacement_check}
+        self.settings |= AT_ONCE
         self.stand_ins, self._clusters = stand_ins.ALL, {}
         self.programs = warm.programs()
 
@@ -162,6 +164,10 @@ class World:
         if key not in self._clusters:
             self._clusters[key] = Cluster(variables(self.settings | settings), str(self.kubeconfig))
         return self._clusters[key]
+
+    def use_defaults(self):
+        """From now on podmend has no variable for its mode or its pace."""
+        self.settings = {key: value for key, value in self.settings.items() if key not in AT_ONCE}
 
     def forget_settings(self):
         """As if the 30 s had passed for which a process keeps the ConfigMap and the Namespaces."""

@@ -133,7 +133,7 @@ REPORT, OFF, SHARE = {"mode": "report"}, {"mode": "off"}, "max-restarts-per-name
         (REPORT, OFF, {}, "mode", "off"),
         ({}, OFF, REPORT, "mode", "report"),
         ({}, REPORT | {"locked": "mode"}, {"mode": "nonsense"}, "mode", "report"),
-        ({"locked": "mode"}, REPORT | {"locked": ""}, OFF, "mode", "enforce"),
+        ({"locked": "mode"}, REPORT | {"locked": ""}, OFF, "mode", "report"),
         ({"locked": "mode"}, {"locked": "busy"}, {"locked": ""}, "locked", ("mode", "busy")),
         ({SHARE: "5"}, {"max-restarts": "2"}, {SHARE: "9"}, "max_restarts_per_namespace", 2),
         ({SHARE: "5"}, {SHARE: "9"}, {}, "max_restarts_per_namespace", 5),
@@ -150,7 +150,7 @@ def test_a_namespace_stands_between_the_installation_and_the_resource(installed,
 
 def test_a_slip_among_the_locked_names_is_a_fault_and_unlocks_nothing():
     policy, faults = layered({}, {"locked": "mode,windoow"}, OFF)
-    assert (policy.mode, "the Namespace's annotation podmend.dev/locked" in faults[0]) == ("enforce", True)
+    assert (policy.mode, "the Namespace's annotation podmend.dev/locked" in faults[0]) == ("report", True)
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ class Policy(BaseModel):
 
     model_config = ConfigDict(frozen=True, alias_generator=lambda field: field.replace("_", "-"))
 
-    mode: Annotated[Mode, _keyword, _MODES] = "enforce"
+    mode: Annotated[Mode, _keyword, _MODES] = "report"
     prune: Annotated[Mode | None, _keyword, _MODES] = None
     orphans: Annotated[Mode | None, _keyword, _MODES] = None
     approve: Annotated[str, _keyword, AfterValidator(_hash), Field(description="a drift hash such as v1:9f2c")] = ""
@@ -145,8 +145,8 @@ class Policy(BaseModel):
     ] = ()
     kinds: Names = ()
     max_restarts: Limit = 10
-    max_restarts_per_namespace: Limit = None
-    min_ready: Duration = timedelta(0)
+    max_restarts_per_namespace: Limit = 5
+    min_ready: Duration = timedelta(minutes=1)
     replacement_check: Annotated[Literal["pod", "template"], _keyword, Field(description="pod or template")] = "pod"
 
     def covers(self, kind: str, namespace: str) -> bool:
