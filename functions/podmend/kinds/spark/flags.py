@@ -1,6 +1,7 @@
 """The `--conf` flags of a Spark Connect server: what a spec asks for, and what a pod's command line says."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from podmend.kinds.spark import facts
@@ -48,6 +49,16 @@ _IN_MEBIBYTES = (MEMORY, ".memoryOverhead", ".pyspark.memory")
 """Spark takes a bare number for mebibytes in these. Elsewhere its unit varies, so it is compared as text."""
 _LABEL_FLAG = re.compile(r"spark\.kubernetes\.(?:driver|executor)\.label\.(.*)")
 _FLAG = re.compile(r""" --conf (?:'((?:'"'"'|[^'])*)'(?= --conf |\Z)|(.*?)(?= --conf |\Z))""", re.DOTALL)
+_BEFORE_SPARK_CONF = {_NAMESPACE, *_IMAGES}
+_LONGEST_KEY = 1000
+_NOT_ASKED_FOR = "\0"
+"""Stands for a value that differs from any in a spec. No command line can hold this character."""
+
+
+class _Guessed(str):
+    """A key that was read off a command line, where it may as well be part of a value. It is never shown."""
+
+    __slots__ = ()
 
 
 def _hadoop(resource: Obj) -> dict[str, str]:
@@ -122,15 +133,43 @@ def passed(line: str, resource: Obj) -> dict[str, str]:
     # Up to v2.5.2 values aren't quoted, so these would read as two flags. Each costs a pass over the line.
     for key in [key for key, value in asked.items() if " --conf " in value][:100]:
         line = line.replace(f" --conf {key}={asked[key]}", _quoted(key, asked[key]))
-    flags, operators_own, has_template = {}, False, False
+    keys_of = defaultdict(list)
+    for key, value in asked.items():
+        keys_of[f"{key}={value}"].append(key)
+    flags: dict[str, str] = {}
+    operators_own = has_template = after_bare_value = False
     for quoted, bare in _FLAG.findall(line):
-        key, equals, value = (bare or quoted.replace("""'"'"'""", "'")).partition("=")
+        text = bare or quoted.replace("""'"'"'""", "'")
+        key, equals, value = text.partition("=")
+        if not equals:
+            continue
         operators_own = operators_own or key == _OPERATORS_FIRST
         has_template = has_template or (operators_own and key == _TEMPLATE_FILE)
-        # `sparkConf` has ended by then, so a flag that no field sets is a label, a newer operator's or a webhook's.
-        if equals and (not operators_own or key in _SIZES or key in DYNAMIC or (key in asked and key not in flags)):
-            flags[key] = value
+        is_users = key not in _BEFORE_SPARK_CONF or key in flags
+        if operators_own:
+            # `sparkConf` has ended, so a flag that no field sets is a label, a newer operator's or a webhook's.
+            if key in _SIZES or key in DYNAMIC or (key in asked and key not in flags):
+                flags[key] = value
+        elif text in keys_of:
+            flags |= {each: asked[each] for each in keys_of[text]}
+        else:
+            flags[_Guessed(key) if after_bare_value else key] = value
+            for longer in _longer_keys(text):
+                flags.setdefault(longer, _NOT_ASKED_FOR)
+        after_bare_value = after_bare_value or bool(bare and is_users)
     return _counted(flags, resource, has_template)
+
+
+def _longer_keys(text: str) -> list[str]:
+    """A key in the spec may hold `=`, so the flag `a=b=c` may have come from the key `a=b`."""
+    ends = [index for index, character in enumerate(text[:_LONGEST_KEY]) if character == "="]
+    return [_Guessed(text[:end]) for end in ends[1:]]
+
+
+def _shown(key: str) -> str:
+    """To Spark, all after the first `=` is a value."""
+    start, equals, _ = key.partition("=")
+    return f"{start}=..." if equals else key
 
 
 def drops_memory(line: str) -> bool:
@@ -151,7 +190,7 @@ def sources(resource: Obj) -> Callable[[str], str]:
 
     def source(flag: str) -> str:
         if key := hadoop.get(flag):
-            return f"spec.hadoopConf[{key}]"
+            return f"spec.hadoopConf[{_shown(key)}]"
         if flag not in own:
             if path := (_SIZES | DYNAMIC).get(flag):
                 return ".".join(("spec", *path))
@@ -159,10 +198,12 @@ def sources(resource: Obj) -> Callable[[str], str]:
                 main = executor_container(resource)
                 in_template = f"spec.executor.template.spec.containers[{main.get('name')}].image"
                 return in_template if main.get("image") else "spec.image"
-            if flag.startswith("spark.hadoop."):
-                return f"spec.hadoopConf[{flag.removeprefix('spark.hadoop.')}]"
-        # An operator that doesn't quote can make part of a removed value look like a flag.
-        return f"spec.sparkConf[{flag}]" if flag in written or flag.startswith("spark.") else "spec.sparkConf"
+            in_hadoop = flag.startswith("spark.hadoop.")
+            if isinstance(flag, _Guessed):
+                return "spec.hadoopConf" if in_hadoop else "spec.sparkConf"
+            if in_hadoop:
+                return f"spec.hadoopConf[{_shown(flag.removeprefix('spark.hadoop.'))}]"
+        return f"spec.sparkConf[{_shown(flag)}]" if flag in written or flag.startswith("spark.") else "spec.sparkConf"
 
     return source
 
