@@ -36,11 +36,13 @@ def conf(resource: Obj) -> dict[str, str]:
 
 def executor_secrets(resource: Obj) -> Iterator[Use]:
     """The Secrets that `sparkConf` mounts in executors, or puts into their variables as `NAME:KEY`."""
+    mounts = "spark.kubernetes.executor.secrets."
     for flag, value in conf(resource).items():
-        if flag.startswith(prefix := "spark.kubernetes.executor.secrets."):
-            yield Use(SECRET, flag.removeprefix(prefix), None)
+        if flag.startswith(mounts):
+            yield Use(SECRET, flag.removeprefix(mounts), None)
         elif flag.startswith("spark.kubernetes.executor.secretKeyRef."):
-            yield Use(SECRET, *value.strip().partition(":")[::2])
+            secret, _, key = value.strip().partition(":")
+            yield Use(SECRET, secret, key)
 
 
 def is_true(text: object) -> bool:
@@ -49,7 +51,8 @@ def is_true(text: object) -> bool:
 
 def _number(*candidates: object) -> int:
     """The first candidate that is a count."""
-    return next(int(text) for text in (str(each).strip() for each in candidates) if text.isdecimal() and len(text) < 10)
+    texts = (str(each).strip() for each in candidates)
+    return next(int(text) for text in texts if text.isdecimal() and len(text) < 10)
 
 
 def has_executor_pods(resource: Obj) -> bool:
@@ -90,8 +93,9 @@ def driver_reference(executor: Obj) -> Obj | None:
 def serves(executor: Obj, driver: Obj) -> bool:
     if reference := driver_reference(executor):
         return reference.get("uid") == uid(driver)
-    run = (labels(pod).get("spark-app-selector") for pod in (executor, driver))
-    return len(set(filter(None, run))) < 2
+    executors_run = labels(executor).get("spark-app-selector")
+    drivers_run = labels(driver).get("spark-app-selector")
+    return not executors_run or not drivers_run or executors_run == drivers_run
 
 
 def executors_of(driver: Obj | None, pods: Iterable[Obj]) -> list[Obj]:
@@ -110,7 +114,8 @@ def main_container(containers: list[Obj], *names: str) -> Obj | None:
 
 def wound_down(observed: Observation, pods: Pods, last_executor_completed: bool = False) -> str:
     """A job's executors end before its driver does, and the operator's status says so last."""
-    if (driver := pods.leader) is None:
+    driver = pods.leader
+    if driver is None:
         return ""
     ended = exit_of(driver, CONTAINERS)
     # A driver that is being deleted gets a final phase too, without having finished.

@@ -70,7 +70,8 @@ def _hadoop(resource: Obj) -> dict[str, str]:
 
 def _typed(resource: Obj) -> dict[str, str]:
     enabled = dig(resource, "spec", "dynamicAllocation", "enabled")
-    given = {flag: dig(resource, "spec", *path) for flag, path in (_SIZES | (DYNAMIC if enabled else {})).items()}
+    fields = _SIZES | DYNAMIC if enabled else _SIZES
+    given = {flag: dig(resource, "spec", *path) for flag, path in fields.items()}
     flags = {"spark.dynamicAllocation.shuffleTracking.enabled": "true"} if enabled else {}
     return flags | {
         flag: str(value).lower() if isinstance(value, bool) else str(value)
@@ -95,7 +96,8 @@ def wanted(resource: Obj, executor_image: str) -> dict[str, str]:
 
 def size(flag: str, value: str) -> str | None:
     """One spelling for a flag that Spark reads as a number of bytes."""
-    if not (match := _SIZE.fullmatch(value.strip().lower())) or not _SIZE_FLAG.fullmatch(flag):
+    match = _SIZE.fullmatch(value.strip().lower())
+    if not match or not _SIZE_FLAG.fullmatch(flag):
         return None
     unit = match[2] or match[3] or ("m" if flag.endswith(_IN_MEBIBYTES) else "")
     return f"{int(match[1]) * 1024 ** 'bkmgtp'.index(unit)}b" if unit else None
@@ -103,7 +105,8 @@ def size(flag: str, value: str) -> str | None:
 
 def label_of(flag: str) -> str | None:
     """The key of the label that a flag gives to pods."""
-    return match[1] if (match := _LABEL_FLAG.fullmatch(flag)) else None
+    match = _LABEL_FLAG.fullmatch(flag)
+    return match[1] if match else None
 
 
 def _quoted(key: str, value: str) -> str:
@@ -121,7 +124,8 @@ def line_of(words: Sequence[str]) -> str:
         if before == "--conf" and word[:1] == word[-1:] == "'":
             parts.append(f" --conf {word}")
         elif before == "--conf" or word.startswith("--conf="):
-            parts.append(_quoted(*word.removeprefix("--conf=").partition("=")[::2]))
+            key, _, value = word.removeprefix("--conf=").partition("=")
+            parts.append(_quoted(key, value))
         elif " --conf " in word:
             parts.append(word)
     return "".join(parts)
