@@ -37,7 +37,7 @@ bench: .venv/.bench
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 generate: .venv/.dev
-	$(BIN)/python -m tests.support.generated
+	$(BIN)/python -m generate
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -5,14 +5,15 @@ import copy
 import pytest
 from hypothesis import assume, given, settings
 
+from generate import derive_fields
+from generate.derived import FIELDS
 from podmend.kinds.registry import KINDS
 from podmend.local import samples
 from podmend.model.errors import Refused
 from podmend.model.reference import POD
 from podmend.podspec.canonical import Reader
 from podmend.podspec.schema import TYPES
-from tests.support import derive_fields, pod_specs
-from tests.support.generated import FIELDS
+from tests.support import pod_specs
 
 # No pod is created with an ephemeral container, or with a claim template that has no spec.
 NEVER_VALID = {"EphemeralContainer", "PersistentVolumeClaimTemplate", "ObjectMeta"}

@@ -55,10 +55,12 @@ def test_a_window_opens_by_the_api_servers_clock(world):
 
 
 def test_an_annotation_overrides_a_variable_which_overrides_the_config_map(world):
-    world.add(config_map(mode="report"))
-    box = world.running()
+    world.use_defaults()
+    world.add(config_map(mode="off"))
+    box = world.running(mode="report")
+    world.annotate(box, mode=None)
     world.edit(box, NEW)
-    assert world.event(box).drift.state == "Drifted"
+    assert world.writes_of(lambda: world.event(box)) == []
     world.annotate(box, mode="report")
     assert world.event(box, mode="enforce").drift.state == "Drifted"
     world.annotate(box, mode=None)

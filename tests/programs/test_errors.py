@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from generate.derived import files
 from podmend.cli.main import app, hook
 from podmend.local.processes import free_port
-from tests.support.generated import files
 from tests.support.tools import ROOT, run
 
 

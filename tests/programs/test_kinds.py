@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
+from generate import derived
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
 from podmend.model.access import Patchable, Right
 from podmend.model.reference import CONFIG_MAP, ResourceType
-from tests.support import generated
 from tests.support.tools import ROOT, objects, run
 
 OPERATIONS = {"create": "CREATE", "update": "UPDATE", "patch": "UPDATE", "delete": "DELETE"}
@@ -31,8 +31,8 @@ class Careless(Ray):
 
 
 def rendered_with(kinds, folder):
-    shutil.copytree(generated.CHART, folder, dirs_exist_ok=True)
-    for path, text in generated.chart_files(kinds, folder).items():
+    shutil.copytree(derived.CHART, folder, dirs_exist_ok=True)
+    for path, text in derived.chart_files(kinds, folder).items():
         path.write_text(text)
     done = run("helm", "template", folder, "--kube-version", "1.34.3")
     assert done.returncode == 0, done.stderr

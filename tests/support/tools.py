@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from generate.helm import chart as chart
+from generate.helm import tools
 from podmend.local.function import clean_environment
-from podmend.local.programs import from_conda_forge
 from tests.support import warm
 
 ROOT = Path(__file__).parents[2]
@@ -23,10 +24,6 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, with u
 soak_only = pytest.mark.skipif(not SOAK, reason="it is slow; make soak runs it")
 
 
-def tools():
-    return from_conda_forge("kubernetes-client 1.34.*", "kubernetes-helm", "kustomize", "prometheus")
-
-
 def run(*command, kubeconfig=Path("/nonexistent/kubeconfig"), env=None, **options):
     """Never with the user's own kubeconfig. A `podmend` that is found on the path is forked: see warm.py."""
     changes_python = any(name.startswith(("PYTHON", "LC_", "LANG")) for name in env or ())
@@ -36,13 +33,6 @@ def run(*command, kubeconfig=Path("/nonexistent/kubeconfig"), env=None, **option
     )
     text = not isinstance(options.get("input"), bytes)
     return subprocess.run(list(map(str, command)), capture_output=True, text=text, env=environ, timeout=300, **options)
-
-
-def chart(*settings, version="1.34.3"):
-    flags = [f"--set={setting}" for setting in settings]
-    done = run("helm", "template", "podmend", ROOT / "infra/chart", "-n", "podmend", "--kube-version", version, *flags)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def objects(text):

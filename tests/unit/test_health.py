@@ -6,7 +6,7 @@ import pytest
 import yaml
 from lupa.lua51 import LuaRuntime
 
-from tests.support.generated import HEALTH_KINDS
+from generate.derived import HEALTH_KINDS
 from tests.support.tools import ROOT, recording
 
 SCRIPTS = yaml.safe_load((ROOT / "gitops/argocd/health.yaml").read_text())["data"]

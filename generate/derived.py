@@ -6,17 +6,15 @@ import textwrap
 
 import yaml
 
+from generate import chart_facts
+from generate.helm import CHART, ROOT, chart
 from podmend.events.parse import SWEEP_NAMESPACE, SYNC_SUCCEEDED, Commit, NamespaceSweep
 from podmend.kinds.registry import KINDS
-from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
 from podmend.manifests.report import DiffReport
 from podmend.model.policy import Policy
-from tests.support import chart_facts, derive_fields
-from tests.support.tools import ROOT, chart
 
 FIELDS = ROOT / "functions/podmend/podspec/fields.json"
-CHART = ROOT / "infra/chart"
 HEALTH_KINDS = tuple(f"{kind.type.group}_{kind.type.kind}" for kind in KINDS.values() if kind.health_check)
 
 
@@ -76,11 +74,3 @@ def files():
         ROOT / "infra/kustomize/podmend.yaml": "# Made from infra/chart by `make generate`.\n" + rendered,
         ROOT / "gitops/argocd/health.yaml": health(),
     }
-
-
-if __name__ == "__main__":
-    with control_plane([]) as plane:
-        FIELDS.write_text(derive_fields.render(derive_fields.derive(plane)))
-    for make in (lambda: chart_files(list(KINDS.values())), files):  # The rendered chart needs the chart's own first.
-        for path, text in make().items():
-            path.write_text(text)

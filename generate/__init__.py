@@ -1,0 +1,1 @@
+"""`make generate`: the files that are derived from others."""
