@@ -1,5 +1,6 @@
 # A patch: kubectl -n argocd patch configmap argocd-notifications-cm --patch-file gitops/argocd/notifications.yaml
 # A webhook's headers are static, so the event is a structured one.
+# Argo CD takes $podmend-token from the key podmend-token of its Secret argocd-notifications-secret.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -10,6 +11,8 @@ data:
     headers:
       - name: Content-Type
         value: application/cloudevents+json
+      - name: Authorization
+        value: Bearer $podmend-token
   trigger.on-sync-succeeded-podmend: |
     - when: app.status.operationState != nil and app.status.operationState.phase in ['Succeeded']
       oncePer: app.status.operationState.finishedAt

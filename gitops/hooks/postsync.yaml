@@ -4,7 +4,7 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: podmend-postsync-data
-  namespace: podmend
+  # No namespace: it runs in the application's, which the chart's value hooks.namespaces must list.
   annotations:
     argocd.argoproj.io/hook: PostSync
     argocd.argoproj.io/hook-delete-policy: BeforeHookCreation
@@ -17,7 +17,7 @@ spec:
       # The commit, for podmend explain. Helm or Kustomize can fill it in: see docs/gitops.md.
       annotations: {podmend-revision: ""}
     spec:
-      serviceAccountName: podmend
+      serviceAccountName: podmend-hook
       restartPolicy: Never
       enableServiceLinks: false
       containers:
@@ -25,7 +25,9 @@ spec:
           image: podmend:0.2.0
           args: [hook, postsync, --app, data, --timeout, 30m, "--revision=$(REVISION)"]
           env:
-            - {name: PODMEND_HOME, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: PODMEND_HOME, value: podmend}
+            - {name: PODMEND_INSTALLED, value: "true"}
+            - {name: PODMEND_NAMESPACES, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: REVISION, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['podmend-revision']"}}}
           resources:
             requests: {cpu: 50m, memory: 128Mi}

@@ -4,7 +4,7 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: podmend-presync-data
-  namespace: podmend
+  # No namespace: it runs in the application's, which the chart's value hooks.namespaces must list.
   annotations:
     argocd.argoproj.io/hook: PreSync
     argocd.argoproj.io/hook-delete-policy: BeforeHookCreation
@@ -15,7 +15,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: podmend}
     spec:
-      serviceAccountName: podmend
+      serviceAccountName: podmend-hook
       restartPolicy: Never
       enableServiceLinks: false
       containers:
@@ -23,7 +23,9 @@ spec:
           image: podmend:0.2.0
           args: [hook, presync, --app, data]
           env:
-            - {name: PODMEND_HOME, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: PODMEND_HOME, value: podmend}
+            - {name: PODMEND_INSTALLED, value: "true"}
+            - {name: PODMEND_NAMESPACES, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           resources:
             requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 512Mi}

@@ -22,11 +22,16 @@ readSecrets: false
 # Empty is all. With a list, podmend gets a Role in each and no ClusterRole.
 namespaces: []
 
-# The ConfigMap podmend. docs/policy.md lists the keys.
-policy:
-  mode: report
-  min-ready: 1m
-  max-restarts-per-namespace: 5
+# The name of a Secret in the release's namespace, with the key token. Only a caller that bears this token gets a
+# report or the metrics from the function, or can name a commit. With none, nobody can.
+tokenSecret: ""
+
+hooks:
+  # Each gets the service account podmend-hook, for Argo CD's hooks. It has no right over another namespace.
+  namespaces: []
+
+# The ConfigMap podmend. docs/policy.md lists the keys and their defaults.
+policy: {}
 
 schedule: "* * * * *"
 resources:
@@ -42,7 +47,7 @@ tolerations: []
 affinity: {}
 priorityClassName: ""
 
-# Has the Prometheus Operator scrape each replica. Prometheus's namespace must be in networkPolicy.from.
+# Has the Prometheus Operator scrape each replica. It needs tokenSecret. Prometheus's namespace must be in networkPolicy.from.
 serviceMonitor:
   enabled: false
   interval: 15s
@@ -55,5 +60,5 @@ knative:
   brokerUrl: ""
 
 networkPolicy:
-  # Events aren't authenticated, so only these namespaces, and podmend's own, may reach the function.
+  # Only these namespaces, and podmend's own, may reach the function.
   from: [knative-serving, knative-eventing, kourier-system, istio-system, argocd, monitoring]

@@ -38,9 +38,6 @@ data:
   kinds: "sandbox,sparkconnect,sparkapplication,apache-sparkapplication"
   namespaces: ""
   replacement-check: pod
-  max-restarts-per-namespace: "5"
-  min-ready: "1m"
-  mode: "report"
 ---
 # Source: podmend/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -151,6 +148,7 @@ spec:
             - {name: tmp, mountPath: /tmp}
           env:
             - {name: PODMEND_HOME, value: "podmend"}
+            - {name: PODMEND_INSTALLED, value: "true"}
             - name: K_SINK
               value: "http://broker-ingress.knative-eventing.svc/podmend/podmend"
 ---
@@ -501,12 +499,15 @@ spec:
         resources: [sparkapplications]
   matchConditions:
     - name: podmend
-      expression: request.userInfo.username == 'system:serviceaccount:podmend:podmend'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:podmend:podmend'
+        || request.userInfo.username.matches('^system:serviceaccount:[^:]+:podmend-hook$')
     - name: real-write
       expression: "!(has(request.dryRun) && request.dryRun)"
   variables:
     - {name: what, expression: request.resource.group + '/' + request.resource.resource}
     - {name: lease, expression: variables.what == 'coordination.k8s.io/leases'}
+    - {name: hook, expression: "request.userInfo.username.endsWith(':podmend-hook')"}
     - {name: resizes, expression: "request.?subResource.orValue('') == 'resize'"}
     - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease && !variables.resizes"}
     - {name: newObject, expression: dyn(object)}
@@ -530,6 +531,13 @@ spec:
   validations:
     - message: podmend writes only Leases named podmend-*
       expression: "!variables.lease || request.name.startsWith('podmend-')"
+    - message: podmend's hooks change only the slots of a budget, and no pause
+      expression: >-
+        !(variables.hook && variables.lease && request.name == 'podmend-budget')
+        || (request.operation == 'UPDATE'
+        && (variables.newMeta.all(k, k in ["annotations","managedFields","generation","resourceVersion"] || (k in variables.oldMeta && variables.newMeta[k] == variables.oldMeta[k])) && variables.oldMeta.all(k, k in ["annotations","managedFields","generation","resourceVersion"] || k in variables.newMeta))
+        && variables.oldNotes.all(k, !k.contains('paused') || (k in variables.newNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.newNotes.all(k, !k.contains('paused') || k in variables.oldNotes))
     - message: podmend creates pods only as dry runs, and Events only in its own name
       expression: >-
         request.operation != 'CREATE' || variables.lease

@@ -85,12 +85,6 @@ def stalled(world):
     return first, second
 
 
-def test_release_failed_frees_the_slots_of_unready_replacements(world):
-    stalled(world)
-    assert "Released the slot of" in world.cli("resume", "--release-failed").stdout
-    assert world.sweep()["box-01"].drift.state == "Restarting"
-
-
 def test_deleting_a_resource_removes_its_lease_and_hands_its_slot_on(world):
     first, second = stalled(world)
     world.delete(first)

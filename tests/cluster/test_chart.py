@@ -35,13 +35,14 @@ def pod_spec(obj):
 
 
 @needs_shared
-@pytest.mark.parametrize("scope", ["kueue=true", "namespaces={a,b}"])
+@pytest.mark.parametrize("scope", ["kueue=true", "namespaces={a,b},hooks.namespaces={a},tokenSecret=t"])
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_every_manifest_is_accepted_strictly_and_every_pod_is_restricted(world, runtime, scope):
     world.api.patch(
         NAMESPACE, "", world.ns, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
     )
-    world.add({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "podmend"}})
+    for account in ("podmend", "podmend-hook"):
+        world.add({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}})
     replicas = f"replicas={1 + (runtime == 'deployment')}"
     for obj in objects(chart(f"runtime={runtime}", scope, replicas, version=world.plane.version)) + GITOPS:
         namespace = "" if obj["kind"].startswith(install.CLUSTER_WIDE) else world.ns
@@ -200,11 +201,14 @@ def test_only_several_replicas_get_a_disruption_budget_and_it_leaves_out_the_hoo
 
 @pytest.mark.parametrize("runtime", ["knative", "deployment"])
 def test_the_service_monitor_selects_one_service_and_keeps_the_metrics_namespace(runtime):
-    rendered = chart(f"runtime={runtime}", "serviceMonitor.enabled=true", "serviceMonitor.labels.release=a")
+    rendered = chart(
+        f"runtime={runtime}", "serviceMonitor.enabled=true", "serviceMonitor.labels.release=a", "tokenSecret=t"
+    )
     (monitor,) = of_kind(rendered, "ServiceMonitor")
     (service,) = (each for each in of_kind(rendered, "Service") if selects(monitor["spec"]["selector"], labels(each)))
     (endpoint,), (port,) = monitor["spec"]["endpoints"], service["spec"]["ports"]
     assert (endpoint["port"], endpoint["honorLabels"], labels(monitor)["release"]) == (port["name"], True, "a")
+    assert endpoint["authorization"] == {"credentials": {"name": "t", "key": "token"}}
     assert of_kind(chart(f"runtime={runtime}"), "ServiceMonitor") == []
 
 
@@ -212,6 +216,9 @@ def test_the_service_monitor_selects_one_service_and_keeps_the_metrics_namespace
     ("settings", "cause"),
     [
         ("replicas=2", "replicas needs runtime=deployment"),
+        ("serviceMonitor.enabled=true", "serviceMonitor needs tokenSecret"),
+        ("hooks.namespaces={default}", "can't list podmend's own namespace"),
+        ("hooks.namespaces={a},namespaces={b}", "lists a, which namespaces leaves out"),
         ("runtime=cronjob,serviceMonitor.enabled=true", "A CronJob serves no metrics"),
         (r"podLabels.app\.kubernetes\.io/name=a", "podLabels can't set app.kubernetes.io/name"),
     ],

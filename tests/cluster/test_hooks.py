@@ -48,6 +48,7 @@ def notification(tmp_path, app):
     done = tools.run("helm", "template", tmp_path)
     assert done.returncode == 0, done.stderr
     headers = {each["name"]: each["value"] for each in yaml.safe_load(data["service.webhook.podmend"])["headers"]}
+    headers["Authorization"] = headers["Authorization"].replace("$podmend-token", "s3cr3t")
     return yaml.safe_load(done.stdout)["body"].encode(), headers
 
 
@@ -62,7 +63,7 @@ def test_argo_cds_notification_mends_that_application_and_is_cited(world, tmp_pa
         world.edit(box, NEW)
     status = {"operationState": {"finishedAt": "2026-01-01T00:00:00Z", "syncResult": result}}
     event = notification(tmp_path, {"metadata": {"name": "data", "namespace": namespace}, "status": status})
-    assert world.serve("on_commit").post(*event).status == 204
+    assert world.serve("on_commit", token="s3cr3t").post(*event).status == 204
     assert [world.leaving(name) for name in ("ours", "theirs")] == [True, False]
     assert ["(revision 4f2a9c1" in each["message"] for each in world.events() if each["reason"] == "Evicted"] == [True]
 
@@ -107,10 +108,10 @@ def test_postsync_times_out_with_the_cause_whatever_the_last_verdict_said(world)
     ) == (1, True, True)
 
 
-def test_postsync_fails_on_stuck_and_on_a_hold_only_if_asked(world):
+def test_postsync_fails_on_stuck_and_on_a_hold_unless_told_not_to(world):
     box = tracked(world, "box", busy="true")
     synced(world, box)
-    assert [postsync(world, *flags).returncode for flags in ((), ("--fail-on-held",))] == [0, 1]
+    assert [postsync(world, *flags).returncode for flags in ((), ("--no-fail-on-held",))] == [1, 0]
     world.annotate(box, busy=None)
     world.edit(box, serviceAccountName="absent")
     done = postsync(world)
@@ -126,7 +127,8 @@ def test_a_pause_stops_the_hook(world):
     assert (postsync(world, "--fail-on-held").returncode, world.image()) == (0, NEW)
 
 
-@pytest.mark.parametrize("hook", ["presync", "postsync"])
-def test_an_application_that_matches_nothing_is_said_so(world, hook):
+@pytest.mark.parametrize(("hook", "code"), [("presync", 0), ("postsync", 1)])
+def test_only_presync_passes_an_application_that_matches_nothing(world, hook, code):
     done = world.cli("hook", hook, "--app", "typo")
-    assert (done.returncode, "belongs to the application typo" in done.stderr) == (0, True)
+    assert done.returncode == code
+    assert "belongs to the application typo" in done.stderr

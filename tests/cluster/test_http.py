@@ -22,6 +22,7 @@ BINARY = {
     "ce-source": "test",
     "Content-Type": "application/json",
 }
+STRUCTURED = {"Content-Type": "application/cloudevents+json"}
 BOX = {"apiVersion": "agents.x-k8s.io/v1beta1", "kind": "Sandbox", "namespace": "default", "name": "box"}
 
 
@@ -107,10 +108,10 @@ def test_a_structured_event_about_a_pod_reaches_its_owner(world, podmend):
     world.settle()
     event = {"specversion": "1.0", "id": "7", "source": "t", "type": "dev.knative.apiserver.resource.add"}
     body = json.dumps(event | {"data": world.pod("box")}).encode()
-    assert podmend.post(body, {"Content-Type": "application/cloudevents+json"}).status == 204
+    assert podmend.post(body, STRUCTURED).status == 204
     assert world.verdict(box)["drift"] == "UpToDate"
     encoded = base64.b64encode(json.dumps(world.edit(box, "example/agent:2.0")).encode()).decode()
-    assert podmend.post(json.dumps(event | {"data_base64": encoded}).encode(), {}).status == 204
+    assert podmend.post(json.dumps(event | {"data_base64": encoded}).encode(), STRUCTURED).status == 204
     assert world.leaving("box")
 
 
@@ -124,6 +125,12 @@ def test_a_structured_event_about_a_pod_reaches_its_owner(world, podmend):
         ({}, b'{"specversion": ["1.0"]}', "not a CloudEvent"),
         ({}, b'{"specversion": "1.0", "id": 1, "type": {}, "source": "s"}', "must be strings"),
         ({}, b"[" * 100_000, "not a CloudEvent"),
+        (
+            {"Content-Type": "text/plain"},
+            {"specversion": "1.0", "id": "1", "type": PING, "source": "s"},
+            "Content-Type",
+        ),
+        ({}, {"specversion": "1.0", "id": "1", "type": PING, "source": "s"}, "Content-Type"),
         (BINARY | {"ce-specversion": "9"}, b"{}", "specversion 1.0"),
         ({key: text for key, text in BINARY.items() if key != "ce-id"}, b"{}", "id"),
         (BINARY, b"{broken", "must be a JSON object"),

@@ -52,7 +52,7 @@ def shell(tmp_path_factory):
 
         def shell(line):
             runtime.keep_alive(plane.api, "podmend")
-            return run("sh", "-c", line, kubeconfig=plane.kubeconfig, cwd=folder)
+            return run("sh", "-c", line, kubeconfig=plane.kubeconfig, cwd=folder, env={"PODMEND_MIN_READY": "0s"})
 
         with stand_ins.running(plane.api):
             yield shell

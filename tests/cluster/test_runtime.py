@@ -7,8 +7,9 @@ import json
 
 import pytest
 
+from podmend.cluster.installation import CRON_JOB, DEPLOYMENT, KNATIVE_SERVICE
 from podmend.decide import policy
-from podmend.doctor.runtime import CRON_JOB, DEPLOYMENT, EVENTING, JOB, KNATIVE_SERVICE, SOURCE
+from podmend.doctor.runtime import EVENTING, JOB, SOURCE
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import minimal
 from podmend.local.processes import until

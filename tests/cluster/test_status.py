@@ -99,7 +99,7 @@ def test_explain_says_what_holds_a_restart_and_later_cites_its_commit(world):
         "argocd.argoproj.io/tracking-id": f"data:agents.x-k8s.io/Sandbox:{world.ns}/box"
     }
     box = world.edit(world.running(manifest, busy="true"), NEW)
-    assert world.cli("hook", "postsync", "--app", "data", "--revision", COMMIT).returncode == 0
+    assert world.cli("hook", "postsync", "--app", "data", "--revision", COMMIT, "--no-fail-on-held").returncode == 0
     shown = world.cli("explain", "sandbox", "box", "-n", world.ns).stdout
     assert ("Held (busy)" in shown, "podmend.dev/busy is removed" in shown, "never restarted" in shown) == (True,) * 3
     world.mend(world.annotate(box, busy=None))

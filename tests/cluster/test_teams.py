@@ -48,13 +48,25 @@ def test_past_a_locked_max_stale_no_annotation_holds_a_restart(world):
     assert world.evictions == 1
 
 
-def test_an_account_that_cannot_read_the_namespace_works_as_before_and_is_told(world):
-    set_policy(world, mode="report")
+def test_a_namespace_that_cannot_be_read_holds_its_own_resources(world):
+    box = world.edit(world.running(), NEW)
+    set_policy(world, mode="off")
     world.account(roles.rules_without("namespaces"))
-    world.edit(world.running(), NEW)
-    done = world.cli("reconcile", "-n", world.ns)
-    assert (done.returncode, world.evictions, "no right to get it" in done.stderr) == (0, 1, True)
+    drift = world.event(box).drift
+    assert drift.state == "Held"
+    assert drift.reason == "rights"
+    assert "no right to get namespaces" in world.cli("reconcile", "-n", world.ns).stdout
+    assert world.evictions == 0
     assert "namespaces" in world.cli("doctor", "-n", world.ns).stdout
+
+
+def test_one_who_only_looks_is_told_that_the_namespaces_policy_was_skipped(world):
+    world.edit(world.running(), NEW)
+    world.account(roles.rules_without("namespaces"))
+    (result,) = json.loads(world.cli("plan", "-n", world.ns, "-o", "json").stdout)["results"]
+    assert result["drift"]["state"] == "Drifted"
+    assert [action["verb"] for action in result["actions"]] == ["unknown"]
+    assert "the Namespace's policy can't be read" in result["skipped"][0]
 
 
 @pytest.fixture
@@ -96,12 +108,29 @@ def test_one_namespace_is_paused_and_the_others_go_on(world, home):
     assert world.cli("pause", f"namespace/{world.ns}").stdout == f"Paused in namespace {world.ns}.\n"
     assert (world.event(ours).drift.reason, home.mend(theirs).drift.state) == ("paused", "UpToDate")
     assert f"PAUSED in namespace {world.ns}" in world.cli("status", "-A").stdout
-    assert f"podmend resume namespace/{world.ns}" in world.cli("resume").stderr
+    assert f"podmend resume -n {world.ns}" in world.cli("resume").stderr
     assert world.event(ours).drift.reason == "paused"
     world.cli("resume", "namespace", world.ns)
     assert world.mend(ours).drift.state == "UpToDate"
-    whole = world.cli("pause", "-n", world.ns)
-    assert ("whole cluster" in whole.stdout, f"podmend pause namespace/{world.ns}" in whole.stderr) == (True, True)
+
+
+def test_a_namespace_flag_narrows_pause_and_resume(world, home):
+    world.settings["home"] = home.ns
+    box = world.edit(world.running(), NEW)
+    assert world.cli("pause", "-n", world.ns).stdout == f"Paused in namespace {world.ns}.\n"
+    world.cli("pause")
+    done = world.cli("resume", "-n", world.ns)
+    assert done.stdout == f"Resumed in namespace {world.ns}.\n"
+    assert "Still paused in the whole cluster" in done.stderr
+    assert world.event(box).drift.reason == "paused"
+
+
+def test_without_a_home_resume_ends_the_flag_of_the_namespace_that_it_names(world):
+    world.settings["home"] = "not-installed"
+    box = world.edit(world.running(), NEW)
+    world.cli("pause")
+    assert world.cli("resume", "-n", world.ns).stdout == f"Resumed in namespace {world.ns}.\n"
+    assert world.event(box).drift.state == "Restarting"
 
 
 def test_approve_fails_where_it_is_locked(world):

@@ -1,7 +1,8 @@
 """No pod runs on the embedded control plane, so this writes what a live Deployment of the chart leaves there."""
 
 from podmend.cluster import lease
-from podmend.doctor.runtime import DEPLOYMENT, RELAY_LEASE
+from podmend.cluster.installation import DEPLOYMENT
+from podmend.doctor.runtime import RELAY_LEASE
 
 
 def make_ready(api, home, replicas=1):

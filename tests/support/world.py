@@ -6,6 +6,7 @@ import json
 from datetime import timedelta
 
 from podmend.cluster import budget
+from podmend.cluster.installation import CRON_JOB, DEPLOYMENT
 from podmend.cluster.settings import Cluster
 from podmend.doctor.rights import denied
 from podmend.events.dispatch import dispatch
@@ -17,7 +18,7 @@ from podmend.local.types import SANDBOX
 from podmend.model.access import Right
 from podmend.model.objects import annotations, name, terminating, uid
 from podmend.model.observation import ALL_JOBS
-from podmend.model.reference import CONFIG_MAP, EVENT, POD, Ref, ResourceType
+from podmend.model.reference import CONFIG_MAP, EVENT, LEASE, POD, Ref, ResourceType
 from tests.support import install, tools, warm
 from tests.support.observations import AT_ONCE
 from tests.support.proxy import Proxy
@@ -47,9 +48,15 @@ class World:
         for pid in self._started:
             self.plane.processes.kill(pid)
         self.proxy.close()
-        # `pause` searches the whole cluster for an installation, and mustn't find an earlier test's.
-        if settings := self.api.get(CONFIG_MAP, self.ns, "podmend"):
-            self.delete(settings)
+        # Each command searches the whole cluster for an installation, and mustn't find an earlier test's.
+        for type_, each in (
+            (CONFIG_MAP, "podmend"),
+            (DEPLOYMENT, "podmend"),
+            (CRON_JOB, "podmend"),
+            (LEASE, budget.NAME),
+        ):
+            if left := self.api.get(type_, self.ns, each):
+                self.delete(left)
 
     # The cluster, as its administrator.
 

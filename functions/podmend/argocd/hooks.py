@@ -11,6 +11,7 @@ from podmend.doctor import rights
 from podmend.manifests.preview import preview
 from podmend.manifests.reading import Manifest
 from podmend.model.reasons import Nature, of_nature
+from podmend.model.reference import NAMESPACE
 from podmend.model.report import Result
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
@@ -34,7 +35,9 @@ def _failure(result: Result) -> str:
 
 def presync(run: Run, scope: Scope, coming: list[Manifest]) -> HookResult:
     """Stamps the pods, so that the coming edit is judged exactly. It restarts nothing."""
-    if lacking := rights.missing(run, scope.namespaces, [each for each in rights.for_acting(run) if not each.optional]):
+    # Without the right to read its Namespace, every restart would be held.
+    needed = [each for each in rights.for_acting(run) if not each.optional or each.type == NAMESPACE]
+    if lacking := rights.missing(run, scope.namespaces, needed, at_home=rights.HOOKS_AT_HOME):
         return HookResult(Outcome(), [finding.message for finding in lacking])
     outcome = Sweep(replace(run, acting=False), scope).go()
     planned = preview(run, coming)
@@ -76,4 +79,6 @@ def postsync(
             _failure(outcome.results[ref]) for ref, each in standings.items() if each in (*failing, Standing.PENDING)
         ]
         failures += dict.fromkeys(map(str, outcome.errors))
-        return HookResult(outcome, [f"timed out after {timeout:.0f} s"] * (waiting and elapsed >= timeout) + failures)
+        if waiting and elapsed >= timeout:
+            failures.insert(0, f"timed out after {timeout:.0f} s")
+        return HookResult(outcome, failures)

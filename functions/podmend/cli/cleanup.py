@@ -8,6 +8,7 @@ from podmend.cli import options
 from podmend.cli.options import Format
 from podmend.cli.session import Session, finish
 from podmend.commands.cleanup import Cleanup
+from podmend.model.errors import BadInput
 from podmend.model.report import Report
 
 
@@ -19,8 +20,14 @@ def cleanup(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Resume what podmend suspended, and remove all that it wrote. Stop its functions first."""
-    job = Cleanup(Session.open(kubeconfig, context, looking=dry_run).run, options.within(namespace, everywhere))
+    """Resume what podmend suspended, and remove all that it wrote. Uninstall it first."""
+    session = Session.open(kubeconfig, context, looking=dry_run)
+    if session.cluster.installed and not dry_run:
+        raise BadInput(
+            f"podmend is installed in {session.cluster.home}, and would go on without its pauses and its records: "
+            "uninstall it first, with its ConfigMap"
+        )
+    job = Cleanup(session.run, options.within(namespace, everywhere))
     job.go()
     finish(
         Report(results=tuple(job.results), errors=tuple(map(str, job.errors)) or None), output, "Nothing to clean up."

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from podmend.model.errors import PodmendError
+from podmend.model.reference import CONFIG_MAP
 
 if TYPE_CHECKING:
     from podmend.local.scenes import Stage
@@ -60,6 +61,7 @@ def demo(
     with control_plane(crds.CRDS) as plane:
         for namespace in ("podmend", scenes.NAMESPACE):
             plane.add_namespace(namespace)
+        plane.api.create(CONFIG_MAP, "podmend", {"metadata": {"name": "podmend"}, "data": scenes.POLICY})
         stage = scenes.Stage(plane, function.start(plane.processes, plane.kubeconfig))
         console.print(f"Real: etcd, kube-apiserver {plane.version}, kube-controller-manager, functions-framework.")
         console.print(

@@ -9,12 +9,10 @@ from podmend.argocd import hooks, tracking
 from podmend.cli import diff, options
 from podmend.cli.options import Format
 from podmend.cli.output import show
-from podmend.cli.session import Session
-from podmend.model.errors import MissingRight
+from podmend.cli.session import Session, check_matched
+from podmend.model.errors import BadInput, MissingRight
 from podmend.model.reference import checked_app
 from podmend.reconcile.run import EVENT_SECONDS, Run
-
-App = Annotated[str, typer.Option("--app", help="The Argo CD application: NAME, or NAMESPACE_NAME.")]
 
 
 def _open(kubeconfig: str | None, context: str | None) -> Session:
@@ -36,7 +34,7 @@ def _conclude(result: hooks.HookResult, app: str, output: str) -> None:
 
 
 def presync(
-    app: App,
+    app: options.App,
     files: options.Files = None,
     values: options.Values = None,
     release: options.Release = "release-name",
@@ -58,9 +56,11 @@ def presync(
 
 
 def postsync(
-    app: App,
+    app: options.App,
     timeout: Annotated[str, typer.Option("--timeout", help="How long to wait, such as 90s or 1h30m.")] = "30m",
-    fail_on_held: Annotated[bool, typer.Option("--fail-on-held", help="Fail if a restart is held.")] = False,
+    fail_on_held: Annotated[
+        bool, typer.Option("--fail-on-held/--no-fail-on-held", help="Fail if a pod stays stale.")
+    ] = True,
     revision: options.Revision = "",
     namespace: options.Within = None,
     everywhere: options.Everywhere = False,
@@ -68,12 +68,17 @@ def postsync(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Reconcile the application until it is up to date and ready. Exits 1 on a timeout, a failure or Stuck."""
+    """Reconcile the application until it is up to date and ready. Exits 1 if it isn't, or has no resource."""
     scope = tracking.scope_of(checked_app(app), options.within(namespace, everywhere))
     seconds, commit = options.seconds("--timeout", timeout), options.commit(revision)
-    cluster = _open(kubeconfig, context).cluster
+    session = _open(kubeconfig, context)
 
     def start() -> Run:
-        return replace(Run.start(cluster, EVENT_SECONDS, "postsync"), commit=commit)
+        return replace(Run.start(session.cluster, EVENT_SECONDS, "postsync"), commit=commit)
 
-    _conclude(hooks.postsync(start, scope, seconds, fail_on_held, show.note), app, output)
+    result = hooks.postsync(start, scope, seconds, fail_on_held, show.note)
+    try:
+        check_matched(session.run, scope, result.outcome, app)
+    except BadInput as error:
+        result.failures.append(str(error))
+    _conclude(result, app, output)

@@ -77,8 +77,8 @@ _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
     restart.restart: ("restart sandbox/notebook -n agents", "restart sparkapplication/etl -n spark"),
     approve.approve: ("approve sandbox/notebook -n agents", "approve -n agents -l team=red"),
     release.release: ("release sandbox/notebook -n agents", "release -A --yes"),
-    pause.pause: ("pause", "pause namespace/agents"),
-    pause.resume: ("resume", "resume namespace/agents", "resume --release-failed"),
+    pause.pause: ("pause", "pause -n agents"),
+    pause.resume: ("resume", "resume -n agents"),
     doctor.doctor: ("doctor -A", "doctor -A --as podmend/podmend"),
     cleanup.cleanup: ("cleanup --dry-run", "cleanup"),
     diff.diff: (
@@ -92,7 +92,7 @@ _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
     print_version: ("version",),
     completion: ("completion bash >> ~/.bashrc", "completion fish > ~/.config/fish/completions/podmend.fish"),
     hooks.presync: ("hook presync --app data", "hook presync --app data -f manifests/"),
-    hooks.postsync: ("hook postsync --app data --timeout 10m --fail-on-held",),
+    hooks.postsync: ("hook postsync --app data --timeout 10m --no-fail-on-held",),
 }
 for _command, _lines in _EXAMPLES.items():
     _words = _lines[0].split()

@@ -6,7 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, CallbackParam, Option
+from typer import Context as Invocation
 
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import BadInput
@@ -31,6 +32,14 @@ def kind_names(incomplete: str) -> list[str]:
     return [name for name in KINDS if name.startswith(incomplete)]
 
 
+def not_empty(invocation: Invocation, flag: CallbackParam, text: str | None) -> str | None:
+    """An unset variable in a script must not select everything, or another cluster."""
+    source = invocation.get_parameter_source(flag.name or "")
+    if text is not None and not text.strip() and source and source.name == "COMMANDLINE":
+        raise BadInput(f"{flag.opts[0]} is empty")
+    return text
+
+
 Targets = Annotated[
     list[str] | None,
     Argument(
@@ -43,12 +52,24 @@ Targets = Annotated[
 Yes = Annotated[bool, Option("--yes", "-y", help="Don't ask first.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Only show what it would do.")]
 Revision = Annotated[str, Option("--revision", help="The commit that was synced, for Events and explain to cite.")]
-Namespace = Annotated[str | None, Option("--namespace", "-n", help="Default: the context's namespace.")]
-Within = Annotated[str | None, Option("--namespace", "-n", help="Default: every namespace that podmend covers.")]
+Namespace = Annotated[
+    str | None, Option("--namespace", "-n", callback=not_empty, help="Default: the context's namespace.")
+]
+Within = Annotated[
+    str | None, Option("--namespace", "-n", callback=not_empty, help="Default: every namespace that podmend covers.")
+]
 Everywhere = Annotated[bool, Option("--all-namespaces", "-A", help="Every namespace that podmend covers.")]
-Selector = Annotated[str, Option("--selector", "-l", help="A label selector for the resources.", show_default=False)]
-Kubeconfig = Annotated[str | None, Option("--kubeconfig", help="Default: KUBECONFIG, then ~/.kube/config.")]
-Context = Annotated[str | None, Option("--context", help="The kubeconfig's context to use.")]
+Selector = Annotated[
+    str, Option("--selector", "-l", callback=not_empty, help="A label selector for the resources.", show_default=False)
+]
+App = Annotated[
+    str,
+    Option("--app", callback=not_empty, help="The Argo CD application: NAME, or NAMESPACE_NAME.", show_default=False),
+]
+Kubeconfig = Annotated[
+    str | None, Option("--kubeconfig", callback=not_empty, help="Default: KUBECONFIG, then ~/.kube/config.")
+]
+Context = Annotated[str | None, Option("--context", callback=not_empty, help="The kubeconfig's context to use.")]
 Output = Annotated[Format, Option("--output", "-o", case_sensitive=False, help="What to print.")]
 Files = Annotated[
     list[Path] | None,
@@ -81,8 +102,10 @@ def _kinds(word: str) -> tuple[str, ...]:
 
 def narrowed(scope: Scope, targets: Sequence[str] | None) -> Scope:
     """By `KIND`, `KIND,KIND`, `KIND NAME...` or `KIND/NAME...`."""
-    if not (targets := [each for each in targets or () if each]):
+    if not targets:
         return scope
+    if not all(each.strip() for each in targets):
+        raise BadInput("a kind or a name is empty")
     if "/" in targets[0] and all("/" in each for each in targets):
         named = [each.partition("/")[::2] for each in targets]
     elif any("/" in each for each in targets):

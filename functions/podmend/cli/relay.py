@@ -25,6 +25,7 @@ def relay(
     context: options.Context = None,
 ) -> None:
     """Send the cluster's events to a function. A stand-in for Knative's sources."""
+    from podmend.events.callers import relay_headers
     from podmend.events.leadership import Leadership
     from podmend.events.relay import Relay
 
@@ -36,7 +37,7 @@ def relay(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     leadership = Leadership(run.api, run.cluster.home, checked_name(group)) if group else None
     try:
-        Relay(run.api, url, seconds, leadership).run(lists)
+        Relay(run.api, url, seconds, leadership, relay_headers(run.cluster.given)).run(lists)
     finally:
         if leadership:
             leadership.resign()

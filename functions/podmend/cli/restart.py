@@ -1,6 +1,5 @@
 """`restart`: asks for one restart."""
 
-import sys
 from dataclasses import replace
 
 import typer
@@ -37,9 +36,9 @@ def restart(
                 message=f"not restarted: {why}"
             )
     refused, chosen = bool(outcome.results), [observed for observed in found if observed.ref not in outcome.results]
-    if not yes and run.writes and sys.stdin.isatty():
+    if not yes and run.writes and len(chosen) > 1:
         previews = [ask.restart(replace(run, planning=True), observed) for observed in chosen]
-        confirm(previews, f"Restart these {len(chosen)} resources?", yes=False)
+        confirm(previews, f"Restart these {len(chosen)} resources?", yes=False, needs_answer=not scope.names)
     for observed in chosen:
         try:
             outcome.results[observed.ref] = ask.restart(run, observed)

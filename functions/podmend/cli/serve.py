@@ -24,12 +24,12 @@ class Target(StrEnum):
 
 def serve(
     target: Annotated[Target, typer.Option(envvar="FUNCTION_TARGET", help="The function.")] = Target.reconcile,
-    host: Annotated[str, typer.Option(help="The address to listen on. Events aren't authenticated.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Beyond loopback, set PODMEND_TOKEN too.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(envvar="PORT", min=1, max=65535, help="The port to listen on.")] = 8080,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Serve a function over HTTP, with functions-framework."""
+    """Serve a function over HTTP, with functions-framework. Its first line gives the context and the mode."""
     environ = os.environ | {
         key: value for key, value in (("KUBECONFIG", kubeconfig), ("PODMEND_CONTEXT", context)) if value
     }

@@ -11,7 +11,7 @@ import typer
 from podmend.cli import options
 from podmend.cli.output import show, words
 from podmend.cluster import budget
-from podmend.cluster.settings import Cluster
+from podmend.cluster.settings import Cluster, PolicyLost
 from podmend.decide import policy as policies
 from podmend.doctor import spelling
 from podmend.model.errors import BadInput, MissingRight
@@ -32,10 +32,12 @@ class Session:
     run: Run
     skipped: tuple[str, ...] = ()
     """Not empty if the installed policy can't be read."""
+    lost: bool = False
+    """The installation has lost its ConfigMap, and does nothing."""
 
     @classmethod
     def open(cls, kubeconfig: str | None, context: str | None, *, looking: bool = False) -> "Session":
-        """Says which context and policy it uses. One that is only `looking` can do without the ConfigMap."""
+        """Says which context and policy it uses. One that is only `looking` can do without the installation's."""
         cluster, warned = Cluster(os.environ, kubeconfig, context), set[str]()
 
         def warn(text: str) -> None:
@@ -44,24 +46,22 @@ class Session:
             warned.add(text)
 
         cluster.warn = warn
+        cluster.find_installation(cluster.api)
         settings, lacking = cluster.readable_settings()
-        if lacking and not looking:
-            raise lacking
+        if not looking:
+            if lacking:
+                raise lacking
+            cluster.check_home()
         run = Run(cluster, cluster.api, settings, event="cli", planning=looking)
-        chosen = {name: f"{name}={text.strip()}" for name, text, _ in settings if text.strip()}
-        origins = [f"ConfigMap {cluster.home}/podmend"] * (len(settings) > len(cluster.variables))
-        origins += ["variables"] * bool(cluster.variables)
-        policy = ", ".join(({"mode": f"mode={'unknown' if lacking else run.policy.mode}"} | chosen).values())
-        absent = f"; there is no ConfigMap {cluster.home}/podmend" if cluster.keys is None and not lacking else ""
-        source = f" (from {' and '.join(origins) or 'defaults'}{absent})" if origins or not lacking else ""
-        show.say(f"Context {cluster.api.connection.context}; {policy}{source}")
+        show.say(f"Context {cluster.api.connection.context}; {_policy_in_use(run, readable=not lacking)}")
         for slip in (*spelling.of_config_map(cluster.keys or ()), *spelling.of_variables(os.environ)):
             show.note(f"Warning: {slip.message}: {slip.fix}")
         for fault in policies.resolve(settings)[1]:
             show.note(f"Warning: {fault}")
         if lacking:
             show.note(f"Skipped the installed policy: {lacking}")
-        return cls(cluster, run, (f"the installed policy: {lacking}",) if lacking else ())
+        skipped = (f"the installed policy: {lacking}",) if lacking else ()
+        return cls(cluster, run, skipped, lost=isinstance(lacking, PolicyLost))
 
     def namespace(self, given: str | None) -> str:
         return checked_namespace(self.cluster.api.connection.namespace if given is None else given)
@@ -77,14 +77,17 @@ class Session:
         return replace(self.run, planning=True, trusted=trusted, settings=self.cluster.readable_settings()[0])
 
     def honest(self, result: Result) -> Result:
-        """Without the installed policy, a planned action is only what the defaults would do."""
-        if not self.skipped:
+        """Without the installed policy or the Namespace's, a planned action is only what the rest would do."""
+        unread = self.run.unread_policy(result.namespace)
+        skipped = self.skipped or ((unread,) if unread else ())
+        if not skipped:
             return result
-        result = result.but(skipped=(*self.skipped, *(result.skipped or ())))
+        result = result.but(skipped=(*skipped, *(result.skipped or ())))
         if not result.actions:
             return result
         unknown = Action(verb="unknown", target=result.actions[0].target)
-        return result.but(actions=(unknown,), message=f"{result.message}; {UNKNOWN_ACTION}")
+        why = UNKNOWN_ACTION if self.skipped else "the action is unknown, since you can't read the Namespace's policy"
+        return result.but(actions=(unknown,), message=f"{result.message}; {why}")
 
     def report(self, outcome: Outcome) -> Report:
         """Of a plan."""
@@ -97,7 +100,8 @@ class Session:
         drifts = {ref: result.drift for ref, result in outcome.results.items()}
 
         def slot(ref: Ref) -> Slot:
-            failed = bool((drift := drifts[ref]) and drift.failed) if ref in drifts else None
+            drift = drifts.get(ref)
+            failed = bool(drift and drift.failed) if ref in drifts else None
             return Slot(kind=ref.kind, namespace=ref.namespace, name=ref.name, failed=failed)
 
         claims = (claim for view in outcome.budgets for claim in view.lists.slots)
@@ -109,6 +113,22 @@ class Session:
             paused=any(each.namespace is None for each in pauses),
             pauses=pauses,
         )
+
+
+def _policy_in_use(run: Run, *, readable: bool) -> str:
+    cluster, config_map = run.cluster, f"ConfigMap {run.cluster.home}/podmend"
+    chosen = {"mode": f"mode={run.policy.mode if readable else 'unknown'}"}
+    chosen |= {name: f"{name}={text.strip()}" for name, text, _ in run.settings if text.strip()}
+    origins = []
+    if len(run.settings) > len(cluster.variables):
+        origins.append(config_map)
+    if cluster.variables:
+        origins.append("variables")
+    policy = ", ".join(chosen.values())
+    if not (origins or readable):
+        return policy
+    absent = f"; there is no {config_map}" if readable and cluster.keys is None else ""
+    return f"{policy} (from {' and '.join(origins) or 'defaults'}{absent})"
 
 
 def where(run: Run, scope: Scope) -> str:
@@ -136,6 +156,24 @@ def check_namespace(run: Run, scope: Scope, outcome: Outcome) -> None:
                 raise BadInput(f"namespace/{namespace} not found")
 
 
+def check_matched(run: Run, scope: Scope, outcome: Outcome, app: str = "") -> None:
+    """For a command that serves as a gate: a slip in the selection must not pass as "all is well".
+
+    Only a namespace that is seen to exist, and that podmend covers, may be empty. Raises BadInput.
+    """
+    if outcome.results or outcome.errors:
+        return
+    check_namespace(run, scope, outcome)
+    if app:
+        raise BadInput(f"no resource that podmend knows belongs to the application {app}, {where(run, scope)}")
+    if not scope.whole or not scope.lists(run):
+        raise BadInput(f"no resource matches {where(run, scope)}")
+    for namespace in filter(run.unread_policy, scope.namespaces):
+        raise BadInput(f"nothing was found in namespace {namespace}, and you may not see whether that exists")
+    if not any(run.api.served(kind.type) for kind, _ in scope.lists(run)):
+        raise BadInput("none of the selected kinds is installed on this cluster")
+
+
 def sweep(run: Run, scope: Scope, label: str = "Planning") -> Outcome:
     with show.progress(label) as advance:
         outcome = Sweep(run, scope, progress=advance).go()
@@ -143,9 +181,15 @@ def sweep(run: Run, scope: Scope, label: str = "Planning") -> Outcome:
     return outcome
 
 
-def confirm(results: Sequence[Result], question: str, *, yes: bool) -> None:
-    """In a terminal, before acting on several."""
-    if yes or len(results) < 2 or not sys.stdin.isatty():
+def confirm(results: Sequence[Result], question: str, *, yes: bool, needs_answer: bool = False) -> None:
+    """Before acting on several. With no terminal it goes on, unless the question `needs_answer`."""
+    if yes or len(results) < 2:
+        return
+    if not sys.stdin.isatty():
+        if needs_answer:
+            raise BadInput(
+                f"{len(results):,} resources match, and there is no terminal to ask: name them, or add --yes"
+            )
         return
     for result in results[:20]:
         show.note(f"  {result.namespace} {words.name(result)}: {result.message}".rstrip(": "))

@@ -15,7 +15,7 @@ from podmend.cli import options
 from podmend.cli.options import Format
 from podmend.cli.output import layout, show
 from podmend.cli.output.screen import TOTALS, Screen, needs_attention, states_of
-from podmend.cli.session import Session, check_namespace, sweep, where
+from podmend.cli.session import Session, check_matched, check_namespace, sweep, where
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.reasons import DriftState
 from podmend.model.report import ReadinessState, Report, Result
@@ -67,7 +67,10 @@ def status(
         return Text("\n").join(lines)
 
     outcome = sweep(session.glancing(), scope, "Looking")
-    check_namespace(session.run, scope, outcome)
+    if exit_code:
+        check_matched(session.run, scope, outcome)
+    else:
+        check_namespace(session.run, scope, outcome)
     report = session.report(outcome)
     if watch:
         with suppress(KeyboardInterrupt):
@@ -76,7 +79,10 @@ def status(
     if report.results or output.is_data or (report.budget and report.budget.pauses):
         show.lines([screen(report)])
     show.footnotes(report, f"No resources found {where(session.run, scope)}.")
-    raise typer.Exit(2 if report.errors else int(exit_code and any(map(needs_attention, chosen(report)))))
+    if report.errors:
+        raise typer.Exit(2)
+    if exit_code and (session.lost or any(map(needs_attention, chosen(report)))):
+        raise typer.Exit(1)
 
 
 def _watch(session: Session, scope: Scope, report: Report, screen: Callable[[Report], Text], *, live: bool) -> None:

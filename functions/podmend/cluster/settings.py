@@ -1,23 +1,29 @@
 """A process's connection and settings: variables, read once, and the ConfigMap and Namespaces, cached for 30 s."""
 
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from urllib3.util import parse_url
 
-from podmend.cluster import machine
+from podmend.cluster import installation, machine
 from podmend.cluster.api import Api
 from podmend.cluster.connect import connect
 from podmend.cluster.throttle import Throttle
 from podmend.decide import policy as policies
 from podmend.decide.policy import Settings
-from podmend.model.errors import BadInput, MissingRight
+from podmend.model.errors import BadInput, MissingRight, PodmendError, Unavailable
 from podmend.model.objects import dig
 from podmend.model.policy import parse_duration
 from podmend.model.reference import CONFIG_MAP, NAMESPACE, checked_namespace, is_name
 
 _CACHE_SECONDS = 30
+
+
+class PolicyLost(Unavailable):
+    """Without its ConfigMap, an installation knows neither what it may do nor where, so it does nothing."""
 
 
 def checked_url(text: str) -> str:
@@ -35,6 +41,7 @@ def _seconds(text: str) -> float:
 
 
 _Count = Annotated[int, Field(gt=0, le=10**6, description="a whole number above 0")]
+_Secret = Annotated[str, Field(pattern="^[!-~]+$", repr=False, description="ASCII, with no spaces")]
 _Seconds = Annotated[float, Field(gt=0, description="a duration such as 10s"), BeforeValidator(_seconds)]
 
 
@@ -44,6 +51,9 @@ class Variables(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=lambda name: f"PODMEND_{name.upper()}")
 
     home: Annotated[str, AfterValidator(checked_namespace), Field(description="a namespace")] = "podmend"
+    installed: Annotated[bool, Field(description="true or false")] = False
+    token: _Secret = ""
+    relay_key: _Secret = ""
     context: str | None = None
     sink: Annotated[str, AfterValidator(checked_url), Field(alias="K_SINK", description="an http or https URL")] = ""
     qps: _Count = 500
@@ -68,6 +78,12 @@ class Cluster:
     def __init__(self, environ: Mapping[str, str], kubeconfig: str | None = None, context: str | None = None) -> None:
         self.variables, given = policies.from_variables(environ), Variables.read(environ)
         self.home, self.sink = given.home, given.sink
+        self.given = given
+        self.installed = given.installed
+        """The chart started this process, or an installation was found. It stays true if that is lost."""
+        self.search = installation.Search()
+        """What `find_installation` last found."""
+        self._searched_at, self._searching = float("-inf"), threading.Lock()
         self.sweep_seconds, self.concurrency = given.sweep_timeout, given.concurrency
         connection = connect(environ, kubeconfig, context, given.concurrency)
         self.api = Api(connection, Throttle(given.qps, given.concurrency), given.api_timeout)
@@ -79,15 +95,50 @@ class Cluster:
         self._cached: tuple[float, Settings] = (float("-inf"), ())
         self._namespaces: dict[str, Settings | MissingRight] = {}
 
+    def find_installation(self, api: Api) -> None:
+        """Makes its home this process's own. While there is none, it looks again every 30 s."""
+        with self._searching:  # No other event may go ahead with the given home meanwhile.
+            if not self.installed and machine.monotonic() - self._searched_at > _CACHE_SECONDS:
+                self._search(api)
+
+    def _search(self, api: Api) -> None:
+        with suppress(MissingRight, PolicyLost):
+            self.settings(api)
+        if not self.installed:
+            self.search = installation.search(api, self.home)
+            if self.search.home:
+                self.home, self.installed, self._cached = self.search.home, True, (float("-inf"), ())
+            if self.home != self.given.home:
+                self.warn(f"podmend is installed in {self.home}, not in {self.given.home}, so that is the home")
+        self._searched_at = machine.monotonic()
+
+    def check_home(self) -> None:
+        """Before acting. Where an installation could have been missed, only the user can say which home counts."""
+        if self.search.doubt and not self.installed and "home" not in self.given.model_fields_set:
+            raise BadInput(f"can't tell where podmend is installed, with {self.search.doubt}: set PODMEND_HOME")
+
     def settings(self, api: Api) -> Settings:
-        """A ConfigMap that can't be read is an error, since it may say `report`."""
+        """A ConfigMap that is lost or can't be read is an error, since it may have said `report`."""
         read_at, stored = self._cached
         if machine.monotonic() - read_at > _CACHE_SECONDS:
-            config_map = api.get(CONFIG_MAP, self.home, "podmend")
-            data = dig(config_map, "data") or {}
-            stored, self.keys = policies.from_config_map(data), frozenset(data) if config_map else None
+            stored = policies.from_config_map(self._read_config_map(api))
             self._cached, self._namespaces = (machine.monotonic(), stored), {}
         return stored + self.variables
+
+    def _read_config_map(self, api: Api) -> Mapping[str, str]:
+        config_map = api.get(CONFIG_MAP, self.home, installation.NAME)
+        data = dig(config_map, "data") or {}
+        self.installed = self.installed or config_map is not None
+        # The chart's is never empty.
+        from_chart = self.given.installed or dig(config_map, "metadata", "labels", installation.LABEL) == "podmend"
+        missing = self.installed and config_map is None
+        if missing or (not data and (from_chart or self.keys)):
+            raise PolicyLost(
+                f"the ConfigMap {self.home}/podmend is {'missing' if missing else 'empty'}, "
+                "so podmend holds every restart and does nothing until it is back"
+            )
+        self.keys = frozenset(data) if config_map else None
+        return data
 
     def namespace_settings(self, api: Api, namespace: str) -> Settings | MissingRight:
         """They are read again whenever the ConfigMap is."""
@@ -100,12 +151,12 @@ class Cluster:
                 known[namespace] = policies.from_annotations(found, policies.NAMESPACE_SETTINGS, "the Namespace's")
             except MissingRight as error:
                 known[namespace] = error
-                self.warn(f"the policy on Namespace {namespace} doesn't count: there is no right to get it")
+                self.warn(f"the policy on Namespace {namespace} is unknown: there is no right to get it")
         return known[namespace]
 
-    def readable_settings(self) -> tuple[Settings, MissingRight | None]:
+    def readable_settings(self) -> tuple[Settings, PodmendError | None]:
         """For those who only look."""
         try:
             return self.settings(self.api), None
-        except MissingRight as error:
+        except (MissingRight, PolicyLost) as error:
             return self.variables, error

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from podmend.cluster import budget, lease
 from podmend.cluster.api import METADATA_LIST
+from podmend.cluster.settings import PolicyLost
 from podmend.commands.release import unready_slots
 from podmend.decide import policy as policies
 from podmend.decide.gates import disruption
@@ -15,6 +16,7 @@ from podmend.doctor import rights, runtime, spelling
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS, kind_of
 from podmend.kinds.restartable import Restartable
+from podmend.kinds.rights import AT_HOME
 from podmend.model.access import Right
 from podmend.model.errors import MissingRight
 from podmend.model.finding import Finding
@@ -80,6 +82,9 @@ class Doctor:
     def _namespaces(self) -> tuple[str, ...]:
         return self.scope.namespaces or self.run.policy.namespaces or ("",)
 
+    def _is_examined(self, namespace: str) -> bool:
+        return not self.scope.namespaces or namespace in self.scope.namespaces
+
     def _crds(self) -> Iterator[Finding]:
         served = {kind.type: self.run.api.served(kind.type) for kind in self._kinds}
         for type_, versions in served.items():
@@ -97,9 +102,14 @@ class Doctor:
         return runtime.findings(self.run, self.notes)
 
     def _rights(self) -> Iterator[Finding]:
-        yield from rights.missing(self.run, self.scope.namespaces, rights.for_acting(self.run), self.user)
+        at_home = rights.HOOKS_AT_HOME if self.user.endswith(f":{rights.HOOK_ACCOUNT}") else AT_HOME
+        yield from rights.missing(self.run, self.scope.namespaces, rights.for_acting(self.run), self.user, at_home)
 
     def _config_map(self) -> Iterator[Finding]:
+        try:
+            self.run.cluster.settings(self.run.api)
+        except PolicyLost as error:
+            yield Finding(check="policy", message=str(error), fix="run helm upgrade, or apply the ConfigMap again")
         data = dig(self.run.api.get(CONFIG_MAP, self.run.cluster.home, "podmend"), "data") or {}
         for fault in policies.resolve(policies.from_config_map(data))[1]:
             yield Finding(check="policy", message=fault)
@@ -181,8 +191,9 @@ class Doctor:
         for view in budget.read_all(self.run.api, self.run.cluster.home, self._namespaces):
             if view.paused:
                 yield Finding(check="pause", message=f"podmend is paused in {view.namespace}", fix="podmend resume")
-            for only in (each.namespace for each in budget.pauses(view, view.namespace) if each.namespace):
-                fix = f"podmend resume namespace/{only}"
+            paused = (each.namespace for each in budget.pauses(view, view.namespace) if each.namespace)
+            for only in filter(self._is_examined, paused):
+                fix = f"podmend resume -n {only}"
                 yield Finding(check="pause", message=f"podmend is paused in namespace {only}", fix=fix)
             for failed in self._blocking(view):
                 yield Finding(
@@ -195,7 +206,7 @@ class Doctor:
         """The holders of the whole budget, or of one namespace's whole share, where none of them is ready."""
         policy, slots = self.run.policy, view.lists.slots
         groups = [(slots, policy.max_restarts)]
-        for namespace in sorted({slot.namespace for slot in slots}):
+        for namespace in filter(self._is_examined, sorted({slot.namespace for slot in slots})):
             share = self.run.policy_in(namespace).max_restarts_per_namespace
             groups.append((tuple(slot for slot in slots if slot.namespace == namespace), share))
         full = dict.fromkeys(group for group, limit in groups if group and limit is not None and len(group) >= limit)

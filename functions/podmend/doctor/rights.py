@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from podmend.cluster import budget
 from podmend.cluster.api import Api
 from podmend.kinds.registry import KINDS
 from podmend.kinds.rights import AT_HOME, needed
@@ -15,6 +16,11 @@ from podmend.reconcile.run import Run
 
 _OWN = ResourceType("authorization.k8s.io", ("v1",), "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 _OTHERS = ResourceType("authorization.k8s.io", ("v1",), "SubjectAccessReview", "subjectaccessreviews")
+
+
+HOOK_ACCOUNT = "podmend-hook"
+HOOKS_AT_HOME = (AT_HOME[0], Right(types.LEASE, ("get", "update"), name=budget.NAME))
+"""All that the chart grants a hook in podmend's home."""
 
 
 def for_acting(run: Run) -> list[Right]:
@@ -50,10 +56,12 @@ def denied(api: Api, right: Right, namespace: str, user: str = "") -> tuple[str,
     return tuple(verb for verb in right.verbs if not allowed(verb))
 
 
-def missing(run: Run, namespaces: tuple[str, ...], rights: list[Right], user: str = "") -> list[Finding]:
+def missing(
+    run: Run, namespaces: tuple[str, ...], rights: list[Right], user: str = "", at_home: tuple[Right, ...] = AT_HOME
+) -> list[Finding]:
     scopes = [(each, namespace) for namespace in namespaces or run.policy.namespaces or ("",) for each in rights]
     found = []
-    for right, namespace in dict.fromkeys([*scopes, *((each, run.cluster.home) for each in AT_HOME)]):
+    for right, namespace in dict.fromkeys([*scopes, *((each, run.cluster.home) for each in at_home)]):
         if verbs := denied(run.api, right, namespace, user):
             resource = f"{right.type.qualified}/{right.subresource}".rstrip("/")
             message = f"{user or 'podmend'} has {MissingRight(', '.join(verbs), resource, namespace)}"

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from podmend.cluster import lease
+from podmend.cluster.installation import CRON_JOB, DEPLOYMENT, KNATIVE_SERVICE, LABEL
 from podmend.kinds.registry import KINDS
 from podmend.model.finding import Finding
 from podmend.model.objects import Obj, condition, created, dig, name, owned_by
 from podmend.model.reference import CONFIG_MAP, LEASE, ResourceType
 from podmend.reconcile.run import Run
 
-DEPLOYMENT = ResourceType("apps", ("v1",), "Deployment", "deployments")
-CRON_JOB = ResourceType("batch", ("v1",), "CronJob", "cronjobs")
 JOB = ResourceType("batch", ("v1",), "Job", "jobs")
-KNATIVE_SERVICE = ResourceType("serving.knative.dev", ("v1",), "Service", "services", custom=True)
 SOURCE = ResourceType("sources.knative.dev", ("v1",), "ApiServerSource", "apiserversources", custom=True)
 EVENTING = (
     ResourceType("eventing.knative.dev", ("v1",), "Broker", "brokers", custom=True),
@@ -22,14 +20,15 @@ EVENTING = (
     SOURCE,
 )
 RELAY_LEASE = "podmend-relay-chart"
-_LABEL = "app.kubernetes.io/name"
 _TIME_TO_START = timedelta(minutes=2)
 
 
 def findings(run: Run, notes: list[str]) -> Iterator[Finding]:
     """`notes` gets a line that says what was checked."""
     home = run.cluster.home
-    if dig(run.api.get(CONFIG_MAP, home, "podmend"), "metadata", "labels", _LABEL) != "podmend":
+    config_map = run.api.get(CONFIG_MAP, home, "podmend")
+    lost = run.cluster.installed and config_map is None
+    if not lost and dig(config_map, "metadata", "labels", LABEL) != "podmend":
         notes.append(f"runtime: the chart isn't installed in the namespace {home}")
         return
     for type_, check in ((DEPLOYMENT, _deployment), (CRON_JOB, _cron_job), (KNATIVE_SERVICE, _knative)):
@@ -45,7 +44,7 @@ def _finding(message: str, fix: str) -> Finding:
 
 
 def _look_at_pods(run: Run) -> str:
-    return f"look for the cause with kubectl -n {run.cluster.home} describe pods -l {_LABEL}=podmend, and in their logs"
+    return f"look for the cause with kubectl -n {run.cluster.home} describe pods -l {LABEL}=podmend, and in their logs"
 
 
 def _deployment(run: Run, deployment: Obj) -> Iterator[Finding]:
@@ -82,7 +81,7 @@ def _cron_job(run: Run, cron_job: Obj) -> Iterator[Finding]:
 
 def _knative(run: Run, service: Obj) -> Iterator[Finding]:
     home = run.cluster.home
-    parts = {type_: run.api.find(type_, home, f"{_LABEL}=podmend") for type_ in EVENTING}
+    parts = {type_: run.api.find(type_, home, f"{LABEL}=podmend") for type_ in EVENTING}
     for type_, found in {KNATIVE_SERVICE: [service], **parts}.items():
         if not found and type_ != SOURCE:
             yield _finding(f"podmend has no {type_.kind}", "run helm upgrade")

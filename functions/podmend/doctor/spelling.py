@@ -1,4 +1,4 @@
-"""Settings whose names are misspelled. They are ignored, and a default such as `enforce` applies in their place."""
+"""Settings whose names are misspelled. They are ignored, and the default applies in their place."""
 
 import difflib
 from collections.abc import Container, Iterable, Iterator

@@ -23,6 +23,7 @@ OBJECT_TYPES = frozenset(
     f"dev.knative.apiserver.{mode}.{verb}" for mode in ("ref", "resource") for verb in ("add", "update", "delete")
 )
 KNOWN_TYPES = OBJECT_TYPES | {PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED}
+_STRUCTURED = ("application/cloudevents+json", "application/json")
 
 
 class NamespaceSweep(Frozen):
@@ -91,7 +92,16 @@ def parse(headers: Mapping[str, str], body: bytes) -> Event:
         raise BadInput("the event's id, type and source must be strings, and not empty")
     if type_ in KNOWN_TYPES - {PING} and not isinstance(event.data, dict):
         raise BadInput(f"the data of {type_} must be a JSON object")
-    return Event(id_[:200], type_, _subject(type_, event.data))
+    subject = _subject(type_, event.data)
+    # Any web page may post a form or plain text to a local function, but not JSON.
+    if structured and _media_type(headers) not in _STRUCTURED:
+        raise BadInput(f"a structured event needs the Content-Type {_STRUCTURED[0]}")
+    return Event(id_[:200], type_, subject)
+
+
+def _media_type(headers: Mapping[str, str]) -> str:
+    given = next((text for key, text in headers.items() if key.lower() == "content-type"), "")
+    return given.partition(";")[0].strip().lower()
 
 
 def _structured(whole: Obj) -> CloudEvent:

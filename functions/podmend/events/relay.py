@@ -5,7 +5,7 @@ Unlike those, it leaves out changes that can't matter, and sends a resource's ev
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -31,10 +31,18 @@ _BURST = 0.2
 
 
 class Relay:
-    def __init__(self, api: Api, url: str, sweep_seconds: float, leadership: Leadership | None = None) -> None:
+    def __init__(
+        self,
+        api: Api,
+        url: str,
+        sweep_seconds: float,
+        leadership: Leadership | None = None,
+        credentials: Mapping[str, str] = {},
+    ) -> None:
         """With `sweep_seconds` 0 it sends no pings at all."""
-        self._api, self._url, self._sweep_seconds, self._leadership = api, url, sweep_seconds, leadership
+        self._api, self._sweep_seconds, self._leadership = api, sweep_seconds, leadership
         self._backlog = Backlog()
+        self._post = partial(sink.send, url, source="podmend-relay", credentials=credentials)
 
     def run(self, lists: list[tuple[Kind, str]]) -> None:
         """Never returns. It raises if one of its threads dies, so that the process ends and is started again."""
@@ -96,12 +104,12 @@ class Relay:
 
     def _deliver(self, ref: Ref | None, entry: Entry) -> None:
         if ref is None:
-            status, headers = sink.send(self._url, PING, {}, "podmend-relay")
+            status, headers = self._post(PING, {})
         else:
             type_ = KINDS[ref.kind].type
             data = {"apiVersion": type_.api_version(self._api.version(type_)), "kind": type_.kind}
             data |= {"namespace": ref.namespace, "name": ref.name}
-            status, headers = sink.send(self._url, f"dev.knative.apiserver.ref.{entry.verb}", data, "podmend-relay")
+            status, headers = self._post(f"dev.knative.apiserver.ref.{entry.verb}", data)
         for due, seconds in wake.parse_header(headers.get(wake.HEADER, "")).items():
             self._backlog.wake(due, time.monotonic() + seconds)
         if not 200 <= status < 300:

@@ -12,7 +12,7 @@ _POOL = urllib3.PoolManager(maxsize=8, retries=False)
 
 
 def send(
-    url: str, type_: str, data: Obj, source: str = "podmend", timeout: float = 120
+    url: str, type_: str, data: Obj, source: str = "podmend", timeout: float = 120, credentials: Mapping[str, str] = {}
 ) -> tuple[int, Mapping[str, str]]:
     """The answer's status and headers. The status is 0 if none came."""
     headers, body = to_binary(
@@ -20,7 +20,9 @@ def send(
     )
     try:
         limit = urllib3.Timeout(connect=5, read=timeout)
-        answer = _POOL.request("POST", url, body=body, headers=headers, timeout=limit, redirect=False)
+        answer = _POOL.request(
+            "POST", url, body=body, headers={**headers, **credentials}, timeout=limit, redirect=False
+        )
     except urllib3.exceptions.HTTPError:
         return 0, {}
     return answer.status, answer.headers

@@ -1,4 +1,4 @@
-"""The functions-framework targets. Importing this module reads the variables and the kubeconfig, or exits with 2."""
+"""The functions-framework targets. Importing this module reads the settings and logs the mode, or exits with 2."""
 
 import gc
 import os
@@ -18,7 +18,7 @@ def _start() -> Callable[[Request, str], Response]:
     gc.disable()
     try:
         from podmend.cluster.settings import Cluster, Variables
-        from podmend.events import server
+        from podmend.events import greeting, server
         from podmend.events.web import answer, keep_body_unread
         from podmend.model.errors import BadInput
         from podmend.reconcile.run import log, log_to_stderr
@@ -30,7 +30,10 @@ def _start() -> Callable[[Request, str], Response]:
     if has_app_context():
         current_app.before_request(keep_body_unread)
     try:
-        cluster = Cluster(os.environ, context=Variables.read(os.environ).context)
+        context = Variables.read(os.environ).context
+        cluster = Cluster(os.environ, context=context)
+        # With a connection of its own, since the server forks, and with little patience.
+        greeting.say(Cluster(os.environ | {"PODMEND_API_TIMEOUT": "2s"}, context=context))
     except BadInput as error:
         print(f"podmend: {error}", file=sys.stderr)
         sys.exit(2)

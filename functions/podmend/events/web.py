@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import IO
 
 import flask
@@ -15,12 +16,13 @@ from podmend.cluster import metrics
 from podmend.cluster.settings import Cluster
 from podmend.events import wake
 from podmend.events.body import TooLarge, read_event
+from podmend.events.callers import Caller, identify
 from podmend.events.dispatch import dispatch
-from podmend.events.parse import KNOWN_TYPES, Commit
+from podmend.events.parse import KNOWN_TYPES, Commit, Event
 from podmend.model.errors import BadInput, PodmendError, Unavailable
 from podmend.model.observation import ALL_JOBS, Job
 from podmend.model.text import printable
-from podmend.reconcile.run import Outcome, log
+from podmend.reconcile.run import EVENT_SECONDS, Outcome, log
 
 _JOBS = {
     "recreate_drifted": frozenset({Job.DRIFT}),
@@ -37,7 +39,10 @@ def keep_body_unread() -> None:
 def answer(cluster: Cluster, request: Request, target: str) -> Response:
     if request.method in ("GET", "HEAD") and request.path == "/healthz":
         return Response("ok\n", mimetype="text/plain")
+    caller = identify(cluster.given, request.headers.get("Authorization", ""))
     if request.method in ("GET", "HEAD") and request.path == "/metrics":
+        if caller is not Caller.TRUSTED:
+            return Response("the metrics need the token\n", 401, {"WWW-Authenticate": "Bearer"}, mimetype="text/plain")
         return Response(generate_latest(metrics.REGISTRY), content_type=CONTENT_TYPE_LATEST)
     if request.method == "POST" and request.path == "/dead-letter":
         # The Broker has given up on this event. The next sweep does its work.
@@ -45,7 +50,7 @@ def answer(cluster: Cluster, request: Request, target: str) -> Response:
         log(request.headers.get("ce-id", "")[:200], error=f"the Broker gave up on this event: {_last_answer(request)}")
         return Response(status=204)
     started = time.monotonic()
-    type_, response = _handle(cluster, request, target)
+    type_, response = _handle(cluster, request, target, caller)
     metrics.EVENTS.labels(type_, response.status_code).inc()
     metrics.DURATION.labels(type_).observe(time.monotonic() - started)
     return response
@@ -59,7 +64,7 @@ def _last_answer(request: Request) -> str:
     return printable(f"{code[:10]} {data[:500]}".strip() or "it gave no cause")
 
 
-def _handle(cluster: Cluster, request: Request, target: str) -> tuple[str, Response]:
+def _handle(cluster: Cluster, request: Request, target: str, caller: Caller) -> tuple[str, Response]:
     try:
         if request.method != "POST":
             raise BadInput("send a CloudEvent with POST, or GET /healthz or /metrics")
@@ -69,22 +74,37 @@ def _handle(cluster: Cluster, request: Request, target: str) -> tuple[str, Respo
     except BadInput as error:
         log(request.headers.get("ce-id", "")[:200], error=str(error))
         return "invalid", _json({"errors": [str(error)]}, 400)
+    if caller is not Caller.TRUSTED:
+        event = _without_commit(event)
     outcome = Outcome()
     try:
         if target != "on_commit" or isinstance(event.subject, Commit):
+            if event.subject:
+                cluster.find_installation(cluster.api.within(EVENT_SECONDS))
+                cluster.check_home()
             outcome = dispatch(cluster, _JOBS.get(target, ALL_JOBS), event)
     except Exception as error:  # The text of an unforeseen error could quote a spec.
         known = error if isinstance(error, PodmendError) else Unavailable(f"internal error: {type(error).__name__}")
         outcome.errors.append(known)
         log(event.id, error=str(known))
-    response = _response(outcome, wants_report="application/json" in request.headers.get("Accept", ""))
-    if outcome.look_again:
+    response = _response(outcome, caller, wants_report="application/json" in request.headers.get("Accept", ""))
+    if outcome.look_again and caller is not Caller.STRANGER:
         response.headers[wake.HEADER] = wake.format_header(outcome.look_again)
     return event.type if event.type in KNOWN_TYPES else "other", response
 
 
-def _response(outcome: Outcome, wants_report: bool) -> Response:
+def _without_commit(event: Event) -> Event:
+    """A commit is stored and shown as a fact. All else in an event only makes podmend look."""
+    if not (isinstance(event.subject, Commit) and event.subject.revision):
+        return event
+    log(event.id, warning="the event's revision is left out, since it came without the token")
+    return replace(event, subject=event.subject.but(revision=""))
+
+
+def _response(outcome: Outcome, caller: Caller, wants_report: bool) -> Response:
     status = 403 if outcome.forbidden else 503 if outcome.errors else 200
+    if caller is not Caller.TRUSTED:
+        return _json({"errors": ["podmend's log has the cause"]}, status) if outcome.errors else Response(status=204)
     if wants_report:
         return _json(outcome.report().as_json(), status)
     if outcome.errors:

@@ -21,8 +21,8 @@ class Function:
     pid: int
     name: str
 
-    def get(self, path: str) -> urllib3.BaseHTTPResponse:
-        return _HTTP.request("GET", self.url + path)
+    def get(self, path: str, headers: Mapping[str, str] = {}) -> urllib3.BaseHTTPResponse:
+        return _HTTP.request("GET", self.url + path, headers=dict(headers))
 
     def post(self, body: bytes | None, headers: Mapping[str, str], json: object = None) -> urllib3.BaseHTTPResponse:
         return _HTTP.request("POST", self.url, body=body, json=json, headers=dict(headers))

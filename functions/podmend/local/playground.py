@@ -17,8 +17,8 @@ from podmend.model.errors import Conflict
 from podmend.model.objects import Obj, is_ready, name, uid
 from podmend.model.reference import CONFIG_MAP, POD, SECRET
 
-POLICY = {"mode": "report", "min-ready": "5s", "max-restarts-per-namespace": "5"}
-"""The chart's, with a shorter `min-ready`."""
+POLICY = {"min-ready": "5s"}
+"""So that a rollout is over in seconds."""
 _TYPES = {each.kind: each for each in (SANDBOX, SPARK_CONNECT, SPARK_APP)}
 _PODS = 14
 
@@ -72,7 +72,7 @@ def running(plane: ControlPlane) -> Iterator[tuple[Function, Path]]:
     """Yields the function, and a folder with the manifests and with `podmend` and `kubectl` in its `bin`."""
     folder = plane.folder / "playground"
     _link_programs(folder / "bin")
-    plane.api.create(CONFIG_MAP, "podmend", {"metadata": {"name": "podmend"}, "data": POLICY})
+    plane.api.replace(CONFIG_MAP, {"metadata": {"name": "podmend", "namespace": "podmend"}, "data": POLICY})
     with stand_ins.running(plane.api):
         clear(plane)
         populate(plane, folder)

@@ -17,6 +17,8 @@ from podmend.model.objects import Obj, annotations, condition, dig, is_ready, na
 from podmend.model.reference import EVENT, POD, SERVICE_ACCOUNT, ResourceType
 
 NAMESPACE = "demo"
+POLICY = {"mode": "enforce", "min-ready": "0s"}
+"""The scenes show podmend acting by itself, and none should take a minute."""
 _RBAC = "rbac.authorization.k8s.io"
 Line = tuple[str, str]
 """`problem`, `podmend` or `mended`, and what was seen."""

@@ -50,6 +50,8 @@ class Observation:
     pods: tuple[Obj, ...] = ()
     inherited: tuple[Policy, tuple[str, ...]] | None = None
     """The policy and its faults, as they would be without the resource's own annotations."""
+    policy_unread: bool = False
+    """The first fault is that podmend may not read the Namespace."""
     commit: str = ""
     """The commit whose sync led to this call."""
     counted: bool = True

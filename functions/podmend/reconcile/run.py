@@ -76,14 +76,27 @@ class Run:
     def policy_in(self, namespace: str) -> Policy:
         return policies.resolve(self.settings_in(namespace))[0]
 
+    def unread_policy(self, namespace: str) -> str:
+        """Why the Namespace's policy is unknown, if it is. It may say `off`, so nothing there is acted on."""
+        own = self.cluster.namespace_settings(self.api, namespace)
+        return f"the Namespace's policy can't be read: {own}" if isinstance(own, MissingRight) else ""
+
     def observation(self, ref: Ref, resource: Obj, now: datetime) -> Observation:
         inherited = self.settings_in(ref.namespace)
+        # The rights of someone who only looks say nothing about those of whoever acts.
+        unread = "" if self.planning else self.unread_policy(ref.namespace)
+
+        def resolved(settings: Settings) -> tuple[Policy, tuple[str, ...]]:
+            policy, faults = policies.resolve(settings)
+            return policy, (unread, *faults) if unread else faults
+
         return Observation(
             ref,
             resource,
             now,
-            *policies.resolve(policies.with_resource(inherited, annotations(resource))),
-            inherited=policies.resolve(inherited),
+            *resolved(policies.with_resource(inherited, annotations(resource))),
+            inherited=resolved(inherited),
+            policy_unread=bool(unread),
             commit=self.commit,
             jobs=self.jobs,
             planning=not self.writes,

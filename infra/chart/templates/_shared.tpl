@@ -50,9 +50,21 @@ volumeMounts:
   - {name: tmp, mountPath: /tmp}
 env:
   - {name: PODMEND_HOME, value: {{ .Release.Namespace | quote }}}
+  - {name: PODMEND_INSTALLED, value: "true"}
   {{- range .Values.extraEnv }}
   - {{ toJson . }}
   {{- end }}
+{{- end }}
+
+{{- /* To follow a function's variables. Without its Secret the function still runs, and tells nobody anything. */}}
+{{- define "podmend.token" -}}
+{{- with .Values.tokenSecret -}}
+- {name: PODMEND_TOKEN, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: token, optional: true}}}
+{{- end }}
+{{- end }}
+
+{{- define "podmend.hookNamespaces" -}}
+{{ (.Values.hooks | default dict).namespaces | default list | toJson }}
 {{- end }}
 
 {{- define "podmend.pod" -}}

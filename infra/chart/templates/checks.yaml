@@ -15,3 +15,14 @@
 {{- if and (.Values.serviceMonitor | default dict).enabled (eq .Values.runtime "cronjob") }}
 {{- fail "serviceMonitor needs runtime=deployment or runtime=knative. A CronJob serves no metrics." }}
 {{- end }}
+{{- if and (.Values.serviceMonitor | default dict).enabled (not .Values.tokenSecret) }}
+{{- fail "serviceMonitor needs tokenSecret, the name of a Secret with the key token. The metrics name your namespaces, so only a caller with the token gets them." }}
+{{- end }}
+{{- range include "podmend.hookNamespaces" . | fromJsonArray }}
+{{- if eq . $.Release.Namespace }}
+{{- fail "hooks.namespaces can't list podmend's own namespace, where a Job could name the account podmend." }}
+{{- end }}
+{{- if and $.Values.namespaces (not (has . $.Values.namespaces)) }}
+{{- fail (printf "hooks.namespaces lists %s, which namespaces leaves out." .) }}
+{{- end }}
+{{- end }}

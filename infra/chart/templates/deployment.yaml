@@ -24,9 +24,13 @@ spec:
           readinessProbe: {httpGet: {path: /healthz, port: http}}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
           {{- include "podmend.container" . | nindent 10 }}
+            # By this the function knows the relay beside it, which alone is told of the next deadlines.
+            - {name: PODMEND_RELAY_KEY, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            {{- include "podmend.token" . | nindent 12 }}
         - name: relay
           args: [relay, --sink, "http://127.0.0.1:8080", --group, chart]
           {{- include "podmend.container" . | nindent 10 }}
+            - {name: PODMEND_RELAY_KEY, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
 ---
 apiVersion: v1
 kind: Service

@@ -27,12 +27,15 @@ spec:
       {{- end }}
   matchConditions:
     - name: podmend
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podmend'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podmend'
+        || request.userInfo.username.matches('^system:serviceaccount:[^:]+:podmend-hook$')
     - name: real-write
       expression: "!(has(request.dryRun) && request.dryRun)"
   variables:
     - {name: what, expression: request.resource.group + '/' + request.resource.resource}
     - {name: lease, expression: variables.what == 'coordination.k8s.io/leases'}
+    - {name: hook, expression: "request.userInfo.username.endsWith(':podmend-hook')"}
     - {name: resizes, expression: "request.?subResource.orValue('') == 'resize'"}
     - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease && !variables.resizes"}
     {{- range $age, $object := dict "new" "object" "old" "oldObject" }}
@@ -52,6 +55,14 @@ spec:
   validations:
     - message: podmend writes only Leases named podmend-*
       expression: "!variables.lease || request.name.startsWith('podmend-')"
+    {{- /* An owner that doesn't exist would have the budget deleted, and its pauses with it. */}}
+    - message: podmend's hooks change only the slots of a budget, and no pause
+      expression: >-
+        !(variables.hook && variables.lease && request.name == 'podmend-budget')
+        || (request.operation == 'UPDATE'
+        && {{ include "podmend.same" (list "Meta" "annotations" "managedFields" "generation" "resourceVersion") }}
+        && variables.oldNotes.all(k, !k.contains('paused') || (k in variables.newNotes && variables.newNotes[k] == variables.oldNotes[k]))
+        && variables.newNotes.all(k, !k.contains('paused') || k in variables.oldNotes))
     - message: podmend creates pods only as dry runs, and Events only in its own name
       expression: >-
         request.operation != 'CREATE' || variables.lease

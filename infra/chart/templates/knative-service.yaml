@@ -25,6 +25,7 @@ spec:
           ports: [{containerPort: 8080}]
           readinessProbe: {httpGet: {path: /healthz}}
           {{- include "podmend.container" . | nindent 10 }}
+            {{- include "podmend.token" . | nindent 12 }}
             - name: K_SINK
               value: {{ .Values.knative.brokerUrl | default (printf "http://broker-ingress.knative-eventing.svc/%s/podmend" .Release.Namespace) | quote }}
 {{- end }}

@@ -1,9 +1,11 @@
+{{- /* Given the root, and whether the account watches. */}}
 {{- define "podmend.rules" -}}
-{{- $kinds := (.Files.Get "kinds.yaml" | fromYaml).kinds }}
+{{- $root := first . }}{{ $watches := last . }}
+{{- $kinds := ($root.Files.Get "kinds.yaml" | fromYaml).kinds }}
 {{- $rules := list }}
-{{- range .Values.kinds }}{{ range get (get $kinds .).rights (include "podmend.check" $) }}
-{{- if or (not .when) (get $.Values (toString .when)) }}
-{{- $verbs := ternary (append .rule.verbs "watch") .rule.verbs (and (not (empty .watched)) (ne $.Values.runtime "cronjob")) }}
+{{- range $root.Values.kinds }}{{ range get (get $kinds .).rights (include "podmend.check" $root) }}
+{{- if or (not .when) (get $root.Values (toString .when)) }}
+{{- $verbs := ternary (append .rule.verbs "watch") .rule.verbs (and (not (empty .watched)) $watches) }}
 {{- $rules = append $rules (merge (dict "verbs" $verbs) .rule) }}
 {{- end }}
 {{- end }}{{ end }}
@@ -60,6 +62,6 @@ metadata:
   {{- end }}
   labels: {app.kubernetes.io/name: podmend}
 rules:
-  {{- include "podmend.rules" $ | trim | nindent 2 }}
+  {{- include "podmend.rules" (list $ (ne $.Values.runtime "cronjob")) | trim | nindent 2 }}
 {{- include "podmend.binding" (dict "kind" $role "name" "podmend" "namespace" $namespace "home" $.Release.Namespace) }}
 {{- end }}

@@ -27,6 +27,7 @@ spec:
   endpoints:
     - port: metrics
       path: /metrics
+      authorization: {credentials: {name: {{ quote .Values.tokenSecret }}, key: token}}
       {{- with .Values.serviceMonitor.interval }}
       interval: {{ . }}
       {{- end }}

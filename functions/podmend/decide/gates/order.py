@@ -57,7 +57,8 @@ def as_stored(stale: Candidate) -> Hold | None:
 
 
 def valid_policy(stale: Candidate) -> Hold | None:
-    return Hold(Reason.POLICY, stale.observed.faults[0]) if stale.observed.faults else None
+    reason = Reason.RIGHTS if stale.observed.policy_unread else Reason.POLICY
+    return Hold(reason, stale.observed.faults[0]) if stale.observed.faults else None
 
 
 def mode(stale: Candidate) -> Hold | None:
