@@ -1,16 +1,18 @@
 """Runs podmend against a simulated cluster. `docs/simulation.md` explains it."""
 
 import argparse
+import gc
 import itertools
 import math
 import secrets
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import nullcontext
 
 from tests.simulation import planted
-from tests.simulation.run import Result, play
+from tests.simulation.run import play, seeds
 from tests.simulation.scenario import DEEDS, FAULTS
 
 
@@ -29,6 +31,7 @@ def _arguments() -> argparse.Namespace:
     what.add_argument("--minutes", type=float, help="run fresh seeds for this long")
     what.add_argument("--planted", action="store_true", help="check that each planted fault is found")
     parser.add_argument("--first", type=int, help="the first seed, instead of a random one")
+    parser.add_argument("--having", type=_names, default=frozenset(), help="only seeds with these deeds and faults")
     parser.add_argument("--without", type=_names, default=frozenset(), help="deeds and faults to leave out: A,B")
     parser.add_argument("--plant", choices=planted.PLANTS, help="run with this planted fault")
     parser.add_argument("--requests", action="store_true", help="with --seed, show each request too")
@@ -42,38 +45,46 @@ def _replay(seed: int, without: frozenset[str], requests: bool) -> bool:
     return result.violation is None
 
 
-def _explore(first: int, count: int | None, seconds: float, without: frozenset[str]) -> bool:
+def _explore(chosen: Iterable[int], seconds: float, without: frozenset[str]) -> bool:
     """Of each kind of failure it shows the seed with the shortest trace."""
-    began, played, kinds, remedies = time.monotonic(), 0, Counter[str](), Counter[str]()
-    shortest: dict[str, Result] = {}
-    for seed in itertools.islice(itertools.count(first), count):
+    began, played, remedies = time.monotonic(), 0, Counter[str]()
+    failures: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for seed in chosen:
         result = play(seed, without)
         played += 1
         remedies.update(each.remedy for life in result.world.truth.lives.values() for each in life.restarts)
         if result.violation:
-            kind = result.violation.kind
-            kinds[kind] += 1
-            shortest[kind] = min(shortest.get(kind, result), result, key=lambda each: len(each.world.trace.lines()))
+            failures[result.violation.kind].append((len(result.world.trace.lines()), seed))
         if time.monotonic() - began > seconds:
             break
-    for result in shortest.values():
-        print(result.story(), end="\n\n")
-    print(f"{played} seeds from {first} in {time.monotonic() - began:.0f} s; {kinds.total()} failed.")
+    spent = f"{time.monotonic() - began:.0f} s ({time.process_time():.0f} s of a core)"
+    for found in failures.values():
+        print(play(min(found)[1], without).story(), end="\n\n")
+    print(f"{played} seeds in {spent}; {sum(map(len, failures.values()))} failed.")
     print("Restarts:", ", ".join(f"{number} {remedy}" for remedy, number in remedies.most_common()))
-    for kind, number in kinds.most_common():
-        print(f"{number:6} {kind:22} --seed {shortest[kind].seed}")
-    return not kinds
+    for kind, found in sorted(failures.items()):
+        shortest, *others = (str(seed) for _, seed in sorted(found)[:12])
+        print(f"{len(found):6} {kind:22} --seed {shortest}" + (f"  (also {' '.join(others)})" if others else ""))
+    return not failures
 
 
 def main() -> bool:
     given = _arguments()
+    gc.freeze()
+    gc.set_threshold(50_000)  # The collector would take a tenth of the time.
     if given.planted:
         return planted.find_all([given.plant] if given.plant else list(planted.PLANTS))
     with planted.planted(given.plant) if given.plant else nullcontext():
         if given.seed is not None:
             return _replay(given.seed, given.without, given.requests)
         first = secrets.randbelow(10**9) if given.first is None else given.first
-        return _explore(first, given.seeds, math.inf if given.minutes is None else given.minutes * 60, given.without)
+        chosen = seeds(first, lambda scenario: given.having <= scenario.in_play, given.without)
+        print(f"Seeds from {first} on", flush=True)
+        return _explore(
+            itertools.islice(chosen, given.seeds),
+            math.inf if given.minutes is None else given.minutes * 60,
+            given.without,
+        )
 
 
 if __name__ == "__main__":

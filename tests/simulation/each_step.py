@@ -1,10 +1,11 @@
 """The checks at each step. Whenever podmend disturbs a pod, it needs a cause, leave to do so, and room."""
 
 import itertools
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from podmend.model.objects import Obj, dig, finished, labels, name, owners, terminating, uid
-from tests.simulation.limits import most_pods
+from tests.simulation.limits import PROVEN, most_pods
 from tests.simulation.replicas import Call
 from tests.simulation.trace import Violation
 from tests.simulation.truth import Life, Restart
@@ -148,7 +149,8 @@ class EachStep:
             if not truth.was_selected(other, "release", each.at)
         ]
         same_image = [(other, each) for other, each in restarts if each.spec.image == last.spec.image]
-        under_way = [other for other, each in restarts if each.under_way and not _only_counted(each, restarts)]
+        verified = Counter(each.spec.image for _, each in restarts if each.verified)
+        under_way = [other for other, each in restarts if each.under_way and verified[each.spec.image] < PROVEN]
         groups = [(under_way, False)]
         if limits.canary and is_bad(last.spec.image):
             groups.append((list({other.uid: other for other, each in same_image if each.was_sound}.values()), True))
@@ -160,8 +162,3 @@ class EachStep:
                         ("past-canary", last.spec.image) if one_change else ("over-budget", "unproven restarts")
                     )
                     raise Violation(kind, f"{what} reached {', '.join(map(str, hit))}; the manual allows {most}")
-
-
-def _only_counted(restart: Restart, restarts: list[tuple[Life, Restart]]) -> bool:
-    """A failure gives up its slot once its change has ten verified restarts."""
-    return sum(each.verified and each.spec.image == restart.spec.image for _, each in restarts) >= 10

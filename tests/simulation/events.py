@@ -35,7 +35,7 @@ class Events:
         if old and new and not world.scenario.echoes and self._is_sieved(plural, old, new):
             return
         for jobs in self._functions:
-            fault, delay = world.fault(EVENT_FAULTS, 8), world.chance.uniform(0, 0.3)
+            fault, delay = world.fault(EVENT_FAULTS, 8), world.chance.uniform(0, world.chance.choice((0.2, 2, 2)))
             event = (jobs, workload.ref, new is None and plural != "pods")
             if fault:
                 world.trace.detail(f"fault: {fault} about {workload.ref}")

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from podmend.model.policy import parse_duration
 from tests.simulation.scenario import Scenario
 
+PROVEN = 10
+"""Once a change has this many verified restarts, a failure of it may give up its slot."""
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -30,26 +30,30 @@ class People:
         self._world, self._store, self._truth, self._chance = world, world.store, world.truth, world.chance
         self._numbers, self._tell = itertools.count(1), world.trace.tell
         self._pausing = False
-        self.deeds_left = world.scenario.count
+        self._ambushes_left = 2 if world.scenario.ambushes else 0
 
-    def do_something(self, to: Workload | None = None) -> None:
-        self.deeds_left -= 1
-        deed = self._chance.choice(self._world.scenario.deeds)
-        workload = to or self._chance.choice(self._world.workloads)
+    def do(self, deed: str, to: Workload | None = None) -> None:
+        workload = to or self._chance.choice(self._in_the_news())
         if self._truth.life_of(workload) or deed in ("good-image", "bad-image"):
             getattr(self, deed.replace("-", "_"))(workload)
         else:
             self.make_again(workload)
 
+    def _in_the_news(self) -> list[Workload]:
+        """All of them, and more often those that podmend has restarted."""
+        restarted = [life.workload for life in self._truth.lives.values() if life.restarts and not life.gone]
+        return self._world.workloads + restarted * 2
+
     def ambush(self, request: Request) -> float:
         """Now and then a deed comes at the worst moment: just before a call takes a Lease or disturbs a pod."""
         at_risk = request.writes and (request.part in ("eviction", "resize") or request.plural == "leases")
-        if not at_risk or self.deeds_left <= 0 or self._chance.random() > (0.2 if request.part else 0.04):
+        if not at_risk or not self._ambushes_left or self._chance.random() > (0.4 if request.part else 0.12):
             return 0
         called = request.name or request.body["metadata"]["name"]
         lives = [life for life in self._truth.lives.values() if called in (life.lease, life.workload.pod_name)]
-        self.do_something(lives[-1].workload if lives else None)
-        return self._chance.choice((0.01, 1, 8))
+        self._ambushes_left -= 1
+        self.do(self._chance.choice(self._world.scenario.ambushes), lives[-1].workload if lives else None)
+        return self._chance.choice((0.01, 1, 8, 8))
 
     # Git
 
@@ -70,6 +74,8 @@ class People:
 
     def edit(self, chosen: list[Workload], **changes: str) -> None:
         chosen = [each for each in chosen if not each.is_application]
+        if not chosen:
+            return
         verb = "replace" if self._world.scenario.replacing else "edit"
         self._tell(f"people {verb} {_names(chosen)}: {', '.join(f'{key}={text}' for key, text in changes.items())}")
         for workload in chosen:
@@ -121,6 +127,8 @@ class People:
         keys = [key for key in sorted(notes) if key.removeprefix(_PREFIX) not in workload.policy]
         if self._chance.random() < 0.6:
             keys = [key for key in keys if self._chance.random() < 0.4]
+        if not keys:
+            return
         self._tell(f"people wipe from {_names([workload])}: {', '.join(key.removeprefix(_PREFIX) for key in keys)}")
         self._life(workload).wiped = self._world.clock.now
         self._store.patch(*workload.place, {"metadata": {"annotations": dict.fromkeys(keys)}})

@@ -4,6 +4,7 @@ Each replaces one named function by a wrapper, which gets the real function and 
 """
 
 import inspect
+import itertools
 import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,9 +12,10 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from unittest.mock import patch
 
-from tests.simulation.run import play
+from tests.simulation.run import play, seeds
+from tests.simulation.scenario import Scenario
 
-_MOST_SEEDS = 3000
+_MOST_SEEDS = 300
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Plant:
     wrapper: Callable
     kinds: tuple[str, ...]
     """The failures that count as finding it."""
+    worth_trying: Callable[[Scenario], bool] = lambda scenario: True
+    """It only saves time: other seeds are skipped."""
 
 
 def _without_preconditions(call, api, request, *rest):
@@ -50,27 +54,53 @@ def _no_owner(send, api, method, path, body=None, *rest):
     return send(api, method, path, body, *rest)
 
 
+def _having(*deeds: str) -> Callable[[Scenario], bool]:
+    return lambda scenario: set(deeds) <= scenario.in_play
+
+
 _RESOLVE = "podmend.decide.policy:resolve"
 PLANTS = {
-    "eviction-without-uid": Plant("podmend.cluster.api:Api.call", _without_preconditions, ("wrong-pod", "needless")),
+    "eviction-without-uid": Plant(
+        "podmend.cluster.api:Api.call",
+        _without_preconditions,
+        ("wrong-pod",),
+        lambda scenario: "delete-pod" in scenario.ambushes,
+    ),
     "last-read-skipped": Plant(
         "podmend.reconcile.resource.observe:observe",
         _reusing_the_first_read,
-        ("needless", "against-busy", "against-mode", "against-window"),
+        ("needless", "against-busy"),
+        lambda scenario: bool({"revert", "busy"} & set(scenario.ambushes)),
     ),
     "slot-freed-early": Plant(_RESOLVE, _with_policy(min_ready=timedelta(0)), ("over-budget",)),
     "budget-ignored": Plant("podmend.decide.progress.budget:has_room", lambda *_, **__: True, ("over-budget",)),
     "slot-never-freed": Plant(
-        "podmend.decide.progress.budget:release", lambda _, budget, *uids: budget, ("slot-without-restart",)
+        "podmend.decide.progress.budget:release",
+        lambda _, budget, *uids: budget,
+        ("slot-without-restart", "slot-of-deleted"),
+        _having("delete"),
     ),
-    "waiter-never-woken": Plant("podmend.reconcile.waiters:next_in_turn", lambda *_, **__: None, ("never-woken",)),
-    "pause-ignored": Plant("podmend.model.leases:BudgetView.pauses", lambda *_: False, ("against-pause",)),
-    "busy-ignored": Plant(_RESOLVE, _with_policy(busy=False), ("against-busy",)),
-    "window-ignored": Plant("podmend.model.policy:Policy.next_opening", lambda *_: None, ("against-window",)),
+    "waiter-never-woken": Plant(
+        "podmend.reconcile.waiters:next_in_turn",
+        lambda *_, **__: None,
+        ("never-woken",),
+        lambda scenario: not scenario.sweeps,
+    ),
+    "pause-ignored": Plant(
+        "podmend.model.leases:BudgetView.pauses", lambda *_: False, ("against-pause",), _having("pause", "good-image")
+    ),
+    "busy-ignored": Plant(_RESOLVE, _with_policy(busy=False), ("against-busy",), _having("busy")),
+    "window-ignored": Plant(
+        "podmend.model.policy:Policy.next_opening", lambda *_: None, ("against-window",), _having("policy")
+    ),
     "report-mode-ignored": Plant(_RESOLVE, _with_policy(mode="enforce"), ("against-mode",)),
-    "config-change-missed": Plant("podmend.decide.staleness.inputs:Inputs.changes", lambda *_: {}, ("missed",)),
-    "crash-overlooked": Plant("podmend.decide.progress.restart:_has_crashed", lambda *_: False, ("failure-hidden",)),
-    "lease-without-owner": Plant("podmend.cluster.api:Api.send", _no_owner, ("lease-left",)),
+    "config-change-missed": Plant(
+        "podmend.decide.staleness.inputs:Inputs.changes", lambda *_: {}, ("missed",), _having("config")
+    ),
+    "crash-overlooked": Plant(
+        "podmend.decide.progress.restart:_has_crashed", lambda *_: False, ("failure-hidden",), _having("crash")
+    ),
+    "lease-without-owner": Plant("podmend.cluster.api:Api.send", _no_owner, ("lease-left",), _having("delete")),
 }
 
 
@@ -89,7 +119,7 @@ def planted(name: str) -> Iterator[None]:
 
 def find(name: str) -> str | None:
     """The first seed that fails as expected with the fault, and passes without it."""
-    for seed in range(_MOST_SEEDS):
+    for seed in itertools.islice(seeds(0, PLANTS[name].worth_trying), _MOST_SEEDS):
         with planted(name):
             violation = play(seed).violation
         if violation and violation.kind in PLANTS[name].kinds and play(seed).violation is None:

@@ -23,8 +23,6 @@ TOGETHER = (frozenset(Job),)
 APART = tuple(frozenset({job}) for job in Job)
 """The jobs of each function."""
 _COMMAND = typer.main.get_command(app)
-logging.getLogger("podmend").addHandler(logging.NullHandler())
-logging.getLogger("podmend").propagate = False
 
 
 class _InlinePool(Executor):
@@ -56,6 +54,7 @@ def installed(
         stack.enter_context(patch.multiple(machine, Pool=_InlinePool, **parts_of_machine))
         for key in places:
             stack.enter_context(patch.object(dispatch, key, threading.Semaphore(100)))
+        stack.enter_context(patch.object(logging.getLogger("podmend"), "disabled", True))
         stack.enter_context(patch("sys.stdin", io.StringIO()))
         stack.enter_context(redirect_stdout(output))
         stack.enter_context(redirect_stderr(io.StringIO()))

@@ -1,10 +1,12 @@
 """Plays one seed from start to end."""
 
 import traceback
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from random import Random
 
 from tests.simulation import at_rest, scenario
+from tests.simulation.scenario import Scenario
 from tests.simulation.trace import Violation
 from tests.simulation.world import World
 
@@ -28,6 +30,11 @@ class Result:
         flags = f" --without {','.join(sorted(self.without))}" if self.without else ""
         replay = f"To replay it: python -m tests.simulation --seed {self.seed}{flags}"
         return "\n".join([f"Seed {self.seed}", str(self.world.scenario), *lines, f"Seed {self.seed} {verdict}", replay])
+
+
+def seeds(first: int, wanted: Callable[[Scenario], bool], without: frozenset[str] = frozenset()) -> Iterator[int]:
+    """Those from `first` on whose scenario is wanted."""
+    return (seed for seed in range(first, first + 10**7) if wanted(scenario.draw(Random(seed), without)))
 
 
 def play(seed: int, without: frozenset[str] = frozenset()) -> Result:

@@ -78,7 +78,22 @@ class _Reply:
 
 def reply(store: Store, code: int, body: Obj, headers: dict[str, str] | None = None) -> _Reply:
     date = format_datetime(store.clock.date, usegmt=True)
-    return _Reply(code, json.dumps(body).encode(), {"Date": date} | (headers or {}))
+    return _Reply(code, _encoded(store, body), {"Date": date} | (headers or {}))
+
+
+def _encoded(store: Store, body: Obj) -> bytes:
+    """Most answers repeat an object, so the text of its latest is kept."""
+    if "items" in body:
+        head = json.dumps(body | {"items": []}).encode().removesuffix(b"]}")
+        return head + b",".join(_encoded(store, each) for each in body["items"]) + b"]}"
+    if "metadata" not in body:
+        return json.dumps(body).encode()
+    key = (body["metadata"]["uid"], "kind" in body)
+    kept, text = store.texts.get(key, ({}, b""))
+    if kept != body:
+        text = json.dumps(body).encode()
+        store.texts[key] = (body, text)
+    return text
 
 
 def client(store: Store, manager: str = "kubectl") -> Api:

@@ -31,6 +31,8 @@ class Store:
         self.watchers: list[Callable[[str, Obj | None, Obj | None], None]] = []
         """Each is told the plural, and the object before and after a write."""
         self._objects: dict[str, dict[tuple[str, str], Obj]] = defaultdict(dict)
+        self.texts: dict[tuple[str, bool], tuple[Obj, bytes]] = {}
+        """For the server: each object as it last sent it."""
         self._uids = itertools.count(1)
 
     def get(self, plural: str, namespace: str, called: str) -> Obj | None:

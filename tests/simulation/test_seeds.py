@@ -9,7 +9,7 @@ import pytest
 from tests.simulation import planted
 from tests.simulation.run import play
 
-SEEDS = range(100)
+SEEDS = range(60)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -22,8 +22,6 @@ from tests.simulation.trace import Trace, Violation
 from tests.simulation.truth import Truth
 from tests.simulation.workloads import Workload
 
-_GAPS = (0.05, 0.5, 3, 10, 30, 30, 80, 80, 200)
-"""About how many seconds lie between two deeds."""
 _LONGEST_WAIT = 35 * 60
 """podmend has no longer deadline in any scenario."""
 
@@ -98,33 +96,36 @@ class World:
         self.clock.run(until=lambda: self.replicas.idle)
 
     def pass_time(self, seconds: float) -> None:
-        """Sweeps come about once a minute, at any moment."""
+        """Sweeps come at any moment, and less often than on a real cluster, which leaves more to the events."""
         if self.scenario.sweeps:
-            at = self.chance.uniform(0, 90)
+            at = self.chance.uniform(0, 150)
             while at < seconds:
                 self.clock.after(at, self.events.sweep)
-                at += self.chance.uniform(30, 150)
+                at += self.chance.uniform(30, 400)
         self.clock.run(seconds)
 
     def let_people_act(self) -> None:
         self.replicas.ambush = self.people.ambush
-        while self.people.deeds_left > 0:
-            self.people.do_something()
-            self.pass_time(self.chance.choice(_GAPS) * self.chance.uniform(0.5, 1.5))
+        first, count = self.scenario.deeds[0], self.scenario.count
+        for deed in (first, *self.chance.choices(self.scenario.deeds, k=count - 1)):
+            self.people.do(deed)
+            self.pass_time(self.chance.choice(self.scenario.gaps) * self.chance.uniform(0.5, 1.5))
+        self.replicas.ambush = lambda request: 0
 
     def come_to_rest(self) -> None:
-        """The faults end. Sweeps go on until nothing has changed for longer than any deadline."""
+        """The faults end. Sweeps go on until one writes nothing, and comes later than any deadline."""
         self.faults = ()
         self.trace.tell("the faults end, and time passes")
         if not self.scenario.sweeps:
             self.clock.run(2 * _LONGEST_WAIT)
             at_rest.check_without_sweeps(self)
-        wait = 40
-        for _ in range(30 + len(self.workloads)):
+        self.clock.run(40)
+        self.sweep()
+        for _ in range(20 + len(self.workloads)):
+            self.clock.run(_LONGEST_WAIT)
             before = self.store.version
-            self.clock.run(wait)
+            self.clock.run(_LONGEST_WAIT)
             self.sweep()
-            if self.store.version == before and wait == _LONGEST_WAIT:
+            if self.store.version == before:
                 return
-            wait = _LONGEST_WAIT if self.store.version == before else 5 * 60
         raise Violation("never-rests", "podmend still writes, hours after the last deed")
