@@ -64,6 +64,14 @@ kinds:
           verbs: [get]
       - rule:
           apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [list]
+      - rule:
+          apiGroups: ['']
           resources: [secrets]
           verbs: [get]
         when: readSecrets
@@ -130,6 +138,14 @@ kinds:
           apiGroups: ['']
           resources: [configmaps]
           verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [list]
       - rule:
           apiGroups: ['']
           resources: [secrets]
@@ -211,8 +227,12 @@ kinds:
           verbs: [list]
       - rule:
           apiGroups: ['']
-          resources: [configmaps]
+          resources: [persistentvolumeclaims]
           verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [list]
       - rule:
           apiGroups: ['']
           resources: [secrets]
@@ -287,8 +307,12 @@ kinds:
           verbs: [list]
       - rule:
           apiGroups: ['']
-          resources: [configmaps]
+          resources: [persistentvolumeclaims]
           verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [list]
       - rule:
           apiGroups: ['']
           resources: [secrets]

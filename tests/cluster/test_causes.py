@@ -106,8 +106,12 @@ def test_without_the_right_to_read_secrets_they_are_said_to_be_unchecked(world):
     token = world.add(secret(level="one"))
     box = world.running(reading("secret"), on_config_change="restart")
     world.patch(token, {"stringData": {"level": "two"}})
-    assert (rounds(world)["box"].drift.state, world.evictions) == ("UpToDate", 0)
+    assert rounds(world)["box"].drift.state == "Unknown"
+    assert world.evictions == 0
     assert "its Secrets weren't checked" in world.verdict(box)["message"]
+    seen = world.cli("status", "--exit-code", "-n", world.ns, admin=True)
+    assert seen.returncode == 1
+    assert "its Secrets weren't checked" in seen.stdout
 
 
 def test_a_rotated_secret_restarts_its_pod_and_a_lost_key_is_first_sight(world):

@@ -28,8 +28,8 @@ def test_the_stand_ins_delete_a_sandbox_whose_pod_is_deleted_under_a_short_ttl(w
     assert world.get(box) is None
 
 
-@pytest.mark.parametrize(("ttl", "evictions"), [(0, 0), (149, 0), (150, 1), (None, 1)])
-def test_a_claims_ttl_must_outlast_the_grace_period_by_two_minutes_even_when_approved(world, ttl, evictions):
+@pytest.mark.parametrize(("ttl", "evictions"), [(0, 0), (86400, 0), (None, 1)])
+def test_a_claims_ttl_holds_a_sandbox_with_volumes_even_when_approved(world, ttl, evictions):
     box, _ = claimed(world, ttlSecondsAfterFinished=ttl)
     result = world.event(world.edit(box, NEW))
     world.annotate(box, approve=result.drift.hash)

@@ -135,7 +135,7 @@ def test_an_injected_flag_and_a_null_annotation_are_not_drift(world):
         assert world.event(connect).drift.state == "UpToDate"
 
 
-def test_a_hot_fix_by_server_side_apply_and_a_removed_gate_are_not_drift(world):
+def test_a_hot_fix_by_server_side_apply_is_unknown_and_a_removed_gate_is_no_drift(world):
     fixed, gated = unseen(world), unseen(world, "gated", schedulingGates=[{"name": "example.com/queue"}])
     fix = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "box"}}
     fix["spec"] = {"containers": [{"name": "agent", "image": "example/agent:hotfix"}]}
@@ -144,7 +144,7 @@ def test_a_hot_fix_by_server_side_apply_and_a_removed_gate_are_not_drift(world):
     world.patch(world.pod("gated"), {"spec": {"schedulingGates": None}})
     world.event(gated)
     world.edit(gated, schedulingGates=None)
-    assert [world.event(each).drift.state for each in (fixed, gated)] == ["UpToDate"] * 2
+    assert [world.event(each).drift.state for each in (fixed, gated)] == ["Unknown", "UpToDate"]
 
 
 def test_a_stale_replacement_is_not_trusted_where_no_dry_run_can_be_had(world):
@@ -227,7 +227,7 @@ def test_a_selector_that_a_new_version_left_behind_is_repaired_with_no_restart(w
             <= labels(world.pod("etl-server")).items()
         )
 
-    assert "matches no pod" in world.event(connect, mode="report").message
+    assert "selects no pod" in world.event(connect, mode="report").message
     assert not selects()
     assert [action.verb for action in world.sweep()["etl"].actions] == ["repair"]
     assert (selects(), world.evictions) == (True, 0)

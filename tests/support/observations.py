@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from podmend.decide import policy as policies
 from podmend.decide.plan import decide
 from podmend.kinds.registry import kind_of
-from podmend.local import application_operator, kubelet, samples, sandbox_operator, spark_driver
+from podmend.local import application_operator, connect_operator, kubelet, samples, sandbox_operator, spark_driver
 from podmend.model.leases import AskBudget, AskLease, BudgetView, LeaseView
 from podmend.model.objects import annotations, name, with_annotations
 from podmend.model.observation import Observation
-from podmend.model.questions import AskDryRun, AskList, DryRun, Need
-from podmend.model.reference import Ref
+from podmend.model.questions import AskDryRun, AskList, AskObject, DryRun, Need
+from podmend.model.reference import SERVICE, Ref
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
 AT_ONCE = {"mode": "enforce", "min_ready": "0s", "max_restarts_per_namespace": "unlimited"}
@@ -68,8 +68,10 @@ def edited(box, image="example/agent:2.0", **pod_spec):
     return box
 
 
-def _quiet_cluster(question):
-    """The answer of a cluster with no admission, no budget in use, and no other object."""
+def _quiet_cluster(question, resource):
+    """The answer of a cluster with no admission, no budget in use, and only what operators make."""
+    if isinstance(question, AskObject) and question.type == SERVICE:
+        return stored(connect_operator.service(resource))
     if isinstance(question, AskDryRun):
         return DryRun(pod=question.pod)
     return {AskBudget: BudgetView(), AskLease: LeaseView(), AskList: []}.get(type(question))
@@ -83,7 +85,7 @@ def planned(resource, *pods, answers=None, **fields):
             return decide(observe(resource, *pods, evidence=evidence, **fields))
         except Need as need:
             for each in need.questions:
-                evidence[each] = answers.get(each, answers.get(type(each), _quiet_cluster(each)))
+                evidence[each] = answers.get(each, answers.get(type(each), _quiet_cluster(each, resource)))
 
 
 def settled(resource, *pods, **options):

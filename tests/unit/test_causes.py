@@ -8,7 +8,7 @@ from podmend.local import samples
 from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.plan import StartRestart
-from podmend.model.questions import AskData, AskKey
+from podmend.model.questions import AskData, AskKey, Data
 from podmend.model.reasons import Reason
 from podmend.model.stored import Baseline, Phase, Restart
 from tests.support.observations import NOW, built, edited, planned, sandbox, settled, stored
@@ -42,7 +42,9 @@ USES = {
 }
 
 
-def answers(data=DATA, key="key"):
+def answers(data=DATA, key="key", written=None):
+    if isinstance(data, dict):
+        data = Data(data, dict.fromkeys(data, written) if written else {})
     return {AskData: data, AskKey: key}
 
 
@@ -103,7 +105,8 @@ def test_a_change_between_the_eviction_and_the_first_sight_of_the_replacement_is
     box, pod = using(variable("configMap"))
     (step,) = planned(box, pod, answers=answers({"a": "2"})).steps
     box = with_annotations(box, {Restart.key: step.restart.dump()})
-    assert [drift(box, built(box, "next"), data={"a": text}).causes for text in "23"] == [None, ("config",)]
+    assert drift(box, built(box, "next"), data={"a": "2"}).causes is None
+    assert drift(box, built(box, "next"), data={"a": "3"}, written=NOW).state == "Drifted"
 
 
 def test_each_rotation_is_a_revision_of_its_own_and_an_edit_alone_keeps_its_hash():

@@ -147,4 +147,4 @@ def over_all(name="a", computed=True, **spec):
     ],
 )
 def test_a_disruption_budget_is_explained(budgets, words):
-    assert words in disruption.explain({"metadata": {}}, budgets)
+    assert words in disruption.explain(sandbox()[1], budgets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from podmend.cluster import budget, lease, machine
@@ -13,7 +14,7 @@ from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict, MissingRight, NotInstalled, Refused
 from podmend.model.idle import AskIdle
 from podmend.model.leases import AskBudget, AskLease
-from podmend.model.objects import Obj, annotations, owner_reference
+from podmend.model.objects import Obj, annotations, created, last_written, owner_reference
 from podmend.model.observation import Observation
 from podmend.model.plan import Patch
 from podmend.model.questions import (
@@ -25,6 +26,7 @@ from podmend.model.questions import (
     AskObject,
     AskPatched,
     AskResize,
+    Data,
     DryRun,
     Question,
 )
@@ -98,12 +100,18 @@ def _resize_refusal(api: Api, namespace: str, patch: Patch) -> str:
     return ""
 
 
-def _hashed(holder: Obj | None) -> dict[str, str] | None:
+def _hashed(holder: Obj | None) -> Data | None:
     """A sweep keeps these, so they must be small."""
     if holder is None:
         return None
     entries = (holder.get("data") or {}) | (holder.get("binaryData") or {})
-    return {key: digest(value, "", 16) for key, value in entries.items()}
+    hashes = {key: digest(value, "", 16) for key, value in entries.items()}
+    return Data(hashes, {key: _written(holder, key) for key in entries}, bool(holder.get("immutable")))
+
+
+def _written(holder: Obj, key: str) -> datetime:
+    times = (last_written(holder, part, key) for part in ("data", "binaryData", "stringData"))
+    return max(filter(None, times), default=created(holder))
 
 
 def _key(shared: SharedLease, *, make: bool) -> str:

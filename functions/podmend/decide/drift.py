@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from podmend.decide.gates import breaker, order
+from podmend.decide.gates import breaker, order, preflight
 from podmend.decide.gates.candidate import Candidate, StalePod
 from podmend.decide.progress import budget, remedies, tracking
 from podmend.decide.progress import restart as restarts
 from podmend.decide.readiness import Health
-from podmend.decide.staleness import causes, inputs
+from podmend.decide.staleness import baseline, causes, inputs, reservations
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.restartable import Restartable
@@ -61,7 +61,7 @@ class DriftPlan:
 
 def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health) -> DriftPlan:
     if kind.pooled(observed.resource):
-        return _pooled(kind, observed, pods.live)
+        return _pooled(kind, observed, pods)
     if not pods.live:
         before = tracking.latest(observed, pods)
         restart = tracking.advance(before, observed, health, tracking.signs(observed, pods, health, current=False))
@@ -81,7 +81,7 @@ def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health)
         signs = replace(signs, size=sizes.standing(comparison.whole_pod))
     restart = tracking.advance(before, observed, health, signs)
     why = replace(why, unresized=restart.fields) if restart.phase is Phase.WAITING else why
-    plan = _with_pod(StalePod(observed, pods, why, restart, comparison), health)
+    plan = _with_pod(StalePod(reservations.with_approval(kind, observed, why), pods, why, restart, comparison), health)
     return with_progress(plan, kind, observed, pods, before, restart)
 
 
@@ -135,14 +135,16 @@ def _release(kind: Kind, observed: Observation) -> Action:
     return Action(verb="release", target=f"{kind.type.kind}/{observed.ref.name}")
 
 
-def _pooled(kind: Restartable, observed: Observation, pod: Obj | None) -> DriftPlan:
+def _pooled(kind: Restartable, observed: Observation, pods: Pods) -> DriftPlan:
     """The pod is stamped all the same, so that it is judged exactly once it is claimed."""
     text = kind.pooled(observed.resource)
-    if pod is None:
+    if pods.live is None:
         return DriftPlan(Drift(state="UpToDate"), text)
-    judgement = Comparison(kind, observed, pod).judge()
-    held = Drift(state="Held", hash=judgement.revision, fields=judgement.difference.fields, reason=Reason.POOL)
-    return DriftPlan(Drift(state="UpToDate") if judgement.current else held, text, stamp=judgement.record)
+    comparison = Comparison(kind, observed, pods.live)
+    why = replace(causes.find(comparison, pods, Restart()), requested=False, failed=False)
+    held = Drift(state="Held", hash=why.revision, fields=why.fields, reason=Reason.POOL)
+    stamp = _on_pod(StalePod(observed, pods, why, Restart(), comparison), None)
+    return DriftPlan(held if why.causes else Drift(state="UpToDate"), text, stamp=stamp)
 
 
 def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
@@ -151,29 +153,32 @@ def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
     if hold is None and why.spec.remembered:
         # Admission may have changed since that comparison, so it isn't enough for an eviction.
         afresh = causes.find(stale.comparison, stale.pods, stale.restart, afresh=True)
-        return _with_pod(replace(stale, why=replace(why, spec=afresh.spec)), health)
+        return _with_pod(replace(stale, why=replace(afresh, unresized=why.unresized)), health)
     # `status` may lack a right that the function has, and then goes by the function's verdict.
     blind = observed.trusted and (why.inputs.unchecked or Reason.MODE in observed.trusted)
     if not why.causes and blind and (stored := order.stored_hold(stale)):
         return DriftPlan(Drift(state=stored.state, reason=stored.reason), observed.state.drift, stale_pod=why.pod)
     if not why.causes:
-        plan = _with_repair(stale.comparison, current(stale.restart, observed, why.revision, why.spec.note))
+        plan = current(stale.restart, observed, why.revision, why.spec.note)
     elif hold:
-        plan = _with_repair(stale.comparison, held(stale, hold))
+        plan = held(stale, hold)
+        plan = replace(plan, remark=joined(plan.remark, preflight.remedy(stale)))
         if hold.reason is Reason.BREAKER and observed.releasing:
             forgiven = FinishRestart(breaker.forgiven(stale.past, why.revision), free_slot=False)
             plan = replace(plan, steps=(forgiven,), actions=(_release(stale.comparison.kind, observed),))
     else:
         plan = starting(stale, *remedies.least(stale, health.broken))
-    unchecked = why.inputs.unchecked
-    return replace(plan, message=joined(plan.message, unchecked), stamp=_on_pod(stale, hold))
+    assert plan.drift
+    whole = reservations.amend(stale, plan.drift, plan.message)
+    steps = (*plan.steps, *whole.steps)
+    return replace(plan, drift=whole.drift, message=whole.message, steps=steps, stamp=_on_pod(stale, hold))
 
 
 def _on_pod(stale: StalePod, hold: Hold | None) -> Patch | None:
     """Its stamp, its baseline, its notice and the clock for `max-stale`, in one write."""
     why, pod = stale.why, stale.pod
     notes: dict[str, str | None] = {}
-    notes |= inputs.notes(stale.observed, pod, inputs.baseline(pod, stale.restart), why.inputs, why.spec.current)
+    notes |= baseline.notes(stale.observed, pod, why.baseline)
     if hold and hold.notice:
         notes[RESTART_AT] = hold.notice
     if hold and stale.observed.policy.max_stale is not None and STALE_SINCE not in annotations(pod):
@@ -229,15 +234,6 @@ def _failure(restart: Restart) -> tuple[Reason, str]:
     reason, text = _FAILURES[restart.failure or Failure.LATE]
     advice = "; correct or revert the spec, or run podmend release" if reason is Reason.FAILED else ""
     return reason, f"{causes.describe(restart.causes, restart.fields)}: {text}{advice}"
-
-
-def _with_repair(comparison: Comparison, plan: DriftPlan) -> DriftPlan:
-    observed = comparison.observed
-    patch, note = comparison.kind.repair(observed, comparison.pod)
-    if patch and (observed.faults or observed.policy.mode != "enforce" or observed.paused()):
-        note = joined(note, f"{patch.action.target} matches no pod, and the policy or a pause holds its repair")
-        patch = None
-    return replace(plan, message=joined(plan.message, note), steps=(*plan.steps, patch) if patch else plan.steps)
 
 
 def _without_pod(kind: Restartable, observed: Observation, pods: Pods, restart: Restart) -> DriftPlan:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 
+from podmend.kinds import volumes
 from podmend.kinds.kind import Kind
 from podmend.model.objects import Obj, annotations, dig
 from podmend.model.observation import Job, Observation
@@ -14,7 +15,7 @@ from podmend.model.policy import PREFIX
 from podmend.model.report import Effect
 from podmend.model.text import PLACEHOLDER, field_path, joined
 from podmend.podspec.leaves import Leaves, Path, changed, outermost
-from podmend.podspec.references import Use
+from podmend.podspec.references import Needs, Use
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,32 @@ class Difference:
     """The pod has all that the spec asks for, and more."""
 
 
+@dataclass(frozen=True)
+class Fixed:
+    """An entry of the spec that its operator updates on the live pod, but that a variable has read at the start."""
+
+    place: tuple[str, ...]
+    value: str
+    readers: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Repair:
+    """How things stand with what an operator makes beside the pod."""
+
+    fault: str = ""
+    """Why the pod is of no use. With neither `fields` nor `remedy`, its operator is about to mend that."""
+    fields: tuple[str, ...] = ()
+    """The edit behind the fault, if podmend can repair it with no restart."""
+    patch: Patch | None = None
+    """That repair, once it is due."""
+    remedy: str = ""
+    """What a person must do, if podmend can't."""
+    unchecked: str = ""
+    note: str = ""
+    """A word on edits that nothing will apply."""
+
+
 def beyond(resource: Obj, known: Mapping[str, Collection[str]]) -> dict[str, Any]:
     """The fields that aren't among those known at each of these paths."""
     levels = ((path, dig(resource, *path.split("."))) for path in known)
@@ -67,6 +94,8 @@ class Restartable(Kind):
     restarts_on_request = True
     newer_fields_reach_the_pod: ClassVar[bool]
     """Whether an edit of one of `DesiredPod.newer` is sure to need a new pod."""
+    once_newer: ClassVar[tuple[str, ...]] = ()
+    """Fields that change no pod, and that an earlier release's stamp lists among `DesiredPod.newer`."""
     failed_pod_stays: ClassVar[str] = ""
     """Why an edit doesn't replace a Failed pod, unless that is a replacement."""
 
@@ -84,6 +113,14 @@ class Restartable(Kind):
     @abstractmethod
     def config(self, resource: Obj) -> list[Use]:
         """What its pods use of ConfigMaps and Secrets, apart from any that its operator writes."""
+
+    @abstractmethod
+    def needs(self, resource: Obj) -> Needs:
+        """What must exist for its next pods to start, apart from what its operator makes."""
+
+    def fixed_at_start(self, resource: Obj) -> dict[str, Fixed]:
+        """By the field's path. None of them is a leaf."""
+        return {}
 
     def field_names(self, resource: Obj, paths: set[Path], old: Leaves, new: Leaves) -> tuple[str, ...]:
         return tuple(sorted(set(map(field_path, map(self.namer(resource), outermost(paths, old, new))))))
@@ -133,8 +170,8 @@ class Restartable(Kind):
         return ""
 
     def danger(self, observed: Observation, pod: Obj) -> Hold | None:
-        """What evicting this pod would destroy. Nothing overrides it."""
-        return None
+        """What evicting this pod would destroy. Nothing overrides it. The pod may be as slim as a sweep keeps it."""
+        return volumes.danger(observed, pod)
 
     def obstacle(self, observed: Observation, pod: Obj) -> Hold | None:
         """What would keep the next pod from working, beyond what its own dry run shows."""
@@ -151,9 +188,16 @@ class Restartable(Kind):
         """The resource's annotations that must go before its operator replaces the evicted pod of that name."""
         return ()
 
-    def repair(self, observed: Observation, pod: Obj) -> tuple[Patch | None, str]:
-        """A fix that needs no restart, and a word on edits that nothing will apply."""
-        return None, ""
+    def repair(self, observed: Observation, pod: Obj) -> Repair:
+        return Repair()
+
+    def repairs_to(self, resource: Obj) -> str:
+        """The value that a repair would set. An approval names it."""
+        return ""
+
+    def claimant(self, observed: Observation) -> Obj | None:
+        """The object by which its user holds it, if that is another."""
+        return None
 
     # For `diff` and `plan -f`.
 
@@ -175,6 +219,8 @@ class Restartable(Kind):
         named = set(self.field_names(new, edited - ineffective.keys(), *leaves)) - unknown
         texts = before.mistyped, after.mistyped
         named |= {field_path(path) for path in {*texts[0], *texts[1]} if texts[0].get(path) != texts[1].get(path)}
+        was, now_fixed = self.fixed_at_start(old), self.fixed_at_start(new)
+        named |= {path for path in was.keys() & now_fixed.keys() if was[path].value != now_fixed[path].value}
         marks = [annotations(each).get(f"{PREFIX}restart-on") for each in (old, new)]
         if None not in marks and str(marks[0]) != str(marks[1]):
             named.add(f"metadata.annotations[{PREFIX}restart-on]")

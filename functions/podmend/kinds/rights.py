@@ -19,7 +19,9 @@ _FOR_RESTARTS = (
     Right(types.POD, ("create",), "eviction"),
     Right(types.DISRUPTION_BUDGET, ("list",)),
     Right(types.QUOTA, ("list",)),
-    Right(types.CONFIG_MAP, ("get",), on_request=True),
+    Right(types.CONFIG_MAP, ("get",)),
+    Right(types.VOLUME_CLAIM, ("get",)),
+    Right(types.VOLUME_CLAIM, ("list",), optional=True),
     Right(types.SECRET, ("get",), when="readSecrets", on_request=True),
 )
 _FOR_DRY_RUNS = {

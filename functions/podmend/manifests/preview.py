@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from podmend.decide.gates import preflight
 from podmend.kinds.restartable import Restartable
 from podmend.manifests import diff, stored
 from podmend.manifests.reading import Manifest
@@ -11,6 +12,7 @@ from podmend.model.observation import Observation
 from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
 from podmend.model.report import Drift, Result
+from podmend.model.stored import Remedy
 from podmend.reconcile.resource import observe, write
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
@@ -43,7 +45,9 @@ def _judged(run: Run, ref: Ref, manifest: Manifest) -> Result:
         return diff.named(manifest, drift=Drift(state="Stuck", reason=Reason.MALFORMED), message=why)
     answer = stored.ask(run.api, manifest, observed.resource if observed else None)
     immutable = diff.refusals(kind, observed.resource, answer.resource) if observed and not answer.vetted else ()
-    refusals = immutable or (f"the API server would refuse it: {answer.refusal}",) * bool(answer.refusal)
+    refusals = immutable
+    if answer.refusal and not immutable:
+        refusals = (f"the API server would refuse it: {answer.refusal}",)
     if answer.invalid:
         drift = Drift(state="Stuck", reason=Reason.REFUSED)
         result = diff.named(manifest, change="none" if observed else "created", drift=drift, message=refusals[0])
@@ -75,8 +79,11 @@ def _edited(run: Run, observed: Observation, manifest: Manifest, answer: stored.
         return result.but(change=change, fields=fields, message=message)
     # As in `diff`, it calls for a restart even where something holds that. The drift's state says what.
     drift = result.drift
-    stale = drift and drift.fields and drift.state in ("Drifted", "Held", "Stuck") and drift.reason not in _NO_RESTART
-    return result.but(change="restart" if stale else "none")
+    stale = drift and drift.fields and drift.causes and drift.state in ("Drifted", "Held", "Stuck")
+    if not (drift and stale) or drift.reason in _NO_RESTART:
+        return result.but(change="none")
+    resized = preflight.RESIZED in result.message or any(action.verb == Remedy.RESIZE for action in result.actions)
+    return result.but(change="none" if resized else "restart")
 
 
 def _stamped(run: Run, observed: Observation) -> Observation:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, ClassVar, Generic, TypeVar
 
 from podmend.model.objects import Obj
@@ -56,8 +57,17 @@ class AskResize(Question[str]):
 
 
 @dataclass(frozen=True)
-class AskData(Question[dict[str, str] | None]):
-    """A hash of each entry of a ConfigMap or Secret. It must never be stored as it is. A sweep asks for each once."""
+class Data:
+    entries: Mapping[str, str]
+    """A hash of each. It must never be stored as it is."""
+    written: Mapping[str, datetime] = field(default_factory=dict)
+    """When each entry's writer last wrote the object."""
+    immutable: bool = False
+
+
+@dataclass(frozen=True)
+class AskData(Question[Data | None]):
+    """What a ConfigMap or Secret holds. A sweep asks for each once."""
 
     check = "the check of ConfigMaps and Secrets"
     type: ResourceType

@@ -63,14 +63,14 @@ class Reason(StrEnum):
     CLAIM = "claim", Row(
         "Held", Nature.CHECK,
         "Its SandboxClaim could delete the Sandbox and its volumes, or can't be read.",
-        "Raise or remove the claim's `ttlSecondsAfterFinished`.")
+        "Remove the claim's `ttlSecondsAfterFinished`. With no volume at stake, it is enough to raise it.")
     DISRUPTION_BUDGET = "disruption-budget", Row(
         "Held", Nature.CHECK,
         "A PodDisruptionBudget forbids the eviction.",
-        "It goes on once the PodDisruptionBudget allows an eviction.")
+        "Enough of its pods must be ready. For an unready pod, set its `unhealthyPodEvictionPolicy` to `AlwaysAllow`.")
     EVIDENCE = "evidence", Row(
         "Unknown", Nature.NOT_DUE,
-        "The pod differs from the spec, but perhaps not because of an edit.",
+        "The pod may be stale: it differs with no edit to explain that, or something was written after its start.",
         "If it is stale indeed, run `podmend approve RESOURCE`.")
     FAILED = "failed", Row(
         "Stuck", Nature.FAILURE,
@@ -102,7 +102,7 @@ class Reason(StrEnum):
         "Raise that limit.")
     MISSING_CONFIG = "missing-config", Row(
         "Held", Nature.CHECK,
-        "A ConfigMap, Secret or key is missing that a new pod would need.",
+        "A ConfigMap, Secret, key or volume claim is missing that a new pod would need.",
         "Create what is missing.")
     MODE = "mode", Row(
         "Drifted", Nature.POLICY,
@@ -112,6 +112,10 @@ class Reason(StrEnum):
         "Stuck", Nature.FAILURE,
         "No new pod came within two minutes of the grace period, or within a shorter `ready-timeout`.",
         "Look at the operator's log.")
+    NO_SERVICE = "no-service", Row(
+        "Stuck", Nature.NOT_DUE,
+        "Its Service is missing, or selects no pod for a cause that podmend can't repair.",
+        "Correct the Service's selector, or delete it so that the operator makes it again.")
     NOT_IDLE = "not-idle", Row(
         "Held", Nature.CHECK,
         "Its idle probe says that it is in use.",
@@ -156,6 +160,10 @@ class Reason(StrEnum):
         "Held", Nature.CHECK,
         "podmend lacks a right that it needs before a restart.",
         "`podmend doctor --as` names the rule to add.")
+    SERVICE = "service", Row(
+        "Stuck", Nature.POLICY,
+        "After a new `sparkVersion` its Service selects no pod, and the mode or a pause holds the repair.",
+        "Run `podmend approve RESOURCE` or `podmend rollout`. The repair itself restarts nothing.")
     TERMINATING = "terminating", Row(
         "Stuck", Nature.FAILURE,
         "The old pod is a minute overdue. podmend never forces a pod.",
@@ -164,6 +172,10 @@ class Reason(StrEnum):
         "Stuck", Nature.REFUSAL,
         "The operator can't build a pod from the spec.",
         "Correct the spec.")
+    UNCHECKED = "unchecked", Row(
+        "Unknown", Nature.CHECK,
+        "The pod matches the spec, but podmend couldn't check its Secrets, its ConfigMaps or its Service.",
+        "Grant the right that the message names, for Secrets with `readSecrets`, or use `restart-on` instead.")
     UNREACHABLE = "unreachable", Row(
         "Held", Nature.CHECK,
         "The pod is ready, and gives the idle probe no answer.",
@@ -172,6 +184,10 @@ class Reason(StrEnum):
         "UpToDate", Nature.WAIT,
         "The new pod is ready, but not yet for `min-ready`.",
         "Wait. Its slot is freed after `min-ready`.", needs_attention=False)
+    VOLUME = "volume", Row(
+        "Held", Nature.CHECK,
+        "One of the pod's volume claims lasts only as long as the pod does. No approval overrides this.",
+        "Save the data, or set the volume's reclaim policy to `Retain`. Then delete the pod yourself.")
     WINDOW = "window", Row(
         "Held", Nature.POLICY,
         "Restarts may begin only in a window of time, and that is closed.",

@@ -107,10 +107,18 @@ class KnownDifference(Stored):
 
 
 class Baseline(Bound):
-    """On a pod: a digest of each input that it started with, besides its spec. See `decide/staleness/inputs.py`."""
+    """On a pod: a digest of each input that it started with, besides its spec. See `decide/staleness/baseline.py`."""
 
     key = "podmend.dev/baseline"
     digests: dict[str, str] = {}
+    early: tuple[str, ...] = ()
+    """The inputs that were read before their containers started."""
+    unsure: tuple[str, ...] = ()
+    """Those that may have been others at the start."""
+    cached: tuple[str, ...] = ()
+    """Immutable objects that were made again for this pod, and whose old data its node may have kept."""
+    images: dict[str, bool] = {}
+    """By a digest of each image that was set on the live pod: whether admission makes that of the spec's."""
 
 
 class State(Bound):

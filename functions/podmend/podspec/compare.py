@@ -65,6 +65,10 @@ class Pair:
             return not (isinstance(wanted, list) and _within(wanted, live or []))
         return wanted is not None
 
+    def taken_over(self, path: Path) -> bool:
+        """Whether someone has replaced the value in the pod's spec, as an autoscaler does with a request."""
+        return path[0] == "spec" and not _ADD_ONLY.intersection(path) and self.ownership.others.covers(path)
+
     def unexplained(self, suspects: set[Path], admitted: Leaves) -> set[Path]:
         """Those that admission, as a dry run showed it, doesn't account for."""
         return {path for path in suspects if not self._explained(path, admitted.get(path))}

@@ -1,6 +1,7 @@
 """Who set which field of a live pod, from `managedFields`. Admission runs later, so what it injects has no owner."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from podmend.model.objects import Obj, dig
@@ -50,16 +51,35 @@ class Ownership:
 
     @classmethod
     def of(cls, pod: Obj, prefix: Path = ()) -> "Ownership":
-        # Managers' names vary between releases. Only a pod's creator, or a later server-side apply, names a container.
         entries = pod["metadata"].get("managedFields") or ()
-        naming = [
-            entry
-            for entry in entries
-            if any("f:name" in each for each in (dig(entry, "fieldsV1", "f:spec", "f:containers") or {}).values())
-        ]
-        updating = [entry for entry in naming if entry.get("operation") == "Update"]
-        creators = {entry.get("manager") for entry in updating or naming}
+        creators = _creators(entries)
         creator, others = Owned(), Owned()
         for entry in entries:
             (creator if entry.get("manager") in creators else others).add("Pod", entry.get("fieldsV1") or {}, prefix)
         return cls(creator if creators else None, others)
+
+
+def _creators(entries: Sequence[Obj]) -> set[str | None]:
+    """Managers' names vary between releases. Only a pod's creator, or a later server-side apply, names a container."""
+    naming = [
+        entry
+        for entry in entries
+        if any("f:name" in each for each in (dig(entry, "fieldsV1", "f:spec", "f:containers") or {}).values())
+    ]
+    updating = [entry for entry in naming if entry.get("operation") == "Update"]
+    return {entry.get("manager") for entry in updating or naming}
+
+
+def set_images(pod: Obj) -> dict[Path, str]:
+    """The images that another than the pod's creator has set. One that admission rewrote is still the creator's."""
+    entries = pod["metadata"].get("managedFields") or ()
+    creators = _creators(entries)
+    found: dict[Path, str] = {}
+    for entry in (each for each in entries if each.get("manager") not in creators):
+        for group in ("containers", "initContainers"):
+            owned = dig(entry, "fieldsV1", "f:spec", f"f:{group}") or {}
+            names = {json.loads(key[2:]).get("name") for key, below in owned.items() if "f:image" in below}
+            for container in dig(pod, "spec", group) or ():
+                if container["name"] in names:
+                    found["spec", group, f"[{container['name']}]", "image"] = container.get("image", "")
+    return found

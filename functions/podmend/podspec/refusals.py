@@ -17,6 +17,7 @@ _FAULTS = {
     "FieldValueForbidden": "is forbidden",
     "FieldValueTooLong": "is too long",
 }
+_WRONG_TYPE = re.compile(r' must be of type ([a-z0-9,-]{1,30}): "(\w*)"$')
 _BY_THE_SPEC = {
     r"error looking up service account": "spec.serviceAccountName names a service account that doesn't exist",
     r"no PriorityClass with name": "spec.priorityClassName names a class that doesn't exist",
@@ -53,15 +54,32 @@ class Refusal:
     """Validation named a field."""
 
 
+def _faults(causes: list[Obj]) -> list[str]:
+    """A CRD's checks of several alternatives name the field `<nil>`. Mostly another cause names the real one."""
+    found: dict[str, str] = {}
+    for cause in causes:
+        field, message = cause["field"], str(cause.get("message"))
+        wrong_type = _WRONG_TYPE.search(message) if cause.get("reason") == "FieldValueTypeInvalid" else None
+        if field == "<nil>":
+            continue
+        if wrong_type and wrong_type[2] == "number" and wrong_type[1] in ("integer", "integer,string"):
+            found[field] = "must be a whole number, or for a quantity a string: quote a fraction"
+        elif wrong_type:
+            found.setdefault(field, f"must be of type {wrong_type[1].replace(',', ' or ')}")
+        else:
+            found.setdefault(field, _FAULTS.get(str(cause.get("reason")), "is invalid"))
+    return [f"{field} {fault}" for field, fault in found.items()] or ["it doesn't fit the CRD's schema"]
+
+
 def explain(status: Obj) -> Refusal:
     message = str(status.get("message", ""))
     if webhook := re.search(r'admission webhook "([\w.-]+)"', message):
         return Refusal(f"the admission webhook {webhook[1]} denies it")
     if policy := re.search(r"ValidatingAdmissionPolicy '([\w.-]+)'", message):
         return Refusal(f"the admission policy {policy[1]} denies it")
-    if causes := [cause for cause in dig(status, "details", "causes") or () if cause.get("field")]:
-        faults = dict.fromkeys(f"{each['field']} {_FAULTS.get(each.get('reason'), 'is invalid')}" for each in causes)
-        return Refusal(", ".join(list(faults)[:3]), by_the_spec=True, invalid=True)
+    causes = [cause for cause in dig(status, "details", "causes") or () if cause.get("field")]
+    if causes:
+        return Refusal(", ".join(_faults(causes)[:3]), by_the_spec=True, invalid=True)
     for pattern, text in (_BY_THE_SPEC | _BY_THE_CLUSTER).items():
         if match := re.search(pattern, message):
             quota = match[1] if pattern.startswith("exceeded") else ""
@@ -73,7 +91,8 @@ def invalid_image(pod: Obj) -> str:
     """The API server takes any text for an image, and the pod then never starts."""
     for group in ("initContainers", "containers"):
         for container in dig(pod, "spec", group) or ():
-            if (image := container.get("image")) and not (len(image) < 600 and _IMAGE.fullmatch(image)):
+            image = container.get("image")
+            if image and not (len(image) < 600 and _IMAGE.fullmatch(image)):
                 return f"spec.{group}[{container.get('name')}].image is no valid image reference"
     return ""
 

@@ -1,12 +1,14 @@
 """The CPU and memory of a pod's containers, which can change while it runs."""
 
+from decimal import Decimal
 from typing import Literal
 
 from podmend.model.objects import Obj, condition, container_statuses, dig
-from podmend.podspec import quantity
+from podmend.podspec import quantity, usage
 from podmend.podspec.leaves import Path
 
 _GROUPS = ("containers", "initContainers")
+_UNLIMITED = Decimal("Infinity")
 _SIZES = [(side, resource) for side in ("requests", "limits") for resource in ("cpu", "memory")]
 
 
@@ -42,8 +44,32 @@ def patch(pod: Obj, wanted: Obj, changed: set[tuple[str, str]]) -> Obj:
 
 
 def _by_value(holder: Obj) -> list[str | None]:
-    amounts = (dig(holder, "resources", *size) for size in _SIZES)
-    return [amount and quantity.spell(amount) for amount in amounts]
+    """A kubelet rounds up, to whole bytes and to thousandths of a CPU."""
+    amounts = ((resource, dig(holder, "resources", side, resource)) for side, resource in _SIZES)
+    return [amount and quantity.spell(amount, "1" if resource == "memory" else "1e-3") for resource, amount in amounts]
+
+
+def _memory_limit(spec: Obj) -> Decimal:
+    """A pod has one only if it names it, or if each of its containers does."""
+    if own := dig(spec, "resources", "limits", "memory"):
+        return quantity.parse(own)
+    if all(dig(each, "resources", "limits", "memory") for each in containers({"spec": spec}).values()):
+        return Decimal(usage.of_containers(spec, "limits")["memory"]) / 1000
+    return _UNLIMITED
+
+
+def outgrown_volume(pod: Obj, resize: Obj) -> str:
+    """The name of an `emptyDir` in memory that a new pod of the new size would get in another size.
+
+    A kubelet sizes it once, to the lesser of its `sizeLimit` and the pod's memory limit.
+    """
+    limits = [_memory_limit(spec) for spec in (pod["spec"], pod["spec"] | resize["spec"])]
+    for volume in pod["spec"].get("volumes", ()):
+        if dig(volume, "emptyDir", "medium") == "Memory":
+            most = quantity.parse(volume["emptyDir"].get("sizeLimit") or 0) or _UNLIMITED
+            if len({min(most, limit) for limit in limits}) > 1:
+                return str(volume["name"])
+    return ""
 
 
 def standing(pod: Obj) -> Literal["in effect", "pending", "infeasible"]:

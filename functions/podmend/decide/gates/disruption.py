@@ -1,6 +1,6 @@
 """Why a PodDisruptionBudget holds an eviction, and whether it always will."""
 
-from podmend.model.objects import Obj, dig, labels, name, selects
+from podmend.model.objects import Obj, dig, is_ready, labels, name, selects
 
 
 def _never_allows(budget: Obj) -> str:
@@ -34,6 +34,11 @@ def deadlock(pod: Obj, budgets: list[Obj]) -> str:
 
 def explain(pod: Obj, budgets: list[Obj]) -> str:
     over = _over(pod, budgets)
-    return deadlock(pod, budgets) or (
-        f"the disruption budget {name(over[0])} holds it" if over else "a disruption budget holds it"
-    )
+    if not over:
+        return "a disruption budget holds it"
+    if len(over) == 1 and not is_ready(pod) and dig(over[0], "spec", "unhealthyPodEvictionPolicy") != "AlwaysAllow":
+        return (
+            f"the disruption budget {name(over[0])} keeps even an unready pod while too few are ready: "
+            "set its spec.unhealthyPodEvictionPolicy to AlwaysAllow"
+        )
+    return deadlock(pod, budgets) or f"the disruption budget {name(over[0])} holds it"

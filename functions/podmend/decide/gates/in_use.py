@@ -1,13 +1,19 @@
 """The gates that protect whoever is using a pod: `busy` and the notice."""
 
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from podmend.decide import policy as policies
 from podmend.decide.gates.candidate import Candidate
-from podmend.model.objects import annotations, finished, format_time, parse_time
+from podmend.kinds.registry import KINDS
+from podmend.kinds.restartable import Restartable
+from podmend.model.busy import says_busy
+from podmend.model.objects import Obj, annotations, finished, format_time, is_ready, labels, name, parse_time
 from podmend.model.plan import Hold
+from podmend.model.policy import BUSY
 from podmend.model.reasons import Reason
 from podmend.model.stored import RESTART_AT
+from podmend.model.text import field_path
 
 
 def until_overdue(stale: Candidate, reason: Reason, text: str, until: datetime | None = None) -> Hold:
@@ -21,14 +27,56 @@ def busy(stale: Candidate) -> Hold | None:
     if stale.overdue:
         return None
     observed = stale.observed
-    names = frozenset[str]() if finished(stale.pod) else frozenset({"busy"}).difference(observed.policy.locked)
-    on_pod, faults = policies.resolve(policies.from_annotations(annotations(stale.pod), names, "the pod's"))
-    for whose, value in (("resource", observed.policy.busy), ("pod", on_pod.busy)):
-        if value is True:
-            return until_overdue(stale, Reason.BUSY, f"the {whose} is marked busy")
-        if value and value > observed.now:
-            return until_overdue(stale, Reason.BUSY, f"the {whose} is marked busy until {format_time(value)}", value)
-    return until_overdue(stale, Reason.POLICY, faults[0]) if faults else None
+    if found := _while_busy(stale, observed.policy.busy, "the resource is marked busy"):
+        return found
+    if "busy" in observed.policy.locked:
+        return None
+    for whose, sort, marks in _places(stale):
+        for key in sorted(filter(says_busy, marks)):
+            how = "" if (sort, key) == ("annotation", BUSY) else f" by the {sort} {field_path(key)}"
+            setting = ("busy", str(marks[key])[:100], f"{whose}'s {sort} {field_path(key)}")
+            policy, faults = policies.resolve((setting,))
+            if faults:
+                return until_overdue(stale, Reason.POLICY, faults[0])
+            if found := _while_busy(stale, policy.busy, f"{whose} is marked busy{how}"):
+                return found
+    return None
+
+
+def _while_busy(stale: Candidate, value: bool | datetime, text: str) -> Hold | None:
+    if value is True:
+        return until_overdue(stale, Reason.BUSY, text)
+    if value and value > stale.observed.now:
+        return until_overdue(stale, Reason.BUSY, f"{text} until {format_time(value)}", value)
+    return None
+
+
+def _places(stale: Candidate) -> Iterator[tuple[str, str, Mapping[str, object]]]:
+    """Wherever someone may try to say `busy`. The claim comes last, since it costs a call."""
+    observed, kind = stale.observed, KINDS[stale.observed.ref.kind]
+    # The policy has read the resource's own annotation.
+    yield (
+        "the resource",
+        "annotation",
+        {key: text for key, text in annotations(observed.resource).items() if key != BUSY},
+    )
+    yield "the resource", "label", labels(observed.resource)
+    if not finished(stale.pod):
+        yield from _marks("the pod", stale.pod)
+        for executor in filter(is_ready, stale.pods.executors):
+            yield from _marks(f"the executor {name(executor)}", executor)
+        for path, notes in kind.pod_templates(observed.resource):
+            # Once the pod has a copy, its user can end that.
+            unapplied = notes.keys() - annotations(stale.pod).keys() if isinstance(notes, dict) else ()
+            yield path, "annotation", {key: notes[key] for key in unapplied}
+    claim = kind.claimant(observed) if isinstance(kind, Restartable) else None
+    if claim:
+        yield from _marks(f"the claim {name(claim)}", claim)
+
+
+def _marks(whose: str, obj: Obj) -> Iterator[tuple[str, str, Mapping[str, object]]]:
+    yield whose, "annotation", annotations(obj)
+    yield whose, "label", labels(obj)
 
 
 def notice(stale: Candidate) -> Hold | None:

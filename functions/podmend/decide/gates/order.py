@@ -38,7 +38,7 @@ def inactive(stale: StalePod) -> Hold | None:
 def evidence(stale: Candidate) -> Hold | None:
     if stale.why.certain or stale.approved or stale.reverts:
         return None
-    return Hold(Reason.EVIDENCE, stale.why.spec.difference.doubt)
+    return Hold(Reason.EVIDENCE, stale.why.doubt)
 
 
 def stored_hold(stale: Candidate) -> Hold | None:

@@ -2,25 +2,59 @@
 
 from podmend.decide.gates import disruption
 from podmend.decide.gates.candidate import StalePod
+from podmend.decide.progress import remedies
+from podmend.kinds import volumes
 from podmend.model.errors import by_disruption_budget
-from podmend.model.objects import name, uid
+from podmend.model.objects import dig, name, terminating, uid
 from podmend.model.plan import Hold
-from podmend.model.questions import AskEviction, AskList, DryRun
+from podmend.model.questions import AskData, AskEviction, AskList, Data, DryRun
 from podmend.model.reasons import Reason
-from podmend.model.reference import DISRUPTION_BUDGET, QUOTA
+from podmend.model.reference import DISRUPTION_BUDGET, QUOTA, SECRET, VOLUME_CLAIM, is_name
 from podmend.model.stored import DRIFT
 from podmend.model.text import some
 from podmend.podspec import refusals
 
+_UNREAD = Data({})
+RESIZED = "it would be resized in place"
+
 
 def danger(stale: StalePod) -> Hold | None:
-    return stale.comparison.kind.danger(stale.observed, stale.whole_pod)
+    return stale.comparison.kind.danger(stale.observed, stale.pod)
 
 
 def config(stale: StalePod) -> Hold | None:
-    if missing := stale.why.inputs.missing:
-        return Hold(Reason.MISSING_CONFIG, f"a new pod couldn't start without {some(missing)} and the keys it uses")
-    return None
+    """Whether all exists that the next pod needs. Only Secrets may go unchecked for lack of a right."""
+    observed = stale.observed
+    needs = observed.once("needs", lambda: stale.comparison.kind.needs(observed.resource))
+    uses = {
+        use: AskData(use.type, use.name, lasting=True, optional=use.type == SECRET)
+        for use in needs.data
+        if is_name(use.name)
+    }
+    observed.expect(*dict.fromkeys(uses.values()))
+    missing = []
+    for use, question in uses.items():
+        data = observed.ask(question, _UNREAD)
+        if data is None:
+            missing.append(f"{use.type.kind}/{use.name}")
+        elif data is not _UNREAD and use.blocks_start(data.entries):
+            missing.append(f"a key of {use.type.kind}/{use.name}")
+    for claim_name, claim in volumes.read(observed, dict.fromkeys(needs.volume_claims)).items():
+        if claim is None or terminating(claim) or dig(claim, "status", "phase") == "Lost":
+            missing.append(f"{VOLUME_CLAIM.kind}/{claim_name}")
+    if not missing:
+        return None
+    return Hold(Reason.MISSING_CONFIG, f"a new pod couldn't start without {some([*dict.fromkeys(missing)])}")
+
+
+def remedy(stale: StalePod) -> str:
+    """For a plan, where the policy asks for a resize: what would follow once nothing holds the pod."""
+    if not stale.observed.planning or stale.observed.trusted or stale.observed.policy.mode == "off":
+        return ""
+    patch, why_not = remedies.resize(stale)
+    if patch:
+        return RESIZED
+    return f"it would be evicted, since {why_not}" if why_not else ""
 
 
 def replacement(stale: StalePod) -> Hold | None:
@@ -46,7 +80,8 @@ def eviction(stale: StalePod) -> Hold | None:
     held_before = observed.stored(DRIFT) in ("Held", "Stuck") and observed.state.restart != "waiting"
     if not (observed.planning or observed.remedy_refused or held_before):
         return None
-    if (status := observed.ask(AskEviction(name(stale.whole_pod), uid(stale.whole_pod), lasting=True), None)) is None:
+    status = observed.ask(AskEviction(name(stale.whole_pod), uid(stale.whole_pod), lasting=True), None)
+    if status is None:
         return None
     if not by_disruption_budget(str(status.get("message"))):
         return Hold(Reason.REFUSED, f"the eviction would be refused: {refusals.explain(status).text}")

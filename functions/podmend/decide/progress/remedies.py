@@ -36,6 +36,8 @@ def resize(stale: StalePod) -> tuple[Patch | None, str]:
     # Admission may fill in or rewrite sizes, so the dry run says best what a new pod would have.
     wanted = observed.ask(comparison.replacement, DryRun()).pod or comparison.desired.pod
     body = sizes.patch(stale.whole_pod, wanted, set(filter(None, map(sizes.resized, comparison.edited))))
+    if volume := sizes.outgrown_volume(stale.whole_pod, body):
+        return None, f"it isn't resized in place: its volume {volume} is in memory, and would keep its size"
     patch = Patch.of(POD, stale.whole_pod, body, subresource="resize", verb="resize")
     refusal = observed.try_asking(AskResize((stale.why.pod, observed.generation), patch, lasting=True, optional=True))
     if not refusal or (isinstance(refusal, MissingRight) and observed.planning):
@@ -45,6 +47,8 @@ def resize(stale: StalePod) -> tuple[Patch | None, str]:
 
 def _not_resizable(stale: StalePod) -> str:
     comparison = stale.comparison
+    if stale.why.changes:
+        return "more than CPU and memory changed"
     if stale.why.spec.current:
         return "its node didn't take the new size"
     if stale.observed.remedy_refused:

@@ -1,21 +1,23 @@
 """Why a pod is stale, and which revision the next one should have."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from podmend.decide.staleness import inputs
+from podmend.decide.staleness import baseline, inputs
 from podmend.decide.staleness.compare import Comparison, Judgement
-from podmend.decide.staleness.inputs import RESTART_ON, Inputs
+from podmend.decide.staleness.inputs import Changes, Inputs
 from podmend.kinds.kind import Pods
 from podmend.model.objects import uid
 from podmend.model.observation import Observation
-from podmend.model.stored import DRIFT, Cause, Phase, Restart
+from podmend.model.reasons import Reason
+from podmend.model.stored import DRIFT, Baseline, Cause, Phase, Restart, Since
 from podmend.model.text import some
 from podmend.podspec.leaves import SCHEME, digest
 
 _WORDS = {Cause.REQUEST: "a restart was asked for", Cause.FAILURE: "the pod has failed"}
-Changes = Mapping[str, tuple[str, str]]
+_SET_BY_HAND = "someone has set another image on the live pod"
+_WRITTEN_LATER = "it was written after the pod started, or just then, and podmend has no record of what the pod read"
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,17 @@ class Staleness:
     failed: bool = False
     unresized: tuple[str, ...] = ()
     """The fields of a resize that the pod's spec has taken, and its node hasn't."""
+    baseline: Baseline = field(default_factory=Baseline)
+    suspicion: str = ""
+    """Why the changes are no more than a guess."""
 
     @cached_property
     def causes(self) -> tuple[Cause, ...]:
+        changed = set(map(inputs.cause, self.changes))
         found = {
-            Cause.SPEC: not self.spec.current or self.unresized,
-            Cause.RESTART_ON: RESTART_ON in self.changes,
-            Cause.CONFIG: self.changes.keys() - {RESTART_ON},
+            Cause.SPEC: not self.spec.current or self.unresized or Cause.SPEC in changed,
+            Cause.RESTART_ON: Cause.RESTART_ON in changed,
+            Cause.CONFIG: Cause.CONFIG in changed,
             Cause.REQUEST: self.requested,
             Cause.FAILURE: self.failed,
         }
@@ -45,7 +51,14 @@ class Staleness:
 
     @property
     def certain(self) -> set[Cause]:
-        return set(self.causes) - ({Cause.SPEC} if self.spec.difference.doubt else set())
+        changed = set(map(inputs.cause, self.changes))
+        if self.suspicion:
+            return set(self.causes) - changed
+        return set(self.causes) - ({Cause.SPEC} - changed if self.spec.difference.doubt else set())
+
+    @property
+    def doubt(self) -> str:
+        return self.spec.difference.doubt or self.suspicion
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -74,8 +87,10 @@ def _revision(spec: str, changes: Changes, pod: str = "") -> str:
 
 
 def describe(causes: Sequence[Cause], fields: Sequence[str], *, sure: bool = True) -> str:
-    changed = [f"{some(fields)} {'changed' if sure else 'may have changed'}"] * bool(fields)
-    return " and ".join((*changed, *(_WORDS[cause] for cause in causes if cause in _WORDS)))
+    parts = [_WORDS[cause] for cause in causes if cause in _WORDS]
+    if fields:
+        parts.insert(0, f"{some(fields)} {'changed' if sure else 'may have changed'}")
+    return " and ".join(parts)
 
 
 def is_requested(observed: Observation, pods: Pods) -> bool:
@@ -89,14 +104,34 @@ def find(comparison: Comparison, pods: Pods, restart: Restart, *, afresh: bool =
     if not (spec.current or spec.exact) and _built_from_this_spec(comparison, spec, restart):
         spec = comparison.accept()
     now = inputs.read(comparison.kind, observed)
-    return Staleness(
+    started_with = baseline.of(observed, pod, restart, now, spec.current)
+    found = Staleness(
         uid(pod),
         spec,
         now,
-        now.changes(inputs.baseline(pod, restart)) if now.digests else {},
+        now.changes(started_with.digests),
         requested=is_requested(observed, pods),
         failed=pods.failed and observed.policy.on_failure == "recreate",
+        baseline=started_with,
     )
+    return _with_suspicions(comparison, found) if spec.current and not found.changes else found
+
+
+def _with_suspicions(comparison: Comparison, found: Staleness) -> Staleness:
+    """What may have changed. It matters only where nothing certain calls for a new pod."""
+    fields, images = comparison.set_images(found.baseline.images)
+    if images != found.baseline.images:
+        found = replace(found, baseline=found.baseline.but(images=images))
+    if fields:
+        found = replace(found, spec=replace(found.spec, record=None))
+    if found.causes:
+        return found
+    unsure = [inputs.label(key) for key in found.baseline.unsure if key in found.inputs.found]
+    if not (fields or unsure):
+        return found
+    # With the pod's UID in the revision, an approval is for this pod alone.
+    changes = dict.fromkeys(fields or unsure, (found.pod, ""))
+    return replace(found, changes=changes, suspicion=_SET_BY_HAND if fields else _WRITTEN_LATER)
 
 
 def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart: Restart) -> bool:
@@ -113,8 +148,14 @@ def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart:
         if not _overlap(difference.fields, restart.fields):
             return True
         return difference.lasting if difference.doubt else difference.only_additions and not restart.exact
-    spec_was_settled = not observed.verdict_is_behind and observed.stored(DRIFT) in ("UpToDate", "Restarting")
-    return spec_was_settled and difference.only_additions
+    return _spec_was_settled(observed) and difference.only_additions
+
+
+def _spec_was_settled(observed: Observation) -> bool:
+    """By the stored verdict. One about the Service, or about what wasn't checked, finds no fault with the pod."""
+    state, since = observed.stored(DRIFT), Since.of(observed.resource)
+    about_another = since.about == state and since.reason in (Reason.SERVICE, Reason.NO_SERVICE, Reason.UNCHECKED)
+    return not observed.verdict_is_behind and (state in ("UpToDate", "Restarting") or about_another)
 
 
 def _overlap(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:

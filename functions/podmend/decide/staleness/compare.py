@@ -1,6 +1,7 @@
 """Does this pod match this spec? `docs/drift.md` explains the method."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,8 +15,9 @@ from podmend.model.questions import AskDryRun, AskObject, DryRun
 from podmend.model.reference import POD
 from podmend.model.stored import TEMPLATE_HASH, Stamp, Supplement
 from podmend.model.text import MOST_FIELDS, some
+from podmend.podspec import live
 from podmend.podspec.compare import Pair
-from podmend.podspec.leaves import ORDER, Leaves, Path, changed, keyed_by_value, parents, template_hash
+from podmend.podspec.leaves import ORDER, Leaves, Path, changed, digest, keyed_by_value, parents, template_hash
 from podmend.podspec.ownership import Ownership
 from podmend.podspec.refusals import explain
 
@@ -96,6 +98,22 @@ class Comparison:
         before = stamps.stamped_digests(self.pod) if self._stamp else None
         return set() if before is None else changed(before, stamps.digests(self.desired.leaves, self.observed.uid))
 
+    def set_images(self, known: Mapping[str, bool]) -> tuple[tuple[str, ...], dict[str, bool]]:
+        """The images that someone has set to others than the spec's, and what to remember of the dry run that told."""
+        differing, explained = set[Path](), {}
+        for path, image in live.brief(self.pod).set_images.items():
+            wanted = self.desired.leaves.get(path)
+            if wanted in (None, image):
+                continue
+            key = digest((wanted, image), self.observed.uid)
+            if key in known:
+                explained[key] = known[key]
+            elif admitted := self._admitted(self.replacement)[1]:
+                explained[key] = not self.pair.unexplained({path}, admitted)
+            if not explained.get(key):
+                differing.add(path)
+        return self.kind.field_names(self.observed.resource, differing, {}, {}) if differing else (), explained
+
     def judge(self, *, afresh: bool = False) -> Judgement:
         version = (uid(self.pod), self.pod["metadata"].get("resourceVersion"))
         return self.observed.once(("judgement", version, afresh), lambda: self._judge(afresh))
@@ -133,9 +151,11 @@ class Comparison:
             return Judgement(self.hash)
         if self.desired.fault:
             return Judgement(self.hash, Difference(("spec",)))
-        if not afresh and (known := stamps.known_difference(self.pod, resource, self.hash)):
+        known = None if afresh else stamps.known_difference(self.pod, resource, self.hash)
+        if known:
             return Judgement(self.hash, known, remembered=True)
-        if self._stamp and (before := stamps.stamped_digests(self.pod)) is not None:
+        before = stamps.stamped_digests(self.pod) if self._stamp else None
+        if before is not None:
             difference, note = self._against_stamp(before)
         else:
             difference = self._against_pod()
@@ -152,9 +172,10 @@ class Comparison:
             "podmend doesn't know whether that changes the pod",
         )
         if old and old.generation != self.observed.generation:
-            edited = sorted(key for key in {*old.digests, *new.digests} if old.digests.get(key) != new.digests.get(key))
+            paths = {*old.digests, *new.digests}.difference(self.kind.once_newer)
+            edited = sorted(path for path in paths if old.digests.get(path) != new.digests.get(path))
             return Difference(tuple(edited), "" if self.kind.newer_fields_reach_the_pod else unknown)
-        if old or self._stamp or self.observed.generation == 1:
+        if old or self.observed.generation == (self._stamp.generation if self._stamp else 1):
             return Difference()
         written = {path: last_written(self.observed.resource, *path.split(".")) for path in self.desired.newer}
         suspects = sorted(path for path, time in written.items() if time and time >= created(self.pod))
@@ -197,7 +218,8 @@ class Comparison:
             if not self.kind.shows(path) or ("schedulingGates" in path and path in now) or blind or keyed_by_value(path)
         }
         stale = self.pair.suspects(edited - hidden)
-        if stale and (admitted := self._admitted(self.replacement)[1]):
+        admitted = self._admitted(self.replacement)[1] if stale else None
+        if admitted:
             stale = self.pair.unexplained(stale, admitted)
         if stale or hidden or self._switches_a_default(edited, before, now):
             return Difference(self.kind.field_names(resource, edited, before, now)), ""
@@ -224,7 +246,8 @@ class Comparison:
         others = self.pair.ownership.others
         touched = parents(path for path in edited if not others.covers(path))
         switched = touched & (parents(before) ^ parents(now))
-        if not switched or (admitted := self._admitted(self.replacement)[1]) is None:
+        admitted = self._admitted(self.replacement)[1] if switched else None
+        if admitted is None:
             return False
         differing = (path for path in changed(admitted, self.pair.live) if not others.covers(path))
         return any(path[0] == "spec" and path[-1] != ORDER and path[:-1] in switched for path in differing)
@@ -237,11 +260,28 @@ class Comparison:
             unseen = self.kind.unseen(self.observed, self.desired, self.whole_pod)
             if unseen.fields and not (unseen.doubt and difference.doubt):
                 difference = unseen
+        if not difference.fields:
+            difference = self._hidden_edits()
         if difference.fields and self.observed.generation == 1:
             return Difference(
                 difference.fields, "the pod was adopted, and may have differed from the start", difference.lasting
             )
         return difference
+
+    def _hidden_edits(self) -> Difference:
+        """Where others change a live pod, it no longer shows what it was built with. An edit could hide there."""
+        pair, resource = self.pair, self.observed.resource
+        written = last_written(resource, "spec")
+        edited_since = written is not None and written > created(self.pod)
+        absent = pair.wanted.keys() - pair.live.keys()
+        # Lifting a gate raises a pod's generation, where the API server counts that.
+        never_lifted = self.whole_pod["metadata"].get("generation") == 1
+        gates = {path for path in absent if "schedulingGates" in path and (edited_since or never_lifted)}
+        resized = {path for path in pair.suspects(pair.wanted.keys()) if edited_since and pair.taken_over(path)}
+        if not (gates or resized):
+            return Difference()
+        fields = self.kind.field_names(resource, gates | resized, pair.live, pair.wanted)
+        return Difference(fields, "others change that on a live pod, and podmend didn't see the pod before")
 
     def _on_the_pod(self) -> Difference:
         pair, resource = self.pair, self.observed.resource
@@ -287,9 +327,9 @@ class Comparison:
         if rewritten == injected:
             return injected
         pod = copy.deepcopy(self.desired.pod)
-        live = {each["name"]: each.get("resources") for each in self.whole_pod["spec"]["containers"]}
+        sizes = {each["name"]: each.get("resources") for each in self.whole_pod["spec"]["containers"]}
         for container in pod["spec"].get("containers", ()):
-            container["resources"] = live.get(container.get("name"), container.get("resources"))
+            container["resources"] = sizes.get(container.get("name"), container.get("resources"))
         again = self._admitted(AskDryRun(("again", self.observed.uid, self.observed.generation), pod))[1]
         if again is None:
             return injected

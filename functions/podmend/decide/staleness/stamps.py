@@ -106,9 +106,8 @@ def known_difference(pod: Obj, resource: Obj, hash_: str) -> Difference | None:
 
 
 def remember(pod: Obj, resource: Obj, hash_: str, difference: Difference) -> Patch | None:
-    if known_difference(pod, resource, hash_) == Difference(
-        fields := difference.fields[:MOST_FIELDS], difference.doubt
-    ):
+    fields = difference.fields[:MOST_FIELDS]
+    if known_difference(pod, resource, hash_) == Difference(fields, difference.doubt):
         return None
     known = KnownDifference(
         pod=uid(pod), generation=generation(resource), hash=hash_, fields=fields, doubt=difference.doubt

@@ -4,24 +4,25 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from podmend.kinds.kind import Pods
-from podmend.kinds.restartable import DesiredPod, Restartable, beyond
+from podmend.kinds.restartable import DesiredPod, Fixed, Repair, Restartable, beyond
 from podmend.kinds.sandbox import claims
 from podmend.model.access import Patchable, Resize, Right
 from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, phase, terminating, uid
 from podmend.model.observation import Observation
-from podmend.model.plan import Hold, Patch
+from podmend.model.plan import Hold
 from podmend.model.reference import POD, ResourceType
 from podmend.model.shape import Shape
+from podmend.model.text import field_path
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, flatten, spell
-from podmend.podspec.references import Use, uses
+from podmend.podspec.references import Needs, Use, metadata_variables, needs, uses
 
 SANDBOX = ResourceType("agents.x-k8s.io", ("v1beta1", "v1alpha1"), "Sandbox", "sandboxes", custom=True)
 POD_NAME = "agents.x-k8s.io/pod-name"
 _LIFECYCLE = ("operatingMode", "replicas", "shutdownTime")
 _OUTLINE = {"podTemplate": dict, "volumeClaimTemplates": list}
 _FIELDS = {
-    "spec": {"podTemplate", "volumeClaimTemplates", "service", "shutdownPolicy", *_LIFECYCLE},
+    "spec": {"podTemplate", "volumeClaimTemplates", "service", "shutdownPolicy", claims.RETENTION, *_LIFECYCLE},
     "spec.podTemplate": {"metadata", "spec"},
 }
 _SHAPE: Shape = {"spec": {"volumeClaimTemplates": [{"metadata": {"name": str}}]}}
@@ -49,6 +50,15 @@ def _with_volume_claims(spec: Obj, resource: Obj) -> Obj:
     return spec | {"volumes": [each for each in spec.get("volumes", ()) if each.get("name") not in replaced] + own}
 
 
+def _without_own_volumes(resource: Obj) -> Obj:
+    """The canonical PodSpec, less the volumes whose claims the operator makes."""
+    reader, own = Reader(keep_unknown=False), _volume_claims(resource)
+    spec = reader.pod(dig(resource, "spec", "podTemplate")).get("spec", {})
+    if reader.fault:
+        return {}
+    return {**spec, "volumes": [each for each in spec.get("volumes", ()) if each.get("name") not in own]}
+
+
 class Sandbox(Restartable):
     name = "sandbox"
     type = SANDBOX
@@ -63,6 +73,7 @@ class Sandbox(Restartable):
     immutable = ("volumeClaimTemplates",)
     status_matters = False
     newer_fields_reach_the_pod = False
+    once_newer = (f"spec.{claims.RETENTION}",)
     failed_pod_stays = "the pod has failed, and a new one would run its work again"
 
     def owner_of(self, pod: Obj) -> str | None:
@@ -123,9 +134,20 @@ class Sandbox(Restartable):
         return flatten(Reader(keep_unknown=True).pod({"spec": pod["spec"]}))
 
     def config(self, resource: Obj) -> list[Use]:
-        reader = Reader(keep_unknown=False)
-        spec = reader.pod(dig(resource, "spec", "podTemplate")).get("spec", {})
-        return [] if reader.fault else list(uses(_with_volume_claims(spec, resource)))
+        return list(uses(_without_own_volumes(resource)))
+
+    def needs(self, resource: Obj) -> Needs:
+        return needs(_without_own_volumes(resource))
+
+    def fixed_at_start(self, resource: Obj) -> dict[str, Fixed]:
+        found: dict[str, Fixed] = {}
+        for group, key, container in metadata_variables(dig(resource, "spec", "podTemplate", "spec")):
+            if not key.startswith(_RESERVED):
+                path = field_path(f"spec.podTemplate.metadata.{group}[{key}]")
+                place = ("spec", "podTemplate", "metadata", group, key)
+                others = found[path].readers if path in found else frozenset[str]()
+                found[path] = Fixed(place, str(dig(resource, *place) or ""), others | {container})
+        return found
 
     def namer(self, resource: Obj) -> Callable[[Path], str]:
         claimed = {("spec", "volumes", f"[{each}]") for each in _volume_claims(resource)}
@@ -134,14 +156,17 @@ class Sandbox(Restartable):
         )
 
     def danger(self, observed: Observation, pod: Obj) -> Hold | None:
-        return claims.danger(observed, pod)
+        return super().danger(observed, pod) or claims.danger(observed, pod)
+
+    def claimant(self, observed: Observation) -> Obj | None:
+        return claims.claim_of(observed)
 
     def pins(self, observed: Observation, evicted: str) -> tuple[str, ...]:
         """Before v0.4.0 the operator builds no pod while the annotation names a missing one."""
         return (POD_NAME,) if observed.stored(POD_NAME) == evicted and not observed.pods else ()
 
-    def repair(self, observed: Observation, pod: Obj) -> tuple[Patch | None, str]:
-        return None, claims.moved_on(observed)
+    def repair(self, observed: Observation, pod: Obj) -> Repair:
+        return Repair(note=claims.moved_on(observed))
 
     def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
         yield "spec.podTemplate", dig(resource, "spec", "podTemplate", "metadata", "annotations")

@@ -3,23 +3,26 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 
 from podmend.kinds.kind import Pods
-from podmend.kinds.restartable import DesiredPod, Difference, Restartable, beyond
+from podmend.kinds.restartable import DesiredPod, Difference, Repair, Restartable, beyond
 from podmend.kinds.spark import executor_check, executor_template, facts, flags, service
 from podmend.model.access import Patchable, Resize, Right
-from podmend.model.errors import MissingRight
+from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig, labels, name, owned_by, phase, terminating, uid
 from podmend.model.observation import Observation
-from podmend.model.plan import Hold, Patch
-from podmend.model.questions import AskObject
+from podmend.model.plan import Hold
+from podmend.model.policy import Policy
 from podmend.model.reasons import Reason
 from podmend.model.reference import CONFIG_MAP, POD, SERVICE, ResourceType
+from podmend.model.report import Effect
 from podmend.model.shape import Shape
+from podmend.model.text import joined
 from podmend.podspec import quantity
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, changed, flatten, spell
-from podmend.podspec.references import Use, uses
+from podmend.podspec.references import Needs, Use, needs, uses
 
 _CONF = "conf"
 _OUTLINE = {"image": str} | dict.fromkeys(("server", "executor", "dynamicAllocation", "sparkConf", "hadoopConf"), dict)
@@ -203,6 +206,19 @@ class SparkConnect(facts.Spark, Restartable):
         own = (CONFIG_MAP, f"{name(resource)}-conf")
         return [use for use in (*found, *facts.executor_secrets(resource)) if (use.type, use.name) != own]
 
+    def needs(self, resource: Obj) -> Needs:
+        reader = Reader(keep_unknown=False)
+        server, executor = (reader.pod(dig(resource, "spec", role, "template")) for role in ("server", "executor"))
+        if reader.fault:
+            return Needs()
+        parts = [needs(server.get("spec", {}))]
+        if facts.has_executor_pods(resource):
+            by_conf = Needs(list(facts.executor_secrets(resource)), executor_check.volume_claims(facts.conf(resource)))
+            parts += (needs(executor.get("spec", {})), by_conf)
+        own = (CONFIG_MAP, f"{name(resource)}-conf")
+        data = [use for part in parts for use in part.data if (use.type, use.name) != own]
+        return Needs(data, [claim for part in parts for claim in part.volume_claims])
+
     def jvm(self, pod: Obj) -> str:
         return str(_server(pod).get("name"))
 
@@ -266,13 +282,20 @@ class SparkConnect(facts.Spark, Restartable):
             return Hold(Reason.UNBUILDABLE, f"the operator can't build a replacement: {text}")
         return executor_check.hold(observed, flags.executor_image(_flags(observed.resource)))
 
-    def repair(self, observed: Observation, pod: Obj) -> tuple[Patch | None, str]:
-        named = dig(observed.resource, "spec", "server", "service", "metadata", "name") or f"{observed.ref.name}-server"
-        # No verdict needs the Service, so it stands without the right to read it.
-        found = observed.try_asking(AskObject(SERVICE, named, among=_LABEL))
-        if found is None or isinstance(found, MissingRight):
-            return None, ""
-        return service.repair(observed.resource, found, pod), service.ignored_edits(observed.resource, found)
+    def repair(self, observed: Observation, pod: Obj) -> Repair:
+        return service.check(observed, pod)
+
+    def repairs_to(self, resource: Obj) -> str:
+        return str(dig(resource, "spec", "sparkVersion"))
+
+    def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
+        change, fields, message = super().effect(old, new, now)
+        if self.repairs_to(old) != self.repairs_to(new):
+            message = joined(message, service.FORESEEN)
+        return change, fields, message
+
+    def inspect(self, cluster: Inspector, resource: Obj, policy: Policy) -> Iterator[Finding]:
+        return service.findings(cluster, resource, self.pod_name(resource))
 
     def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
         for role in ("server", "executor"):

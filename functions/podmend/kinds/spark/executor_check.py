@@ -12,9 +12,16 @@ from podmend.podspec import refusals
 from podmend.podspec.canonical import as_written
 
 _VOLUME = re.compile(r"spark\.kubernetes\.executor\.(?:volumes\.\w+\.([^.]+)\.mount\.path|secrets\.(.+))")
+_VOLUME_CLAIM = re.compile(r"spark\.kubernetes\.executor\.volumes\.persistentVolumeClaim\.[^.]+\.options\.claimName")
 _ALWAYS_THERE = ("spark-local-dir-1", "spark-conf-volume-exec")
 _FORBIDDEN = re.compile("must not|host namespaces|hostPath volumes|hostPort|restricted volume types")
 """Pod Security's words for what a pod sets, as against what it lacks."""
+
+
+def volume_claims(conf: dict[str, str]) -> list[str]:
+    """Those that `sparkConf` mounts in executors, and that Spark doesn't make itself."""
+    named = (value.strip() for flag, value in conf.items() if _VOLUME_CLAIM.fullmatch(flag))
+    return [each for each in named if each != "OnDemand" and "SPARK_EXECUTOR_ID" not in each]
 
 
 def completed(template: object, image: str, conf: dict[str, str]) -> Obj:
@@ -52,7 +59,10 @@ def hold(observed: Observation, image: str) -> Hold | None:
     answer = DryRun() if pod == bare and not refusals.invalid_image(pod) else dry_run("executors", pod)
     if field := refusals.invalid_image(answer.pod or pod):
         return Hold(Reason.REFUSED, f"the executors couldn't start: {field}")
-    if not answer.refusal or (refusal := refusals.explain(answer.refusal)).quota:
+    if not answer.refusal:
+        return None
+    refusal = refusals.explain(answer.refusal)
+    if refusal.quota:
         return None
     said = str(answer.refusal.get("message"))
     named = refusal.invalid or ("PodSecurity" in said and _FORBIDDEN.search(said))

@@ -11,15 +11,16 @@ from podmend.decide.staleness import inputs
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
+from podmend.model.busy import says_busy
 from podmend.model.errors import MissingRight, PodmendError
 from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import Obj, dig, name, owner_reference, terminating, uid
 from podmend.model.observation import Job, Observation
 from podmend.model.plan import BudgetChange, Plan
-from podmend.model.policy import BUSY
 from podmend.model.questions import AskData, AskKey, AskList, AskObject, Evidence, Need, Question
 from podmend.model.reference import POD, Ref, ResourceType
 from podmend.model.stored import ON_PODS, BudgetEntry
+from podmend.podspec import live
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.resource import write
 from podmend.reconcile.run import Outcome, Run
@@ -151,7 +152,7 @@ def _slim(pod: Obj) -> Obj:
     meta, status = pod["metadata"], pod.get("status") or {}
     kept = {key: meta[key] for key in _METADATA if key in meta}
     notes = meta.get("annotations") or {}
-    kept["annotations"] = {key: text for key, text in notes.items() if key in ON_PODS or key == BUSY}
+    kept["annotations"] = {key: text for key, text in notes.items() if key in ON_PODS or says_busy(key)}
     conditions = [each for each in status.get("conditions", ()) if each["type"] in ("Ready", "PodScheduled")]
     slim = {"phase": status.get("phase"), "reason": status.get("reason"), "conditions": conditions}
     for group in ("containerStatuses", "initContainerStatuses"):
@@ -160,4 +161,9 @@ def _slim(pod: Obj) -> Obj:
             for each in status.get(group, ())
             if not each.get("ready") or each.get("restartCount") or dig(each, "state", "terminated")
         ]
-    return {"metadata": kept, "status": slim, "gated": bool(dig(pod, "spec", "schedulingGates"))}
+    return {
+        "metadata": kept,
+        "status": slim,
+        "gated": bool(dig(pod, "spec", "schedulingGates")),
+        "brief": live.brief(pod),
+    }
