@@ -55,7 +55,7 @@ def _check_slots_and_leases(world: "World") -> None:
         life = world.truth.lives.get(slot["uid"])
         if life is None or life.gone:
             raise Violation("slot-of-deleted", f"{slot['ref']} is gone, and still holds a slot")
-        if not life.restarts or life.ready.now or life.workload.suspended:
+        if not world.truth.may_have_restarted(life) or life.ready.now or life.workload.suspended:
             raise Violation("slot-without-restart", f"{life} holds a slot, and has no restart under way or failed")
     for lease in world.store.list("leases"):
         if any(life.gone and life.uid in name(lease) for life in world.truth.lives.values()):

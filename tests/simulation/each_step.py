@@ -126,7 +126,7 @@ class EachStep:
             asked = truth.was_selected(life, "restart", life.pods[uid(pod)].born)
             return asked or any(truth.was_let_through(life, spec, commands) for spec in specs)
 
-        mends = bool(life.restarts) and not life.is_sound(min(since, call.first_read[life.uid]))
+        mends = truth.may_have_restarted(life) and not life.is_sound(min(since, call.first_read[life.uid]))
         reverts = mends and any(each.built_from.image == spec.image for each in life.pods.values() for spec in specs)
         if always(lambda policy: policy.get("mode") == "off"):
             raise Violation("against-mode", f"the mode of {life} is off")

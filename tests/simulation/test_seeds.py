@@ -9,7 +9,8 @@ import pytest
 from tests.simulation import planted
 from tests.simulation.run import play
 
-SEEDS = range(60)
+SEEDS = (*range(60), 86, 119, 156, 163, 183, 184, 185)
+"""The later ones have each shown a fault."""
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -20,7 +21,7 @@ def test_every_promise_holds(seed):
 
 
 def test_a_seed_is_the_same_run_in_any_process():
-    seeds = range(4)
+    seeds = (86, 119, 156)
     script = f"from tests.simulation.run import play\nfor seed in {seeds}: print(play(seed).world.trace.fingerprint())"
 
     def in_another_process(hash_seed):
@@ -32,7 +33,11 @@ def test_a_seed_is_the_same_run_in_any_process():
     assert in_another_process("2") == here
 
 
-@pytest.mark.parametrize("name", planted.PLANTS)
-def test_each_planted_fault_still_has_its_function(name):
-    with planted.planted(name):
-        assert play(0).world.replicas.requests > 0
+def test_a_planted_fault_is_found():
+    assert planted.find("budget-ignored")
+
+
+def test_a_fault_whose_function_is_gone_says_so(monkeypatch):
+    monkeypatch.setitem(planted.PLANTS, "astray", planted.Plant("podmend.cluster.api:absent", print, ()))
+    with pytest.raises(LookupError, match="absent is gone: aim astray at another function"):
+        planted.find("astray")
