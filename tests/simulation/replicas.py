@@ -63,8 +63,8 @@ class Replicas:
         self._queue: deque[Call] = deque()
         self._threads: list[greenlet.greenlet] = []
         self._calls = self.requests = 0
-        self.cut_short: set[str] = set()
-        """The Leases under which a fault has struck. podmend may not know whether their restart was made."""
+        self.in_doubt: set[str] = set()
+        """The Leases under which a call met a fault, or evicted what may have been going anyway."""
         self.writer: Call | None = None
         """The call whose request the server is answering."""
         self.ambush: Callable[[Request], float] = lambda request: 0
@@ -164,9 +164,9 @@ class Replicas:
         fault = self._world.fault(NETWORK_FAULTS, 3 if request.writes else 0.5)
         if not fault or (fault == "409" and not request.writes):
             return ""
-        self.cut_short.update(call.locked)
+        self.in_doubt.update(call.locked)
         if request.plural == "leases" and request.writes:
-            self.cut_short.add(request.body.get("metadata", {}).get("name", request.name))
+            self.in_doubt.add(request.body.get("metadata", {}).get("name", request.name))
         self._world.trace.tell(f"fault: {fault} at {request}, in {call}")
         return fault
 
@@ -187,6 +187,8 @@ class Replicas:
             for each in body.get("items", [body] if "metadata" in body else []):
                 call.first_read.setdefault(uid(each), now)
                 call.last_read[uid(each)] = now
+        elif request.part == "eviction" and request.writes:
+            self.in_doubt.update(call.locked)  # It also succeeds for a pod that is terminating already.
         elif request.plural == "leases" and request.writes:
             holder, lease = dig(body, "spec", "holderIdentity"), body["metadata"]["name"]
             if holder:

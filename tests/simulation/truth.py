@@ -242,7 +242,7 @@ class Truth:
     def may_have_restarted(self, life: Life) -> bool:
         """A call that is cut short, and a pod that then goes for another cause, look like a restart."""
         lost_a_pod = len(life.pods) > 1 or self.pod_of(life) is None
-        return bool(life.restarts) or (lost_a_pod and life.lease in self._world.replicas.cut_short)
+        return bool(life.restarts) or (lost_a_pod and life.lease in self._world.replicas.in_doubt)
 
     def was_selected(self, life: Life, command: str, since: float) -> bool:
         """Whether that command has run for this resource at any moment since then."""
