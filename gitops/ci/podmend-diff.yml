@@ -16,6 +16,8 @@ jobs:
     runs-on: ubuntu-latest
     env:
       MANIFESTS: deploy
+      # The job fails if a changed file is unread. Add `--exclude GLOB` for files that don't matter, or `--no-strict`.
+      FLAGS: ""
       NUMBER: ${{ github.event.pull_request.number }}
     steps:
       - uses: actions/checkout@v4
@@ -34,8 +36,13 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
           HEAD: ${{ github.event.pull_request.head.sha }}
-        # Exit 1 only says that something would restart.
-        run: podmend diff --git "$BASE...$HEAD" "$MANIFESTS" -o markdown > "$RUNNER_TEMP/podmend.md" || [ $? -eq 1 ]
+        # Exit 1 says that a pod would restart or end, which the comment shows. Exit 2 says that podmend can't tell.
+        run: |
+          read -ra flags <<< "$FLAGS"
+          code=0
+          podmend diff --git "$BASE...$HEAD" "$MANIFESTS" "${flags[@]}" -o markdown > "$RUNNER_TEMP/podmend.md" || code=$?
+          if [ "$code" -eq 1 ] && [ -s "$RUNNER_TEMP/podmend.md" ]; then code=0; fi
+          exit "$code"
       - name: Comment
         # After a failure too, so that no earlier verdict stays on show.
         if: ${{ !cancelled() }}

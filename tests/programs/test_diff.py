@@ -17,7 +17,7 @@ IMAGE = ["spec.podTemplate.spec.containers[agent].image"]
 
 
 def changes(folder, *words, **options):
-    answer = diff(folder, *words, **options)
+    answer = diff(folder, *words, "--no-strict", **options)
     found = {each["name"]: (each["change"], each["fields"]) for each in answer.report["results"]}
     assert answer.code == any(change in ("restart", "resubmit") for change, _ in found.values())
     return found
@@ -129,12 +129,16 @@ def test_broken_input_gives_file_line_and_cause(tmp_path, kind):
 def test_an_empty_side_and_an_impossible_name_or_version_get_warnings_in_any_locale(tmp_path):
     write(tmp_path, {"old.yaml": OLD, "empty.yaml": "", "odd.yaml": OLD.replace("name: box", "name: bö")})
     write(tmp_path, {"v9.yaml": OLD.replace("v1beta1", "v9")})
-    warnings = {"empty.yaml": "empty by mistake", "odd.yaml": "would refuse its name", "v9.yaml": "the version v9"}
-    for new, warning in warnings.items():
+    for new, code, warning in (
+        ("empty.yaml", 1, "empty by mistake"),
+        ("odd.yaml", 1, "would refuse its name"),
+        ("v9.yaml", 0, "the version v9"),
+    ):
         answer = diff(tmp_path, "old.yaml", new)
-        assert (answer.code, warning in answer.stderr) == (0, True)
+        assert answer.code == code
+        assert warning in answer.stderr
     done = run("podmend", "diff", "old.yaml", "odd.yaml", cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
-    assert (done.returncode, "sandbox/b\\xf6" in done.stdout) == (0, True)
+    assert "sandbox/b\\xf6" in done.stdout
 
 
 def test_a_field_that_the_operator_drops_gets_a_warning(tmp_path):
@@ -143,8 +147,8 @@ def test_a_field_that_the_operator_drops_gets_a_warning(tmp_path):
     connect["spec"]["executor"]["instance"] = 3
     connect["spec"]["server"]["template"] = {"spec": {"securityContext": {"capabilities": {"drop": ["ALL"]}}}}
     done = diff(tmp_path, "old.json", "-", input=json.dumps(connect))
-    assert done.code == 0
-    assert [line.split()[2] for line in done.stderr.splitlines()] == [
+    assert done.code == 2
+    assert [line.split()[2] for line in done.stderr.splitlines()[:-1]] == [
         "spec.executor.instance",
         "spec.server.template.spec.securityContext.capabilities",
     ]

@@ -29,9 +29,12 @@ def github_tools():
 @pytest.mark.parametrize("output", ["table", "markdown", "json", "yaml"])
 def test_every_format_lists_what_is_unread_and_then_does_not_reassure(tmp_path, output):
     answer = edit(tmp_path, {"box.yaml": box()}, {"prod-values.yaml": "tag: 2"}, output=output)
-    assert (answer.code, "prod-values.yaml" in answer.stdout, "nothing restarts" in answer.stdout) == (0, True, False)
-    strict = diff(tmp_path, "old", "new", "--strict", output=output)
-    assert (strict.code, strict.stdout) == (2, answer.stdout)
+    assert answer.code == 2
+    assert "prod-values.yaml" in answer.stdout
+    assert "nothing restarts" not in answer.stdout
+    lenient = diff(tmp_path, "old", "new", "--no-strict", output=output)
+    assert lenient.code == 0
+    assert lenient.stdout == answer.stdout
 
 
 def test_with_everything_read_it_says_that_nothing_restarts_and_shows_no_row(tmp_path):
@@ -86,16 +89,22 @@ def test_the_workflow_compares_a_forks_commit_without_checking_it_out(tmp_path):
     origin, clone = tmp_path / "origin", tmp_path / "clone"
     commit(origin, {"deploy/box.yaml": box()})
     base = run("git", "rev-parse", "HEAD", cwd=origin).stdout.strip()
-    commit(origin, {"deploy/box.yaml": box(2)})
+    commit(origin, {"deploy/box.yaml": box(2), "values.yml": "tag: 2"})
     head = run("git", "rev-parse", "HEAD", cwd=origin).stdout.strip()
     # On GitHub, only this ref leads to a fork's commit.
     run("sh", "-c", f"git update-ref refs/pull/7/head {head} && git reset --hard {base}", cwd=origin)
     run("git", "clone", f"file://{origin}", clone)
     script = f"{STEPS['Fetch']['run']}\n{STEPS['Compare']['run']}"
-    for path, code in (("deploy", 0), ("nowhere", 1)):
+    for path, flags, code, heading in (
+        ("deploy", "", 0, "### podmend: 1 to restart"),
+        ("nowhere", "", 2, ""),
+        (".", "", 2, "### podmend: 1 to restart, 1 changed file unread"),
+        (".", "--no-strict", 0, "### podmend: 1 to restart, 1 changed file unread"),
+        (".", "--exclude tests --exclude *.yml", 0, "### podmend: 1 to restart"),
+    ):
         env = {"NUMBER": "7", "BASE": base, "HEAD": head, "MANIFESTS": path, "RUNNER_TEMP": str(tmp_path)}
-        assert run("bash", "-ec", script, cwd=clone, env=env).returncode == code
-        assert ("1 to restart" in (tmp_path / "podmend.md").read_text()) == (code == 0)
+        assert run("bash", "-ec", script, cwd=clone, env=env | {"FLAGS": flags}).returncode == code
+        assert (tmp_path / "podmend.md").read_text().partition("\n")[0] == heading
     assert (clone / "deploy/box.yaml").read_text() == box()
 
 

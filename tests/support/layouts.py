@@ -20,6 +20,7 @@ def box(tag=1, name="box"):
     return yaml.safe_dump(samples.sandbox(name, f"agent:{tag}"))
 
 
+WATCH = {"podmend.dev/on-config-change": "restart"}
 K = "kustomization.yaml"
 BASE = {f"base/{K}": "resources: [box.yaml]", "base/box.yaml": box()}
 TEMPLATE = "chart/templates/box.yaml"
@@ -40,6 +41,48 @@ def chart(folder, more="", template=None):
         f"{folder}/values.yaml": "tag: 0",
         f"{folder}/templates/box.yaml": template or box("{{ .Values.tag }}"),
     }
+
+
+def flux(path, **spec):
+    return obj("kustomize.toolkit.fluxcd.io/v1", "Kustomization", path=path, **spec)
+
+
+def argo(name="a", *more, **source):
+    sources = {"sources": [source, *more]} if more else {"source": source}
+    return obj("argoproj.io/v1alpha1", "Application", name, destination={"namespace": "agents"}, **sources)
+
+
+def release(tag):
+    return obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", values={"tag": tag}, valuesFrom=[{"name": "settings"}])
+
+
+def config_map(name, value):
+    return json.dumps({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"a": value}})
+
+
+def pods(api_version, kind, tag):
+    return obj(api_version, kind, template={"spec": {"containers": [{"name": "a", "image": f"a:{tag}"}]}})
+
+
+def gated(tag):
+    return "{{ if .Values.on }}\n" + box(tag) + "{{ end }}"
+
+
+def watching(name, on=WATCH):
+    """A Sandbox that reads this ConfigMap."""
+    sandbox = samples.sandbox("box")
+    sandbox["metadata"]["annotations"] = on
+    sandbox["spec"]["podTemplate"]["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": name}}]
+    return json.dumps(sandbox)
+
+
+def case(before, edits, changes=(), unread=(), flags=()):
+    return before, edits, list(changes), list(unread), flags
+
+
+def changing(path, make, beside=()):
+    """Only this file changes, and it is unread."""
+    return case({**dict(beside), path: make("1")}, {path: make("2")}, unread=[path])
 
 
 def write(folder, files):

@@ -11,14 +11,12 @@ from podmend.cli import options
 from podmend.cli.output import comment, groups, show
 from podmend.kinds.registry import kind_of
 from podmend.manifests.compare import compare
-from podmend.manifests.diff import DISRUPTIVE
 from podmend.manifests.reading import Manifest
-from podmend.manifests.report import DiffReport
+from podmend.manifests.report import DiffReport, Result
 from podmend.manifests.sides import Request
 from podmend.manifests.source import Options
 from podmend.model.errors import BadInput
 from podmend.model.reference import checked_namespace
-from podmend.model.report import Result
 
 
 class DiffFormat(StrEnum):
@@ -32,7 +30,7 @@ def diff(
     paths: Annotated[list[Path] | None, typer.Argument(metavar="OLD NEW", help="Files or folders; - is stdin.")] = None,
     git: Annotated[str, typer.Option("--git", metavar="BASE..HEAD", help="Compare one PATH at two revisions.")] = "",
     exclude: Annotated[list[str] | None, typer.Option("--exclude", metavar="GLOB", help="Paths to ignore.")] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 2 if a changed file is unread.")] = False,
+    strict: Annotated[bool, typer.Option("--strict/--no-strict", help="Exit 2 if a changed file is unread.")] = True,
     values: options.Values = None,
     release: options.Release = "release-name",
     helm_args: options.HelmArgs = None,
@@ -41,9 +39,9 @@ def diff(
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="For manifests that name none.")] = "default",
     output: Annotated[DiffFormat, typer.Option("--output", "-o", case_sensitive=False)] = DiffFormat.table,
 ) -> None:
-    """Offline: what a change would restart. Exits 1 if anything would restart or be resubmitted."""
+    """Offline: what a change would restart. Exits 1 if a pod would restart or end, and 2 if it can't tell."""
     paths = paths or []
-    if len(paths) > 1 if git else len(paths) != 2:
+    if len(paths) not in ((0, 1) if git else (2,)):
         raise BadInput("diff takes OLD and NEW, or --git BASE..HEAD and at most one PATH")
     if paths == [Path("-")] * 2:
         raise BadInput("only one side can be standard input")
@@ -58,8 +56,9 @@ def diff(
         show.note("podmend found no resource that it knows on either side.")
     _print(report, output)
     if strict and report.unread:
-        raise BadInput(f"--strict: no verdict covers {groups.first([each.path for each in report.unread])}")
-    raise typer.Exit(int(any(result.change in DISRUPTIVE for result in report.results)))
+        files = groups.first([each.path for each in report.unread])
+        raise BadInput(f"no verdict covers {files}. To go on without one, pass --exclude or --no-strict")
+    raise typer.Exit(1 if any(result.disruptive for result in report.results) else 0)
 
 
 def _names(group: list[Result]) -> str:
@@ -71,7 +70,8 @@ def _row(group: list[Result]) -> tuple[str, ...]:
     namespaces = list(dict.fromkeys(each.namespace for each in group))
     units = list(dict.fromkeys(each.unit or "." for each in group))
     why = "; ".join(filter(None, (groups.first(group[0].fields or (), 10), group[0].message)))
-    return groups.first(namespaces), _names(group), group[0].change or "", groups.first(units) * (units != ["."]), why
+    where = "" if units == ["."] else groups.first(units)
+    return groups.first(namespaces), _names(group), groups.change(group[0]), where, why
 
 
 def _print(report: DiffReport, output: DiffFormat) -> None:

@@ -6,75 +6,114 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from podmend.manifests import helm, kustomize
+from podmend.manifests import argo_settings, helm, kustomize
+from podmend.manifests.argo_settings import KUSTOMIZE_APPENDED, KUSTOMIZE_MERGED, KUSTOMIZE_REPLACED, OTHER_SOURCE
 from podmend.manifests.documents import listed, mapping
 from podmend.manifests.reading import Found
-from podmend.manifests.source import Options, Source, plain_file
+from podmend.manifests.source import Options, Source, Sync, plain_file
 from podmend.manifests.tree import MANIFEST_SUFFIXES, Tree, folder_of, join
 from podmend.model.errors import BadInput
 from podmend.model.objects import Obj, dig
+from podmend.model.text import some
 
-_REPLACED = ("namePrefix", "nameSuffix", "namespace")
-_MERGED = ("commonLabels", "commonAnnotations")
-_APPENDED = ("patches", "components")
-_APPLIED = {
-    "helm": ("releaseName", "valueFiles", "ignoreMissingValueFiles", "values", "valuesObject", "parameters"),
-    "kustomize": ("images", *_REPLACED, *_MERGED, *_APPENDED),
-    "directory": ("recurse", "include", "exclude"),
-}
-"""The settings of each tool that podmend renders with."""
-_OTHER_SOURCE = re.compile(r"^\$[\w-]+(?=/)")
+_FINALIZER = "resources-finalizer.argocd.argoproj.io"
+_SKIP_MARK = "+argocd:skip-file-rendering"
 
 
 @dataclass
 class Application:
+    name: str
+    file: str
     sources: list[Source] = field(default_factory=list)
     replaces: set[str] = field(default_factory=set)
     """The keys of the sources that it deploys with its own settings."""
-    ignored: list[object] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    """Those of this tree that it points at, even if podmend can't render them as it does."""
+    fixed: list[object] = field(default_factory=list)
     """The settings that play no part in the rendering, such as the revision."""
+    unmodelled: list[str] = field(default_factory=list)
+    remote: bool = False
+    """It also deploys something that podmend doesn't render."""
     remote_values: set[str] = field(default_factory=set)
     """Files of this tree that it passes to a chart from elsewhere."""
+    reads_revision: bool = False
+    """It passes the commit's ID to its tool, so any commit may change what it renders."""
+
+    @property
+    def doubt(self) -> str:
+        if not self.unmodelled:
+            return ""
+        names = some(list(dict.fromkeys(self.unmodelled)))
+        return f"the Application {self.name} has what podmend doesn't model: {names}"
 
 
 def follow(app: Found, file: str, kustomizations: kustomize.Kustomizations) -> Application:
-    tree, found = kustomizations.tree, Application()
+    tree = kustomizations.tree
+    found = Application(app.name, file, fixed=argo_settings.fixed(app.obj))
+    found.unmodelled += argo_settings.unmodelled(app.obj)
+    if hydrated := _local_folder(mapping(dig(app.obj, "spec", "sourceHydrator", "drySource")), tree):
+        found.folders.append(hydrated)
+    for index, spec in enumerate(argo_settings.sources(app.obj)):
+        folder = _local_folder(spec, tree)
+        if folder:
+            found.folders.append(folder)
+            found.reads_revision |= "ARGOCD_APP_REVISION" in str(spec)
+        if folder and spec.get("plugin") is None:
+            _add_source(found, app, index, folder, kustomizations)
+            continue
+        if folder:
+            found.unmodelled.append("plugin")
+        found.fixed.append(spec)
+        found.remote |= bool(spec.get("path") or spec.get("chart"))
+        names = map(_in_this_tree, argo_settings.helm_files(spec))
+        found.remote_values |= {join(name[1:]) for name in names if name.startswith("/")}
+    return found
+
+
+def _local_folder(spec: Obj, tree: Tree) -> str:
+    folder = join(str(spec.get("path")).lstrip("/") or ".")
+    if "path" not in spec or spec.get("chart") or folder.split("/")[0] == "..":
+        return ""
+    return folder if tree.is_folder(folder) and not tree.excluded(folder) else ""
+
+
+def _add_source(
+    found: Application, app: Found, index: int, folder: str, kustomizations: kustomize.Kustomizations
+) -> None:
+    spec = argo_settings.sources(app.obj)[index]
     namespace = str(dig(app.obj, "spec", "destination", "namespace") or kustomizations.options.namespace)
     options = replace(kustomizations.options, namespace=namespace, release=app.name, values=())
-    given = listed(dig(app.obj, "spec", "sources")) or [dig(app.obj, "spec", "source")]
-    cluster = [dig(app.obj, "spec", "destination", key) for key in ("server", "name")]
-    found.ignored += [cluster, dig(app.obj, "spec", "ignoreDifferences")]
-    for index, spec in enumerate(map(mapping, given)):
-        folder = join(str(spec.get("path")).lstrip("/") or ".")
-        local = "path" in spec and not spec.keys() & {"chart", "plugin"} and folder.split("/")[0] != ".."
-        if not (local and tree.is_folder(folder) and not tree.excluded(folder)):
-            found.ignored.append(spec)
-            found.remote_values |= {join(name[1:]) for name in _value_files(spec) if name.startswith("/")}
-            continue
-        tool, sources = _sources(spec, folder, options, kustomizations)
-        unapplied = {key: value for key, value in mapping(spec.get(tool)).items() if key not in _APPLIED[tool]}
-        found.ignored.append(spec | {tool: unapplied, "path": None})
-        unit = f"{file}#{app.name}"
-        for each in sources:
-            found.replaces.add(each.key)
-            # What may hide an edit of a Chart.yaml may also hide one of the Application's values.
-            doubts = {**each.doubts, file: each.doubts[each.key]} if each.key in each.doubts else each.doubts
-            key, settings = f"{unit}#{index}#{each.key}", (spec, namespace)
-            found.sources.append(replace(each, key=key, unit=unit, settings=settings, doubts=doubts, declared_in=file))
-    return found
+    tool, sources = _sources(spec, folder, options, kustomizations)
+    found.fixed.append(argo_settings.fixed_of_source(spec, tool))
+    found.unmodelled += argo_settings.unmodelled_of_source(app.obj, spec, tool)
+    overrides = (".argocd-source.yaml", f".argocd-source-{app.name}.yaml")
+    found.unmodelled += [name for name in overrides if kustomizations.tree.is_file(join(folder, name))]
+    cascades = any(str(each).startswith(_FINALIZER) for each in listed(dig(app.obj, "metadata", "finalizers")))
+    sync = Sync(app.name, argo_settings.modelled_options(app.obj), cascades)
+    unit = f"{found.file}#{app.name}"
+    for each in sources:
+        found.replaces.add(each.key)
+        # What may hide an edit of a Chart.yaml may also hide one of the Application's values.
+        doubts = {**each.doubts, found.file: each.doubts[each.key]} if each.key in each.doubts else each.doubts
+        key, settings = f"{unit}#{index}#{each.key}", (spec, namespace, sync)
+        found.sources.append(
+            replace(each, key=key, unit=unit, settings=settings, doubts=doubts, declared_in=found.file, sync=sync)
+        )
 
 
 def _sources(
     spec: Obj, folder: str, options: Options, kustomizations: kustomize.Kustomizations
 ) -> tuple[str, list[Source]]:
-    """With the tool that reads them, as the Application's source calls it."""
+    """With the tool that reads them: the one that the source names, or else the first that fits the folder."""
     tree = kustomizations.tree
-    if tree.is_file(join(folder, helm.CHART)):
-        return "helm", [_chart(spec, tree, folder, options)]
-    if found := kustomizations.at(folder):
+    named = next((tool for tool in argo_settings.TOOLS if spec.get(tool)), None)
+    found = kustomizations.at(folder)
+    if found and named in (None, "kustomize"):
         if edits := mapping(spec.get("kustomize")):
             found = kustomizations.edited(found, _edited(found.document, edits))
         return "kustomize", [kustomize.source(found, options, edited=bool(edits))]
+    if tree.is_file(join(folder, helm.CHART)) and named in (None, "helm"):
+        return "helm", [_chart(spec, tree, folder, options)]
     settings = mapping(spec.get("directory"))
     return "directory", [
         plain_file(tree, path, options.namespace)
@@ -82,7 +121,7 @@ def _sources(
         if path.endswith(MANIFEST_SUFFIXES) and not tree.excluded(path)
         if settings.get("recurse") or folder_of(path) == folder
         if _matches(name := str(Path(path).relative_to(folder)), settings.get("include") or "*")
-        if not _matches(name, settings.get("exclude"))
+        if not _matches(name, settings.get("exclude")) and _SKIP_MARK not in tree.text(path)
     ]
 
 
@@ -91,25 +130,31 @@ def _matches(name: str, patterns: object) -> bool:
     return any(fnmatchcase(name, each.strip()) for each in str(patterns or "").strip("{}").split(","))
 
 
-def _value_files(spec: Obj) -> list[str]:
-    """`$NAME/` stands for the root of another source, which is taken to be this tree."""
-    return [_OTHER_SOURCE.sub("", str(name)) for name in listed(dig(spec, "helm", "valueFiles"))]
+def _in_this_tree(name: object) -> str:
+    """The root of another source is taken to be this tree's."""
+    return OTHER_SOURCE.sub("", str(name))
+
+
+def _set_flag(parameter: Obj) -> str:
+    value = str(parameter.get("value", ""))
+    if not (value.startswith("{") and value.endswith("}")):  # As in Argo CD, a comma separates values only in {a,b}.
+        value = re.sub(r"(?<!\\),", r"\\,", value)
+    flag = "--set-string" if parameter.get("forceString") else "--set"
+    return f"{flag}={parameter.get('name')}={value}"
 
 
 def _chart(spec: Obj, tree: Tree, folder: str, options: Options) -> Source:
-    settings, names = mapping(spec.get("helm")), _value_files(spec)
+    settings = mapping(spec.get("helm"))
+    names = [_in_this_tree(each) for each in listed(settings.get("valueFiles"))]
     inline = settings.get("valuesObject") or settings.get("values") or {}
-    # As in Argo CD, a comma separates values only in a list such as {a,b}.
-    flags = [
-        f"--set{'-string' if each.get('forceString') else ''}={each.get('name')}="
-        + (value if (value := str(each.get("value", ""))).startswith("{") else re.sub(r"(?<!\\),", r"\\,", value))
-        for each in map(mapping, listed(settings.get("parameters")))
-    ]
+    flags = [_set_flag(mapping(each)) for each in listed(settings.get("parameters"))]
+    files = map(mapping, listed(settings.get("fileParameters")))
     own = replace(
         options,
         values=[*names, (inline if isinstance(inline, str) else json.dumps(inline)).encode()],
         release=str(settings.get("releaseName") or options.release),
         helm_args=[*flags, *options.helm_args],
+        file_values=[(str(each.get("name")), _in_this_tree(each.get("path"))) for each in files],
     )
     source = helm.source(helm.read(tree, folder), own)
     missing = [name for name in names if not tree.is_file(helm.values_path(folder, name))]
@@ -126,9 +171,9 @@ def _edited(document: Obj, edits: Obj) -> Obj:
     images |= {each["name"]: each for each in map(_image, listed(edits.get("images")))}
     return (
         document
-        | {key: edits[key] for key in _REPLACED if edits.get(key)}
-        | {key: mapping(document.get(key)) | mapping(edits[key]) for key in _MERGED if edits.get(key)}
-        | {key: listed(document.get(key)) + listed(edits[key]) for key in _APPENDED if edits.get(key)}
+        | {key: edits[key] for key in KUSTOMIZE_REPLACED if edits.get(key)}
+        | {key: mapping(document.get(key)) | mapping(edits[key]) for key in KUSTOMIZE_MERGED if edits.get(key)}
+        | {key: listed(document.get(key)) + listed(edits[key]) for key in KUSTOMIZE_APPENDED if edits.get(key)}
         | {"images": list(images.values())}
     )
 

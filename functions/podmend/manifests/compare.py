@@ -7,16 +7,15 @@ and `unread` accounts for the rest.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from podmend.manifests import diff, doubts, unread
+from podmend.manifests import diff, doubts, sync, unread
 from podmend.manifests.config import ConfigUse
 from podmend.manifests.loading import FileChanges, Loaded, load
 from podmend.manifests.pairing import Pair, pairs
-from podmend.manifests.report import DiffReport, Unread
+from podmend.manifests.report import DiffReport, Result, Unread
 from podmend.manifests.units import Side
 from podmend.model.errors import BadInput
-from podmend.model.report import Result
 
 _MOST_REASONS = 3
 
@@ -29,6 +28,8 @@ class Comparison:
     reasons: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     """Why each file is unread. The inner keys are a set that keeps its order."""
     skipped: dict[str, str] = field(default_factory=dict)
+    synced: set[str] = field(default_factory=set)
+    """The units in which anything is edited."""
     _blamed: dict[tuple[object, ...], set[str]] = field(default_factory=lambda: defaultdict(set))
     """The reasons given so far for each kind in each source. Each costs a pass over the source's files."""
 
@@ -69,21 +70,35 @@ def compare(old: Side, new: Side) -> Comparison:
     change = FileChanges(old, new)
     loaded = load(change)
     comparison, config = Comparison(change, loaded), ConfigUse(change, loaded)
-    for pair in pairs(*loaded.items):
-        if not _swapped(pair, change):
-            _account_for(pair, comparison, config)
+    found = [each for pair in pairs(*loaded.items) for each in _really(pair, change)]
+    comparison.synced = sync.synced_units(found)
+    for pair in found:
+        _account_for(pair, comparison, config)
     for both, cause in loaded.failed.values():
         source = next(filter(None, reversed(both)))
         comparison.skipped[source.path if source.rendered else min(source.files)] = cause
         if change.touches(*both):
-            comparison.note(change.causes(*both), cause)
+            comparison.note(doubts.about_failure(change, both), cause)
     for paths, reason in (
+        *doubts.about_applications(change),
         *doubts.about_charts(change, loaded, comparison.results),
         *doubts.about_bases(change, loaded, comparison.results, config),
     ):
         comparison.note(paths, reason)
     _list_other_files(comparison)
     return comparison
+
+
+def _really(pair: Pair, change: FileChanges) -> list[Pair]:
+    """A folder counts as deployed only while nothing builds on it, so what comes or goes for that reason is no move."""
+    was, now = pair.items[0].source.key, pair.last.source.key
+    if _swapped(pair, change):
+        return []
+    if not pair.new and was in change.new.replaced and not change.changed_files(pair.last.source):
+        return []  # An Application takes the folder over. Where it was deployed before was only a guess.
+    if pair.old and pair.new and was != now and now in change.old.bases and was not in change.new.bases:
+        return [replace(pair, new=None)]  # The overlay dropped it, and only the base has it still.
+    return [pair]
 
 
 def _swapped(pair: Pair, change: FileChanges) -> bool:
@@ -108,22 +123,41 @@ def _account_for(pair: Pair, comparison: Comparison, config: ConfigUse) -> None:
         comparison.blame(pair, "a later definition of the same resource counts instead" if pair.edited else "")
     else:
         result, unknown = _verdict(pair, lint=comparison.change.new.strict)
+        if pair.old and pair.new:
+            result = _as_applied(result, pair, comparison)
         comparison.results.append(result)
         for path in unknown:
             comparison.blame(pair, f"podmend can't judge the edit of {path}")
+
+
+def _as_applied(result: Result, pair: Pair, comparison: Comparison) -> Result:
+    """The way in which a manifest is applied may end a pod that the edit itself would leave alone."""
+    old, new = pair.manifests
+    if diff.stopped(old) or result.pod_ends:
+        return result
+    dropped = sync.why_dropped(pair, comparison.change.new)
+    if dropped and pair.last.source.sync is None:
+        return diff.removed(old, dropped).but(unit=pair.items[0].source.unit)
+    if why := dropped or sync.why_recreated(pair, comparison.synced):
+        return diff.recreated(result, new, why)
+    if pair.edited and not result.disruptive:
+        comparison.blame(pair, sync.doubt(pair))
+    return result
 
 
 def _verdict(pair: Pair, lint: bool) -> tuple[Result, list[str]]:
     """An unchanged manifest gets its warnings only with `lint`."""
     manifests, unknown = pair.manifests, list[str]()
     if not pair.new:
-        result = diff.named(manifests[0], change="deleted", fields=())
+        result = diff.removed(manifests[0])
     elif not pair.old:
-        result = diff.named(manifests[0], change="created", fields=(), warnings=diff.warnings(manifests[0]) or None)
+        result = diff.result_for(
+            manifests[0], change="created", fields=(), warnings=diff.warnings(manifests[0]) or None
+        )
     elif pair.edited or lint:
         result, unknown = diff.judge(*manifests)
     else:
-        result = diff.named(manifests[0], change="none", fields=())
+        result = diff.result_for(manifests[0], change="none", fields=())
     if pair.definitions > 1 and (pair.edited or lint):
         repeated = f"defined {pair.definitions} times; the last, at {pair.last.found.place}, counts"
         result = result.but(warnings=(repeated, *(result.warnings or ())))
@@ -136,8 +170,9 @@ def _list_other_files(comparison: Comparison) -> None:
     rendered = {path for each in sources if each.rendered for path in each.files}
     read = {path for each in sources if not each.rendered for path in each.files}
     remote = {path for side in sides for app in side.applications.values() for path in app.remote_values}
+    references = unread.References(change)
     for path in filter(change.changed, {path for side in sides for path in side.tree.files}):
         if path in remote:
             comparison.note([path], "values for a chart that isn't here")
         elif path not in rendered and path not in comparison.reasons:
-            comparison.note([path], unread.of_file(path, change, path in read))
+            comparison.note([path], unread.of_file(path, change, path in read, references))

@@ -12,8 +12,15 @@ from podmend.manifests.pairing import Pair
 from podmend.manifests.tree import MANIFEST_SUFFIXES
 
 _FLUX_READS = re.compile("substituteFrom|valuesFrom")
+_MOUNTS = re.compile("configMap|secret", re.IGNORECASE)
+_IGNORES = re.compile(r"""podmend\.dev/on-config-change["']?: *["']?ignore""")
 _NAME = re.compile(r"""[nN]ame["']?: *(?:&\S+ +)?["']?([\w.-]+)""")
 _VARIABLE = re.compile(r"\$\{(\w+)")
+
+
+def _opts_out(text: str) -> bool:
+    """Whether there is an annotation that ignores changes of configuration for each resource in it."""
+    return len(_IGNORES.findall(text)) >= max(mentions.count_of_ours(text), 1)
 
 
 @dataclass
@@ -29,8 +36,8 @@ class ConfigUse:
         # A chart or a prefix may build the name, so only the rendered object has it.
         texts += [json.dumps(item.found.obj) for items in self.loaded.items for item in items if item.source.rendered]
         ours, readers = list(filter(mentions.our_kinds, texts)), list(filter(_FLUX_READS.search, texts))
-        if any("on-config-change" in text for text in texts):  # On a resource, on a namespace, or in podmend's values.
-            readers += ours
+        # `on-config-change` may be set for the namespace or the installation, where these files don't show it.
+        readers += [text for text in ours if _MOUNTS.search(text) and not _opts_out(text)]
         names = {name for text in readers for name in _NAME.findall(text)}
         return names, {name for text in ours for name in _VARIABLE.findall(text)}
 

@@ -1,9 +1,12 @@
 """Charts. Each is rendered from a temporary copy, which gets its `file://` dependencies and fetches no other."""
 
+import gzip
+import io
 import json
 import re
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from podmend.manifests import mentions, programs, reading
-from podmend.manifests.documents import listed, mapping
+from podmend.manifests.documents import MAX_BYTES, listed, mapping
 from podmend.manifests.source import Options, Source
 from podmend.manifests.tree import Tree, folders_above, join
 from podmend.model.errors import BadInput
@@ -31,6 +34,7 @@ _API_VERSIONS = [
 DEFAULTS_ONLY = "nothing restarts with the chart's default values, but may with yours"
 _DEFINITION = re.compile(r"\{\{-?\s*define\b")
 _BRANCH = re.compile(r"\{\{-?\s*(if|with|range)\b")
+_READS_THE_RELEASE = re.compile(r"\.Release\.(Revision|IsUpgrade|IsInstall)|\{\{[^{}]*\blookup +[\"`$(.]")
 _LOCAL_REPOSITORY = re.compile(rb"""["']?file://[^\s"',}]*["']?""")
 _NO_SCHEMA = "--skip-schema-validation"
 """A schema may ask for values that only the real release has, and helm fetches what a schema refers to."""
@@ -97,12 +101,15 @@ def values_path(folder: str, name: str) -> str:
 
 
 def source(chart: Chart, options: Options) -> Source:
-    paths = (values_path(chart.folder, each) for each in options.values if isinstance(each, str))
+    names = [*options.values, *(name for _, name in options.file_values)]
+    paths = (values_path(chart.folder, each) for each in names if isinstance(each, str))
     values = set(filter(chart.tree.is_file, paths))
     parts = [source(each, options) for each in chart.local.values() if not each.library]
     files, load = frozenset(chart.files | values), partial(_render, chart, options)
     templates = {} if options.values else _our_templates(chart)
     doubts = _optional_files(chart, templates) | _settings_of_unfetched(chart, options, values)
+    if any(_READS_THE_RELEASE.search(text) for text in _our_templates(chart).values()):
+        doubts |= dict.fromkeys(files, "a template reads the cluster or the release's history, which podmend can't")
     key = join(chart.folder, CHART)
     return Source(key, chart.folder, files, load, parts=parts, doubts=doubts, templates=frozenset(templates))
 
@@ -110,15 +117,26 @@ def source(chart: Chart, options: Options) -> Source:
 def _our_templates(chart: Chart) -> dict[str, str]:
     """The text of each template of our kinds and, if there is one, of the helpers that it may include."""
     texts = {path: chart.tree.text(path) for path in chart.template_files()}
-    ours = {path: text for path, text in texts.items() if mentions.our_kinds(text)}
+    texts |= {path: _unpacked(chart.tree, path) for path in chart.files if path.endswith(".tgz")}
+    ours = {path: text for path, text in texts.items() if mentions.leads_to_our_kinds(text)}
     return ours and ours | {path: text for path, text in texts.items() if _DEFINITION.search(text)}
+
+
+def _unpacked(tree: Tree, path: str) -> str:
+    """The files of a packed dependency as one text, for searching."""
+    try:
+        with gzip.open(io.BytesIO(tree.read(path))) as archive:
+            return archive.read(MAX_BYTES).decode("latin-1")
+    except (BadInput, OSError, EOFError, zlib.error):
+        return ""  # helm will say what is wrong.
 
 
 def _optional_files(chart: Chart, templates: dict[str, str]) -> dict[str, str]:
     """If values can switch a part of our kinds on, an edit of whatever feeds that part may not show."""
     own = join(chart.folder, "templates")
-    in_dependency = any(own not in folders_above(path) for path in templates if mentions.our_kinds(templates[path]))
-    branches = any(_BRANCH.search(text) for text in templates.values() if mentions.our_kinds(text))
+    ours = {path: text for path, text in templates.items() if mentions.leads_to_our_kinds(text)}
+    in_dependency = any(own not in folders_above(path) for path in ours)
+    branches = any(_BRANCH.search(text) for text in ours.values())
     if not (branches or (chart.optional_parts and in_dependency)):
         return {}
     inputs = chart.files.difference(chart.template_files()).union(templates)
@@ -165,6 +183,11 @@ def _render(chart: Chart, options: Options) -> list[reading.Found]:
             if isinstance(each, bytes) or tree.is_file(path := values_path(chart.folder, each)):
                 Path(scratch, f"values-{index}.yaml").write_bytes(each if isinstance(each, bytes) else tree.read(path))
                 flags.append(f"--values={scratch}/values-{index}.yaml")
+        for index, (name, file) in enumerate(options.file_values):
+            if "=" in name or "," in name:  # helm would take the rest for more files, from anywhere on this machine.
+                raise BadInput(f"rendering {tree.shown(chart.folder)}: a file parameter's name holds = or a comma")
+            Path(scratch, f"file-{index}").write_bytes(tree.read(values_path(chart.folder, file)))
+            flags.append(f"--set-file={name}={scratch}/file-{index}")
         flags += [*options.helm_args, "--", options.release, f"{scratch}/chart"]
         what = f"rendering {tree.shown(chart.folder)}"
         try:

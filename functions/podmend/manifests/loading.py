@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from podmend.manifests import mentions
 from podmend.manifests.reading import Found
@@ -52,6 +53,20 @@ class FileChanges:
     def text(self, path: str) -> str:
         """Both versions, for searching."""
         return f"{self.old.tree.text(path)}\n{self.new.tree.text(path)}"
+
+    def is_bystander(self, path: str) -> bool:
+        """Whether each version of the file holds only kinds that can't restart one of ours."""
+        texts = [side.tree.text(path) for side in (self.old, self.new) if side.tree.is_file(path)]
+        return bool(texts) and all(map(mentions.only_bystanders, texts))
+
+    @cached_property
+    def touched_applications(self) -> set[str]:
+        """Their units. A sync applies all of an Application's sources, also those that are the same."""
+        found = set[str]()
+        for key, source in (self.old.sources | self.new.sources).items():
+            if source.sync and self.touches(self.old.sources.get(key), self.new.sources.get(key)):
+                found.add(source.unit)
+        return found
 
     def touches(self, old: Source | None, new: Source | None) -> bool:
         if old is None or new is None or (old.files, old.settings) != (new.files, new.settings):
@@ -108,7 +123,9 @@ def _wanted(change: FileChanges, key: str, both: Both) -> Both:
     if change.touches(*both):
         return both
     new = both[NEW]
-    return (new, new) if new and (not new.rendered or key == change.new.named) else (None, None)
+    if new and (not new.rendered or key == change.new.named or new.unit in change.touched_applications):
+        return new, new
+    return None, None
 
 
 def _failures(change: FileChanges, sides: tuple[dict[str, Source], ...]) -> Iterator[tuple[str, Both, BadInput]]:

@@ -14,10 +14,44 @@ _KIND = re.compile(rf"""\bkind["']?\s*[:=]\s*["']?({_JUDGED})\b""")
 _ANY_KIND = re.compile(r"""^kind: *["']?(\w+)""", re.MULTILINE)
 # A `${…}` breaks YAML only at the start of a line, or inside brackets.
 _TEMPLATE = re.compile(r"\{\{|\{%|(?<!\$)\{[A-Z_]+\}|%\{|<%|^ *\$\{|[\[{][^\n]{0,200}\$\{", re.MULTILINE)
+_DEPLOYS = re.compile(
+    r"(toolkit\.fluxcd\.io|fluxcd\.controlplane\.io|helm\.cattle\.io)/v\d"
+    r"""|\bkind["']?\s*[:=]\s*["']?Application(Set)?\b|resource "(helm_release|kube\w+_manifest)\""""
+)
+_KIND_LINE = re.compile(r"""^kind:(.*)""", re.MULTILINE)
+_BYSTANDERS = {
+    *("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Rollout", "Job", "CronJob", "Pod"),
+    *("Service", "Ingress", "HTTPRoute", "NetworkPolicy", "HorizontalPodAutoscaler", "PodDisruptionBudget"),
+    *("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
+}
+"""Common kinds whose edits never reach the pods of ours."""
+_NO_CONTENT = re.compile(r"^\s*#.*|\{\{-?\s*(if|else|end|with|range)\b[^{}]*\}\}", re.MULTILINE)
 
 
 def our_kinds(text: str) -> bool:
     return bool(API_VERSION.search(text) or _KIND.search(text))
+
+
+def count_of_ours(text: str) -> int:
+    return len(_KIND.findall(text))
+
+
+def deploys(text: str) -> bool:
+    """Whether it is a manifest of Flux or Argo CD, or Terraform that installs something."""
+    return bool(_DEPLOYS.search(text))
+
+
+def leads_to_our_kinds(text: str) -> bool:
+    return our_kinds(text) or deploys(text)
+
+
+def only_bystanders(text: str) -> bool:
+    """Whether each of its documents, even as a template, plainly is of a kind that can't restart one of ours."""
+    if leads_to_our_kinds(text) or re.search(r"\bdefine\b", text):
+        return False
+    documents = [each for each in re.split(r"(?m)^---", text) if _NO_CONTENT.sub("", each).strip()]
+    kinds = [{kind.strip("\"' \r") for kind in _KIND_LINE.findall(each)} for each in documents]
+    return bool(kinds) and all(each and each <= _BYSTANDERS for each in kinds)
 
 
 def may_hold(text: str, kind: str) -> bool:

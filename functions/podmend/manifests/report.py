@@ -2,7 +2,16 @@
 
 from pydantic import ConfigDict, Field
 
+from podmend.model import report
 from podmend.model.report import Report, Reported
+
+
+class Result(report.Result):
+    pod_ends: bool | None = Field(None, description="From `diff`: true if the change removes or suspends what runs.")
+
+    @property
+    def disruptive(self) -> bool:
+        return self.change in ("restart", "resubmit") or bool(self.pod_ends)
 
 
 class Unread(Reported):
@@ -15,6 +24,7 @@ class DiffReport(Report):
 
     model_config = ConfigDict(title="Report")
 
+    results: tuple[Result, ...] = ()
     unread: tuple[Unread, ...] = Field((), description="From `diff`: changed files that no verdict covers.")
     skipped: tuple[Unread, ...] = Field(
         (), description="From `diff`: what can't be parsed or rendered, changed or not."

@@ -17,6 +17,18 @@ class Options:
     helm_args: Sequence[str] = ()
     kustomize_args: Sequence[str] = ()
     remote_bases: bool = False
+    file_values: Sequence[tuple[str, str]] = ()
+    """The name of a value, and the path of the file that holds it, as for `values`."""
+
+
+@dataclass(frozen=True)
+class Sync:
+    """How an Application applies what it renders."""
+
+    application: str
+    options: frozenset[str]
+    cascades: bool = field(compare=False)
+    """Removing the Application deletes its resources."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +51,7 @@ class Source:
     """The templates that may shape our kinds, if the chart has only its default values."""
     declared_in: str = ""
     """The file of its Application."""
+    sync: Sync | None = None
 
     @property
     def path(self) -> str:

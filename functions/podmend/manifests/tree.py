@@ -31,6 +31,12 @@ def folders_above(path: str) -> list[str]:
     return [".", *("/".join(parts[:length]) for length in range(1, len(parts)))]
 
 
+def _refuse_if_forbidden(error: OSError) -> None:
+    """Left alone, `os.walk` takes such a folder for an empty one."""
+    if isinstance(error, PermissionError):
+        raise BadInput(f"{error.filename}: {error.strerror}") from error
+
+
 @dataclass
 class Tree:
     root: Path
@@ -51,12 +57,17 @@ class Tree:
     def below(self, folder: str) -> list[str]:
         """The files at any depth. A link to a folder counts as a file."""
         found = []
-        for parent, folders, names in os.walk(self.root / folder):
+        for parent, folders, names in os.walk(self.root / folder, onerror=_refuse_if_forbidden):
+            at = join(folder, os.path.relpath(parent, self.root / folder))
             folders[:] = sorted(set(folders) - {".git"})
             links = [name for name in folders if Path(parent, name).is_symlink()]
-            at = join(folder, os.path.relpath(parent, self.root / folder))
+            folders[:] = [each for each in folders if self._worth_listing(join(at, each))]
             found += [join(at, name) for name in sorted(names + links)]
         return found
+
+    def _worth_listing(self, folder: str) -> bool:
+        """`--exclude` is the way past a folder that can't be listed."""
+        return os.access(self.root / folder, os.R_OK) or not self.excluded(folder)
 
     def excluded(self, path: str) -> bool:
         patterns = (each.removeprefix("./").removeprefix("**/").strip("/") for each in self.exclude)
@@ -122,7 +133,9 @@ class Tree:
     def version(self, path: str) -> object:
         """Equal on two sides if the file is the same."""
         file = self.root / path
-        if self.is_file(path) and not self.leaves(path) and os.access(file, os.R_OK):
+        if self.is_file(path) and not self.leaves(path):
+            if not os.access(file, os.R_OK):
+                return object()  # Nothing shows that it is the same.
             with file.open("rb") as stream:
                 return hashlib.file_digest(stream, "sha256").digest()
         return file.readlink() if file.is_symlink() else self.absent.get(path)

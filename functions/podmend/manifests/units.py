@@ -8,10 +8,12 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from podmend.manifests import helm, kustomize, reading
+from podmend.manifests import argo_settings, helm, kustomize, reading
 from podmend.manifests.applications import Application, follow
+from podmend.manifests.documents import listed, mapping
 from podmend.manifests.source import Options, Source, plain_file
 from podmend.manifests.tree import MANIFEST_SUFFIXES, Tree, folder_of, folders_above, join
 from podmend.model.errors import BadInput
@@ -19,7 +21,9 @@ from podmend.model.objects import Obj, dig
 
 FLUX_KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
 APPLICATION = ("argoproj.io", "Application")
-_POINTS_AT_A_FOLDER = re.compile(rf"({FLUX_KUSTOMIZATION[0]}|{APPLICATION[0]})/v")
+APPLICATION_SET = ("argoproj.io", "ApplicationSet")
+_HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
+_POINTS_AT_A_FOLDER = re.compile(rf"({FLUX_KUSTOMIZATION[0]}|{APPLICATION[0]}|{_HELM_RELEASE[0]})/v")
 
 
 @dataclass
@@ -35,6 +39,11 @@ class Side:
     """A failure to read that source is an error."""
     applications: dict[str, Application] = field(default_factory=dict)
     """By their specs."""
+    application_names: set[str] = field(default_factory=set)
+    replaced: set[str] = field(default_factory=set)
+    """The keys of the sources that only count through an Application."""
+    also_deployed: list[str] = field(default_factory=list)
+    """Patterns of the folders that an ApplicationSet or a HelmRelease may deploy. No Application replaces these."""
     file_readers: set[str] = field(default_factory=set)
     """The folders of the charts whose templates read files."""
 
@@ -78,9 +87,33 @@ def discover(tree: Tree, options: Options) -> Side:
     flux_folders = {folder for path in whole for folder in _follow(side, path, kustomizations)}
     replaced = {key for each in side.applications.values() for key in each.replaces}
     for each in candidates:
-        if each.unit in flux_folders or each.key not in replaced:
-            (side.bases if each.key in bases and each.unit not in flux_folders else side.sources)[each.key] = each
+        if each.unit in flux_folders:
+            side.sources[each.key] = each
+        elif each.key in replaced and not _deployed_otherwise(each, side):
+            side.replaced.add(each.key)
+        elif each.key in bases:
+            side.bases[each.key] = each
+        else:
+            side.sources[each.key] = each
     return side
+
+
+def _deployed_otherwise(source: Source, side: Side) -> bool:
+    """Plain files are the same whoever deploys them."""
+    return source.rendered and any(fnmatchcase(source.unit, pattern) for pattern in side.also_deployed)
+
+
+def _generated_folders(application_set: Obj) -> list[str]:
+    """As patterns. A path that is nothing but a parameter mostly comes from a generator's list of directories."""
+    generators = listed(dig(application_set, "spec", "generators"))
+    listings = [listed(dig(each, "git", "directories")) for each in generators]
+    directories = [str(dig(each, "path")) for listing in listings for each in listing]
+    patterns = []
+    for source in argo_settings.sources(mapping(dig(application_set, "spec", "template"))):
+        if source.get("path"):
+            pattern = join(re.sub(r"\{\{.*?\}\}", "*", str(source["path"])).lstrip("/"))
+            patterns += directories if pattern == "*" and listings and all(listings) else [pattern]
+    return patterns
 
 
 def _bases(candidates: list[Source]) -> set[str]:
@@ -104,4 +137,9 @@ def _follow(side: Side, path: str, kustomizations: kustomize.Kustomizations) -> 
         elif found.identity[:2] == APPLICATION:
             app = side.applications[_spec_text(found.obj)] = follow(found, path, kustomizations)
             side.sources |= {each.key: each for each in app.sources}
+            side.application_names.add(found.name)
+        elif found.identity[:2] == APPLICATION_SET:
+            side.also_deployed += _generated_folders(found.obj)
+        elif found.identity[:2] == _HELM_RELEASE:
+            side.also_deployed.append(join(str(dig(found.obj, "spec", "chart", "spec", "chart"))))
     return folders

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from podmend.cli.output import groups
-from podmend.manifests.diff import DISRUPTIVE
-from podmend.manifests.report import DiffReport, Unread
-from podmend.model.report import Result
+from podmend.manifests.report import DiffReport, Result, Unread
 from podmend.model.text import printable
 
 _CHANGES_LIMIT, _FILES_LIMIT = 40_000, 10_000
@@ -31,7 +29,9 @@ def _row(group: Sequence[Result]) -> str:
     details = [groups.first([_code(field) for field in result.fields], 10)] if result.fields else []
     details += [f"Warning: {_code(warning)}" for warning in (result.warnings or ())[:10]]
     details += [_code(result.message)] * bool(result.message)
-    change = f"**{result.change}**" if result.change in (*DISRUPTIVE, "deleted") else result.change
+    change = groups.change(result)
+    if result.disruptive or change == "deleted":
+        change = f"**{change}**"
     kind = result.kind + f" ({len(group):,})" * (len(group) > 1)
     return f"| {change} | {kind} | {groups.first(names)} | {', '.join(details)} |"
 

@@ -3,11 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from podmend.manifests.diff import DISRUPTIVE
-from podmend.manifests.report import DiffReport, Unread
-from podmend.model.report import Result
+from podmend.manifests.report import DiffReport, Result, Unread
 
-_WORDS = {"restart": "to restart", "resubmit": "to resubmit", "deleted": "to delete", "created": "to create"}
+_WORDS = {
+    "restart": "to restart",
+    "resubmit": "to resubmit",
+    "deleted": "to delete",
+    "stopped": "to stop",
+    "created": "to create",
+}
+
+
+def change(result: Result) -> str:
+    if result.pod_ends and result.change == "none":
+        return "stopped"
+    return result.change or "none"
 
 
 def changes(results: Iterable[Result]) -> list[list[Result]]:
@@ -17,7 +27,7 @@ def changes(results: Iterable[Result]) -> list[list[Result]]:
         if each.change != "none" or each.fields or each.warnings or each.message:
             groups[each.change, each.api_version, each.kind, each.fields, each.message, each.warnings].append(each)
     order = [*_WORDS, "none"]
-    return sorted(groups.values(), key=lambda group: (order.index(group[0].change or "none"), -len(group)))
+    return sorted(groups.values(), key=lambda group: (order.index(change(group[0])), -len(group)))
 
 
 def by_reason(entries: Iterable[Unread]) -> dict[str, list[str]]:
@@ -34,14 +44,15 @@ def skipped_only(report: DiffReport) -> list[Unread]:
 
 
 def first(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def totals(report: DiffReport, *, everything: bool) -> str:
     """It says that nothing restarts only if every changed file was read."""
-    counts = Counter[str](each.change or "none" for each in report.results)
-    parts = [f"{counts[change]:,} {words}" for change, words in _WORDS.items() if counts[change]]
-    if not any(counts[change] for change in DISRUPTIVE):
+    counts = Counter(map(change, report.results))
+    parts = [f"{counts[name]:,} {words}" for name, words in _WORDS.items() if counts[name]]
+    if not any(each.disruptive for each in report.results):
         parts.insert(0, "no restart found" if report.unread else "nothing restarts")
     if everything and counts["none"]:
         parts.append(f"{counts['none']:,} unaffected")
