@@ -97,6 +97,20 @@ def test_yaml_is_read_as_kubectl_reads_it():
     assert json.dumps(ours, sort_keys=True, indent=0) == json.dumps(json.loads(done.stdout), sort_keys=True, indent=0)
 
 
+@pytest.mark.parametrize(
+    "joined",
+    [
+        f"\ufeff{OLD}---\n\ufeff{NEW}",
+        f"\ufeff{OLD}--- # next\n\ufeff---\n{NEW}".replace("\n", "\r\n"),
+        "\n".join(f"\ufeff{json.dumps(yaml.safe_load(each))}" for each in (OLD, NEW)),
+    ],
+    ids=["yaml", "crlf", "json"],
+)
+def test_joined_files_may_each_have_a_byte_order_mark(joined):
+    found = [each for _, each in documents.documents(joined.encode(), "file") if each]
+    assert found == [yaml.safe_load(OLD), yaml.safe_load(NEW)]
+
+
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(30))
 BROKEN = {
     "tab": ("a:\n\tb: s3cr3t", "bad.yaml:2: found character"),
@@ -108,6 +122,7 @@ BROKEN = {
     "deep-json": ('{"a":' * 50_000, "bad.yaml:1: nested deeper"),
     "large": (" " * (16 * 2**20 + 1), "larger than the limit"),
     "latin-1": (b"\na: \xe9", "bad.yaml:2: not UTF-8"),
+    "mark": ("a: 1\n\ufeff---\nb: 1", "bad.yaml:2: a byte order mark"),
     "control": ("\n\na: \x00", "bad.yaml:3:"),
     "no-kind": ("a: 1", "bad.yaml:1: not a Kubernetes object"),
     "shape": (

@@ -9,7 +9,7 @@ from podmend.model.errors import BadInput
 from podmend.model.text import decoded
 
 MAX_BYTES = 16 * 1024 * 1024
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def bounded(stream: IO[bytes], source: str) -> bytes:

@@ -25,6 +25,8 @@ _WORDS: dict[str, Any] = {
 }
 _INTEGER = re.compile(r"([-+]?)(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|0[0-7]*|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_MARK_AT_A_START = re.compile(r"^(---(?:[ \t].*|\r)?\n)\ufeff", re.MULTILINE)
+"""kubectl splits a stream at `---` first, so each part may begin with a byte order mark."""
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 
@@ -132,6 +134,7 @@ class _Builder:
 
 def documents(text: str) -> Iterator[tuple[int, Any]]:
     """Each document with its first line. An error never quotes the text, which may hold secrets."""
+    text = _MARK_AT_A_START.sub(r"\1", text)
     builder = _Builder(text)
     try:
         for event in builder.events:
@@ -140,6 +143,9 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
                 first = next(builder.events)
                 yield _line(first), builder.node(first, 1)
     except yaml.MarkedYAMLError as error:
+        if "\n\ufeff" in text:
+            line = text.count("\n", 0, text.index("\n\ufeff")) + 2
+            raise YamlError(line, "a byte order mark may only begin the file, or follow a line with ---") from error
         start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise YamlError(error.problem_mark.line + 1 if error.problem_mark else 1, f"{error.problem}{start}") from error
     except yaml.reader.ReaderError as error:
