@@ -1,29 +1,33 @@
 """Corrects the `kubernetes` package where it would reach another cluster, or be another user, than kubectl."""
 
-import logging
+import base64
 import os
 import threading
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from logging.handlers import BufferingHandler
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
-from kubernetes.config import kube_config
+import urllib3
+from kubernetes.config import ConfigException, kube_config
+from kubernetes.config.exec_provider import ExecProvider
 
 from podmend.model import kubeyaml
 from podmend.model.errors import BadInput
-from podmend.model.objects import Obj
+from podmend.model.objects import Obj, dig, parse_time
 from podmend.model.text import decoded
 
+_PAST, _NEVER = (each.replace(tzinfo=UTC) for each in (datetime.min, datetime.max))  # noqa: DTZ901
 _FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
 def _anchored(entry: Obj, folder: Path) -> Obj:
     """Without its empty fields, and with paths that no longer depend on the file that it came from."""
     kept: Obj = {key: str(folder / value) if key in _FILES else value for key, value in entry.items() if value}
-    if os.sep in (command := kept.get("exec", {}).get("command", "")):
+    command = kept.get("exec", {}).get("command", "")
+    if os.sep in command:
         kept["exec"] = kept["exec"] | {"command": str(folder / command)}
     return kept
 
@@ -60,7 +64,8 @@ def choose(paths: Sequence[Path], name: str | None) -> tuple[str, Obj, Obj, Obj]
     if not name:
         raise BadInput(f"{where} has no current-context: pass --context")
     context = entry("context", name)
-    if not isinstance((cluster := entry("cluster", context.get("cluster", '""'))).get("server"), str):
+    cluster = entry("cluster", context.get("cluster", '""'))
+    if not isinstance(cluster.get("server"), str):
         raise BadInput(f"{where} names no server for the context {name}")
     return str(name), context, cluster, entry("user", context["user"]) if "user" in context else {}
 
@@ -72,6 +77,26 @@ def impersonation(user: Obj) -> tuple[tuple[str, str], ...]:
     return tuple((f"Impersonate-{key}", str(value)) for key, values in given.items() for value in values if value)
 
 
+def proxy(url: str) -> tuple[str, dict[str, str]]:
+    """The URL and the headers with which urllib3 uses a proxy as kubectl does. An error never quotes the password."""
+    try:
+        parsed = urllib3.util.parse_url(url if "://" in url else f"http://{url}")
+    except ValueError:
+        raise BadInput("its proxy's URL is malformed") from None
+    if not parsed.host:
+        raise BadInput("its proxy's URL names no host")
+    if parsed.scheme in ("socks5", "socks5h"):
+        # Only with the h does urllib3 leave the server's name to the proxy, behind which it often is known alone.
+        return parsed._replace(scheme="socks5h").url, {}
+    if parsed.scheme not in ("http", "https"):
+        raise BadInput("its proxy's URL must begin with http://, https:// or socks5://")
+    if not parsed.auth:
+        return parsed.url, {}
+    user, _, password = parsed.auth.partition(":")
+    credentials = base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+    return parsed._replace(auth=None).url, {"Proxy-Authorization": f"Basic {credentials}"}
+
+
 class Loader(kube_config.KubeConfigLoader):  # type: ignore[misc]
     """The library's loader, for one cluster and user."""
 
@@ -80,33 +105,68 @@ class Loader(kube_config.KubeConfigLoader):  # type: ignore[misc]
             user = {key: value for key, value in user.items() if key != "token"}  # kubectl prefers the file.
         parts = {"context": {"cluster": "it", "user": "it"}, "cluster": cluster, "user": user}
         super().__init__({f"{kind}s": [{"name": "it", kind: part}] for kind, part in parts.items()}, "it")
-        self._plugin_lock = threading.Lock()
+        self.plugin: Plugin | None = None
 
     def load_and_set(self, settings: Any) -> None:
         """The library's hook applies all settings again before each call, even where nothing can expire."""
         super().load_and_set(settings)
         if "expiry" not in vars(self):
             settings.refresh_api_key_hook = None
+        if self.plugin:
+            self.plugin.renew(settings)
 
     def _load_user_token(self) -> bool:
         """A token file is read again for each call, since tokens rotate, and may end in a newline."""
-        if found := bool(super()._load_user_token()):
+        found = bool(super()._load_user_token())
+        if found:
             self.token: str = self.token.strip()
             if "tokenFile" in self._user:
                 self.expiry = datetime.now(UTC)
         return found
 
     def _load_from_exec_plugin(self) -> bool:
-        """The library asks for this on every call in a token's last five minutes, and only logs a failure."""
-        with self._plugin_lock:
-            if "expiry" in vars(self) and (self.expiry - datetime.now(UTC)).total_seconds() > 10:
-                return True
-            logging.root.addHandler(complaints := BufferingHandler(100))
-            try:
-                found = bool(super()._load_from_exec_plugin())
-            finally:
-                logging.root.removeHandler(complaints)
-        if "exec" in self._user and not found:
-            said = next((each.getMessage() for each in complaints.buffer if each.name == "root"), "no output")
-            raise BadInput(f"its credential plugin failed: {said[:300]}")
-        return found
+        if "exec" in self._user:
+            self.plugin = Plugin(ExecProvider(self._user["exec"], None, self._cluster))
+        return self.plugin is not None
+
+
+@dataclass
+class Plugin:
+    """A credential plugin.
+
+    The library never renews its certificate, drops one that comes with a token, runs it for every call in a token's
+    last five minutes, and only logs its failure.
+    """
+
+    provider: Any
+    expiry: datetime = _PAST
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def expire(self) -> None:
+        self.expiry = _PAST
+
+    def renew(self, settings: Any) -> bool:
+        """Runs it if its credentials are about to expire. True if there is a new certificate."""
+        if datetime.now(UTC) + timedelta(seconds=10) < self.expiry:
+            return False
+        status = self._run()
+        settings.api_key = {"BearerToken": f"Bearer {status['token']}"} if status.get("token") else {}
+        before = settings.cert_file
+        if status.get("clientCertificateData"):
+            settings.cert_file, settings.key_file = (
+                kube_config.FileOrData(status, None, key, base64_file_content=False).as_file()
+                for key in ("clientCertificateData", "clientKeyData")
+            )
+        self.expiry = parse_time(status.get("expirationTimestamp")) or _NEVER
+        return bool(settings.cert_file != before)
+
+    def _run(self) -> Obj:
+        try:
+            status = self.provider.run()
+        except (OSError, TypeError, ConfigException) as error:
+            raise BadInput(f"its credential plugin failed: {str(error)[:300]}") from error
+        if not (dig(status, "token") or dig(status, "clientCertificateData")):
+            raise BadInput("its credential plugin gave neither a token nor a certificate")
+        if status.get("clientCertificateData") and not status.get("clientKeyData"):
+            raise BadInput("its credential plugin gave a certificate without its key")
+        return dict(status)
