@@ -113,7 +113,10 @@ def test_joined_files_may_each_have_a_byte_order_mark(joined):
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(30))
 BROKEN = {
-    "tab": ("a:\n\tb: s3cr3t", "bad.yaml:2: found character"),
+    "tab": ("a:\n\tb: s3cr3t", "bad.yaml:2: indented with a tab"),
+    "no-break space": ("a:\xa0s3cr3t\nb: 1", "bad.yaml:1: a no-break space"),
+    "fence": ("```yaml\na: 1\n```", "bad.yaml:1: a code fence"),
+    "json-comment": ('{\n  // s3cr3t\n  "a": 1}', "bad.yaml:2: neither JSON nor YAML has comments"),
     "quote": ('a: "s3cr3t\nb: 1\n', "from line 1"),
     "bomb": (BOMB, "bad.yaml:7: aliases expand"),
     "cycle": ("\na: &a [*a]", "bad.yaml:2: the anchor &a contains itself"),
@@ -154,6 +157,12 @@ def test_an_empty_side_and_an_impossible_name_or_version_get_warnings_in_any_loc
         assert warning in answer.stderr
     done = run("podmend", "diff", "old.yaml", "odd.yaml", cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
     assert "sandbox/b\\xf6" in done.stdout
+
+
+@pytest.mark.parametrize("typed", ["sandbox", "Sandbox.", "'Sandbox '", "\uff33andbox"])
+def test_a_misspelled_kind_is_named_as_such(tmp_path, typed):
+    (entry,) = edit(tmp_path, {"a.yaml": OLD}, {"a.yaml": OLD.replace("Sandbox", typed)}).report["unread"]
+    assert "misspelled" in entry["reason"]
 
 
 def test_a_field_that_the_operator_drops_gets_a_warning(tmp_path):

@@ -1,6 +1,7 @@
 """What can be told from a file's text alone, where it can't be parsed."""
 
 import re
+import unicodedata
 
 from podmend.kinds.registry import KINDS
 
@@ -25,7 +26,7 @@ _BYSTANDERS = {
     *("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
 }
 """Common kinds whose edits never reach the pods of ours."""
-_NO_CONTENT = re.compile(r"^\s*#.*|\{\{-?\s*(if|else|end|with|range)\b[^{}]*\}\}", re.MULTILINE)
+_NO_CONTENT = re.compile(r"^ *#.*|\{\{-?\s*(if|else|end|with|range)\b[^{}]*\}\}", re.MULTILINE)
 
 
 def our_kinds(text: str) -> bool:
@@ -34,6 +35,15 @@ def our_kinds(text: str) -> bool:
 
 def count_of_ours(text: str) -> int:
     return len(_KIND.findall(text))
+
+
+def misspelled(api_version: str, kind: str) -> str:
+    """The type that podmend judges, if these differ from it only in case, in width or in what stands around them."""
+    group, name = (unicodedata.normalize("NFKC", each).lower().strip(" \t.,;") for each in (api_version, kind))
+    for each in KINDS.values():
+        if (group.partition("/")[0], name) == (each.type.group, each.type.kind.lower()):
+            return f"{each.type.kind} of {each.type.group}"
+    return ""
 
 
 def deploys(text: str) -> bool:

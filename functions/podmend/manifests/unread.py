@@ -62,6 +62,8 @@ def of_object(pair: Pair, change: FileChanges, config: ConfigUse) -> str:
         return "removing or editing this CRD may delete or change its resources" if ours and pair.old else ""
     if dig(found.obj, "metadata", "generateName") and not found.name:
         return ""  # Each apply makes a new object, and leaves the earlier ones alone.
+    if meant := mentions.misspelled(found.obj["apiVersion"], kind):
+        return f"its apiVersion or kind is misspelled, if it is meant to be a {meant}"
     if mentions.API_VERSION.search(json.dumps([found.obj["apiVersion"], contents])):
         return f"podmend doesn't judge the kind {kind}"
     if mentions.deploys(json.dumps(contents)) and kind not in ("AppProject", "ConfigMap"):

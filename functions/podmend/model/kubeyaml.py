@@ -27,6 +27,13 @@ _INTEGER = re.compile(r"([-+]?)(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|0[0-7]*
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _MARK_AT_A_START = re.compile(r"^(---(?:[ \t].*|\r)?\n)\ufeff", re.MULTILINE)
 """kubectl splits a stream at `---` first, so each part may begin with a byte order mark."""
+_SLIPS = {
+    r"\ufeff": "a byte order mark may only begin the file, or follow a line with ---",
+    r"\t+[^\s\"\]}{]": "indented with a tab, where YAML needs spaces",
+    r"[ -]*([\w./-]+:)?\xa0": "a no-break space stands where YAML needs a plain one",
+    r"```": "a code fence of Markdown is no YAML",
+    r"\s*(//|/\*)": "neither JSON nor YAML has comments that begin with a slash",
+}
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 
@@ -132,6 +139,18 @@ class _Builder:
         return out
 
 
+def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
+    """The parser stops at a slip or just after it, and its words don't name one that a reader can't see."""
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    lines = text.split("\n", line)[:line]
+    for number in range(len(lines), max(len(lines) - 3, 0), -1):
+        for pattern, cause in _SLIPS.items():
+            if re.match(pattern, lines[number - 1]):
+                return YamlError(number, cause)
+    start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+    return YamlError(line, f"{error.problem}{start}")
+
+
 def documents(text: str) -> Iterator[tuple[int, Any]]:
     """Each document with its first line. An error never quotes the text, which may hold secrets."""
     text = _MARK_AT_A_START.sub(r"\1", text)
@@ -143,10 +162,6 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
                 first = next(builder.events)
                 yield _line(first), builder.node(first, 1)
     except yaml.MarkedYAMLError as error:
-        if "\n\ufeff" in text:
-            line = text.count("\n", 0, text.index("\n\ufeff")) + 2
-            raise YamlError(line, "a byte order mark may only begin the file, or follow a line with ---") from error
-        start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise YamlError(error.problem_mark.line + 1 if error.problem_mark else 1, f"{error.problem}{start}") from error
+        raise _explained(error, text) from error
     except yaml.reader.ReaderError as error:
         raise YamlError(text.encode().count(b"\n", 0, error.position) + 1, error.reason) from error
