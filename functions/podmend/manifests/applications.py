@@ -51,7 +51,8 @@ def follow(app: Found, file: str, kustomizations: kustomize.Kustomizations) -> A
     tree = kustomizations.tree
     found = Application(app.name, file, fixed=argo_settings.fixed(app.obj))
     found.unmodelled += argo_settings.unmodelled(app.obj)
-    if hydrated := _local_folder(mapping(dig(app.obj, "spec", "sourceHydrator", "drySource")), tree):
+    hydrated = _local_folder(mapping(dig(app.obj, "spec", "sourceHydrator", "drySource")), tree)
+    if hydrated:
         found.folders.append(hydrated)
     for index, spec in enumerate(argo_settings.sources(app.obj)):
         folder = _local_folder(spec, tree)
@@ -120,9 +121,12 @@ def _sources(
         for path in tree.below(folder)
         if path.endswith(MANIFEST_SUFFIXES) and not tree.excluded(path)
         if settings.get("recurse") or folder_of(path) == folder
-        if _matches(name := str(Path(path).relative_to(folder)), settings.get("include") or "*")
-        if not _matches(name, settings.get("exclude")) and _SKIP_MARK not in tree.text(path)
+        if _included(str(Path(path).relative_to(folder)), settings) and _SKIP_MARK not in tree.text(path)
     ]
+
+
+def _included(name: str, settings: Obj) -> bool:
+    return _matches(name, settings.get("include") or "*") and not _matches(name, settings.get("exclude"))
 
 
 def _matches(name: str, patterns: object) -> bool:

@@ -9,11 +9,12 @@ from podmend.model.errors import BadInput
 from podmend.model.text import decoded
 
 MAX_BYTES = 16 * 1024 * 1024
-_SPACE = re.compile(r"[\s\ufeff]*")
+_CONTENT = re.compile(r"[^\s\ufeff]")
 
 
 def bounded(stream: IO[bytes], source: str) -> bytes:
-    if len(data := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+    data = stream.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
         raise BadInput(f"{source}: larger than the limit of 16 MiB")
     return data
 
@@ -35,12 +36,14 @@ def _depth(value: Any) -> int:
 
 
 def _number(text: str) -> float:
-    return int(real) if (real := float(text)).is_integer() else real
+    real = float(text)
+    return int(real) if real.is_integer() else real
 
 
 def _json_documents(text: str) -> list[tuple[int, Any]]:
     decoder, found, line, rest = json.JSONDecoder(parse_float=_number, parse_constant=str), [], 1, 0
-    while (space := _SPACE.match(text, rest)) and (start := space.end()) < len(text):
+    while content := _CONTENT.search(text, rest):
+        start = content.start()
         line += text.count("\n", rest, start)
         try:
             value, rest = decoder.raw_decode(text, start)

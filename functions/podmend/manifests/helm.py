@@ -144,7 +144,8 @@ def _optional_files(chart: Chart, templates: dict[str, str]) -> dict[str, str]:
 
 
 def _settings_of_unfetched(chart: Chart, options: Options, values: set[str]) -> dict[str, str]:
-    if name := next(_unfetched(chart, fetch=_fetches(options)), None):
+    name = next(_unfetched(chart, fetch=_fetches(options)), None)
+    if name:
         settings = {path for path in chart.files if Path(path).name in ("values.yaml", *_DESCRIPTIONS)}
         return dict.fromkeys(settings | values, f"the chart's dependency {name} wasn't fetched")
     return {}
@@ -180,9 +181,11 @@ def _render(chart: Chart, options: Options) -> list[reading.Found]:
     with tempfile.TemporaryDirectory(prefix="podmend-") as scratch:
         _assemble(chart, Path(scratch, "chart"), options)
         for index, each in enumerate(options.values):
-            if isinstance(each, bytes) or tree.is_file(path := values_path(chart.folder, each)):
-                Path(scratch, f"values-{index}.yaml").write_bytes(each if isinstance(each, bytes) else tree.read(path))
-                flags.append(f"--values={scratch}/values-{index}.yaml")
+            if isinstance(each, str) and not tree.is_file(values_path(chart.folder, each)):
+                continue
+            content = each if isinstance(each, bytes) else tree.read(values_path(chart.folder, each))
+            Path(scratch, f"values-{index}.yaml").write_bytes(content)
+            flags.append(f"--values={scratch}/values-{index}.yaml")
         for index, (name, file) in enumerate(options.file_values):
             if "=" in name or "," in name:  # helm would take the rest for more files, from anywhere on this machine.
                 raise BadInput(f"rendering {tree.shown(chart.folder)}: a file parameter's name holds = or a comma")

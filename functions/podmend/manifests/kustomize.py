@@ -113,7 +113,8 @@ class Kustomizations:
                 settings += [document for _, document in documents(data, path)]
         for key, text in _strings(settings):
             name = text.partition("=")[2] or text if key == "files" else text  # A generator takes KEY=PATH.
-            if tree.is_file(path := join(found.folder, name)):
+            path = join(found.folder, name)
+            if tree.is_file(path):
                 found.files |= {path, tree.real(path)}
             elif key in (*_BUILT_ON, *_PATHS) and _REMOTE.fullmatch(name) and not self.options.remote_bases:
                 found.fault = f"{tree.shown(found.file)} needs a remote base or file, which --remote-bases would fetch"
@@ -150,7 +151,8 @@ def _render(found: Kustomization, options: Options, edited: bool) -> list[readin
         try:
             data = programs.render([*program, *options.kustomize_args, folder], f"rendering {shown}")
         except BadInput as error:
-            if flag := next((flag for sign, flag in _FLAGS.items() if sign in str(error)), None):
-                raise BadInput(f"rendering {shown} needs --kustomize-arg={flag}") from error
+            for complaint, flag in _FLAGS.items():
+                if complaint in str(error):
+                    raise BadInput(f"rendering {shown} needs --kustomize-arg={flag}") from error
             raise
     return reading.objects(data, f"{shown} (rendered)", options.namespace)

@@ -113,7 +113,8 @@ def load(change: FileChanges) -> Loaded:
         wanted = _wanted(change, key, both)
         loaded.unrendered += not any(wanted)
         for items, source, to_read in zip(loaded.items, both, wanted, strict=True):
-            if source and isinstance(found := change.read(to_read), list):
+            found = change.read(to_read)
+            if source and isinstance(found, list):
                 items += [Item(each, source) for each in found]
     return loaded
 
@@ -147,7 +148,8 @@ def _refuse_a_broken_manifest(change: FileChanges, source: Source | None) -> Non
     old, new = change.old.tree, change.new.tree
     for path in change.changed_files(source):
         manifest = path.lower().endswith(MANIFEST_SUFFIXES) and mentions.plain_manifest(new.text(path))
-        if manifest and not new.excluded(path) and (fault := new.fault(path)) and not old.fault(path):
+        fault = new.fault(path) if manifest and not new.excluded(path) else ""
+        if fault and not old.fault(path):
             version = new.version(path)
             if not any(old.version(each) == version for each in old.files if not new.is_file(each)):
                 raise BadInput(fault)

@@ -31,7 +31,8 @@ def run(command: Sequence[str | Path], what: str, environ: Mapping[str, str] = {
 
 
 def render(command: Sequence[str | Path], what: str) -> bytes:
-    if len(data := run(command, what)) > MAX_BYTES:
+    data = run(command, what)
+    if len(data) > MAX_BYTES:
         raise BadInput(f"{what}: the output is larger than the limit of 16 MiB")
     return data
 

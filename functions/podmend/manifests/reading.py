@@ -75,8 +75,9 @@ class Found:
     @property
     def fault(self) -> str:
         """Why an object of a known kind is no manifest."""
-        if (path := next(iter(self._misfits), None)) is None:
+        if not self._misfits:
             return ""
+        path = next(iter(self._misfits))
         return f"{self.place}: {path} of this {self.obj['kind']} must be {_TYPE_NAMES[self._types[path]]}"
 
     @property
@@ -124,8 +125,9 @@ def objects(data: bytes, source: str, namespace: str, *, strict: bool = False) -
         for line, document in documents(data, source)
         for obj in _objects(document, f"{source}:{line}", strict)
     ]
-    if strict and (fault := next((each.fault for each in found if each.fault and not each.manifest), "")):
-        raise BadInput(fault)
+    for each in found:
+        if strict and each.fault and not each.manifest:
+            raise BadInput(each.fault)
     return found
 
 

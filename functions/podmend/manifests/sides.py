@@ -54,7 +54,8 @@ class Request:
 
     @contextmanager
     def of_revisions(self, span: str, path: Path) -> Iterator[list[Side]]:
-        if not path.resolve().is_relative_to(top := revisions.top_folder()):
+        top = revisions.top_folder()
+        if not path.resolve().is_relative_to(top):
             raise BadInput(f"{path} is outside the repository")
         name = str(path.resolve().relative_to(top))
         with revisions.checked_out(span, top) as copies:
@@ -80,7 +81,7 @@ class Request:
         for each in found:
             if each.broken:
                 raise BadInput(each.fault)
-        manifests = [manifest for each in found if not each.fault and (manifest := each.manifest)]
+        manifests = list(filter(None, (each.manifest for each in found if not each.fault)))
         return manifests, skipped + [each.fault for each in found if each.fault]
 
     def _with_values(self, trees: list[Tree], top: Path | None = None) -> Options:
@@ -97,5 +98,6 @@ def _values(path: Path, trees: list[Tree], top: Path | None) -> bytes | str:
         charts = ((tree, folder_of(file)) for tree in trees for file in tree.files if Path(file).name == helm.CHART)
         if any(tree.is_file(helm.values_path(folder, str(path))) for tree, folder in charts):
             return str(path)
-    documents(data := _read(path), str(path))
+    data = _read(path)
+    documents(data, str(path))  # Only to refuse a file that can't be parsed.
     return data

@@ -132,7 +132,8 @@ def _follow(side: Side, path: str, kustomizations: kustomize.Kustomizations) -> 
         with suppress(BadInput):  # It is reported where the file itself is read.
             objects = reading.objects(tree.read(path), path, "")
     for found in objects:
-        if found.identity[:2] == FLUX_KUSTOMIZATION and (folder := dig(found.obj, "spec", "path")):
+        folder = dig(found.obj, "spec", "path")
+        if found.identity[:2] == FLUX_KUSTOMIZATION and folder:
             folders.append(join(str(folder).lstrip("/")))
         elif found.identity[:2] == APPLICATION:
             app = side.applications[_spec_text(found.obj)] = follow(found, path, kustomizations)

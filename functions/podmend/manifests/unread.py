@@ -73,7 +73,8 @@ def of_object(pair: Pair, change: FileChanges, config: ConfigUse) -> str:
 
 def _content(obj: Obj) -> Obj:
     content = {key: value for key, value in obj.items() if key not in ("apiVersion", "metadata", "status")}
-    if isinstance(spec := content.get("spec"), dict):
+    spec = content.get("spec")
+    if isinstance(spec, dict):
         content["spec"] = {key: value for key, value in spec.items() if key not in _TIMING}
     return content
 
@@ -84,8 +85,9 @@ def _of_application(pair: Pair, change: FileChanges) -> str:
         return ""
     sides = ((change.old, pair.old), (change.new, pair.new))
     apps = [side.application(item.found.obj) for side, item in sides if item]
-    if doubt := next((app.doubt for app in apps if app and app.doubt), ""):
-        return doubt
+    for app in filter(None, apps):
+        if app.doubt:
+            return app.doubt
     followed = [app for app in apps if app and app.sources]
     if len(followed) < len(apps) or (len(apps) == 1 and followed[0].remote):
         return "an Application whose source isn't here, or that a chart or a patch makes"

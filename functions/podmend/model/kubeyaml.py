@@ -4,6 +4,7 @@ import base64
 import math
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import yaml
@@ -55,7 +56,8 @@ def _plain(text: str, line: int) -> Any:
         number = int(match[1] + match[2], 8 if re.fullmatch("0[0-7]+", match[2]) else 0)
         if -(2**63) <= number < 2**64:
             return number
-    if _FLOAT.fullmatch(bare) and math.isfinite(real := float(bare)):
+    if _FLOAT.fullmatch(bare) and math.isfinite(float(bare)):
+        real = float(bare)
         return int(real) if real.is_integer() and abs(real) < 2**63 else real
     return text
 
@@ -97,7 +99,8 @@ class _Builder:
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self.anchors:
             raise YamlError(_line(event), f"the alias *{event.anchor} has no anchor")
-        if (anchored := self.anchors[event.anchor]) is None:
+        anchored = self.anchors[event.anchor]
+        if anchored is None:
             raise YamlError(_line(event), f"the anchor &{event.anchor} contains itself, which is a cycle")
         value, size, height = anchored
         self.aliased += size
@@ -107,8 +110,7 @@ class _Builder:
         return value
 
     def _until(self, end: type) -> Iterator[Any]:
-        while not isinstance(event := next(self.events), end):
-            yield event
+        return takewhile(lambda event: not isinstance(event, end), self.events)
 
     def _scalar(self, event: Any) -> Any:
         self.size += len(event.value) // 100  # A long text, aliased often, is a bomb too.

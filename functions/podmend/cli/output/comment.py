@@ -28,19 +28,22 @@ def _row(group: Sequence[Result]) -> str:
     ]
     details = [groups.first([_code(field) for field in result.fields], 10)] if result.fields else []
     details += [f"Warning: {_code(warning)}" for warning in (result.warnings or ())[:10]]
-    details += [_code(result.message)] * bool(result.message)
+    if result.message:
+        details.append(_code(result.message))
     change = groups.change(result)
     if result.disruptive or change == "deleted":
         change = f"**{change}**"
-    kind = result.kind + f" ({len(group):,})" * (len(group) > 1)
+    kind = f"{result.kind} ({len(group):,})" if len(group) > 1 else result.kind
     return f"| {change} | {kind} | {groups.first(names)} | {', '.join(details)} |"
 
 
 def _table(headers: Sequence[str], rows: Sequence[str], limit: int) -> str:
     sizes = accumulate(len(row.encode()) + 1 for row in rows)
     kept = [row for row, size in zip(rows, sizes, strict=True) if size <= limit]
-    more = ["", f"{len(rows) - len(kept):,} more rows don't fit in a comment."] * (len(kept) < len(rows))
-    return "\n".join([f"| {' | '.join(headers)} |", "| --- " * len(headers) + "|", *kept, *more]) if rows else ""
+    lines = [f"| {' | '.join(headers)} |", "| --- " * len(headers) + "|", *kept]
+    if len(kept) < len(rows):
+        lines += ["", f"{len(rows) - len(kept):,} more rows don't fit in a comment."]
+    return "\n".join(lines) if rows else ""
 
 
 def _files(title: str, entries: Sequence[Unread]) -> str:

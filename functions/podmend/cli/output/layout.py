@@ -45,7 +45,8 @@ def lines(headers: Sequence[str], rows: Sequence[Sequence[str]], columns: int) -
     found: list[Text] = []
     for number, (row, text) in enumerate(zip(cells, prose, strict=True)):
         laid = _row(row, widths, columns)
-        if beside and laid[-1].cell_len < sum(widths) + (not widths):
+        has_room = not widths or laid[-1].cell_len < sum(widths)
+        if beside and has_room:
             first, *rest = wrapped(text.strip() or "-", columns, sum(widths))
             laid[-1].append_text(first[laid[-1].cell_len :])
             laid += rest

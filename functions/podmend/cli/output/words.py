@@ -12,7 +12,7 @@ def name(result: Result) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def age(since: datetime | None, now: datetime) -> str:
@@ -28,11 +28,13 @@ def readiness(result: Result) -> str:
     found = result.readiness
     if found is None:
         return ""
-    return found.state + (f" {found.ready}/{found.required}" if found.required and found.state != "Inactive" else "")
+    if found.required and found.state != "Inactive":
+        return f"{found.state} {found.ready}/{found.required}"
+    return found.state
 
 
 def actions(result: Result) -> str:
-    verbs = [f"{action.verb}{' (done)' * action.done}" for action in result.actions]
+    verbs = [f"{action.verb} (done)" if action.done else action.verb for action in result.actions]
     return ", ".join(f"{verb} x{verbs.count(verb)}" if verbs.count(verb) > 1 else verb for verb in dict.fromkeys(verbs))
 
 
