@@ -75,12 +75,11 @@ def test_a_crash_in_the_first_ten_minutes_takes_a_slot_again_though_the_budget_i
 
 
 def test_a_crashed_replacement_recovers_after_ten_ready_minutes(world):
-    (first, *_) = canary(world)
+    canary(world)
     crash(world, "box-0", recovers=True)
     roll(world)
     assert (roll(world, 1, minutes=9)["box-0"].drift.reason, world.evictions) == ("failed", 1)
     assert (roll(world, 1, minutes=1)["box-0"].drift.state, world.evictions) == ("UpToDate", 2)
-    assert "progress" not in world.verdict(first)
 
 
 def test_an_executor_image_that_cannot_be_pulled_reaches_one_server(world):

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from podmend.cluster import budget
-from podmend.decide.progress.budget import release
 from podmend.events.parse import ResourceEvent
 from podmend.local import kubelet, stand_ins
 from podmend.local.processes import until
@@ -96,9 +95,9 @@ def test_deleting_a_resource_removes_its_lease_and_hands_its_slot_on(world):
 @pytest.mark.parametrize(("in_flight", "evictions"), [(False, 2), (True, 1)])
 def test_a_call_whose_time_is_up_strands_no_waiter(world, in_flight, evictions):
     """Its event would be delivered again, but that is about another resource than the waiter."""
-    first, _ = stalled(world)
+    stalled(world)
     if not in_flight:
-        budget.update(world.api, world.ns, world.ns, lambda current: release(current.lists, uid(first)))
+        budget.update(world.api, world.ns, world.ns, lambda current: current.lists.but(slots=()))
     late = Run.start(world.cluster(max_restarts=2), 10).within(0)
     assert (waiters.serve(late, Outcome(freed={world.ns: None})).errors, world.evictions) == ([], evictions)
 

@@ -20,7 +20,7 @@ from podmend.local.crds import CRDS
 from podmend.local.processes import until
 from podmend.model.errors import Unavailable
 from podmend.model.objects import annotations, name, uid
-from podmend.model.observation import ALL_JOBS
+from podmend.model.purpose import ALL_JOBS
 from podmend.model.reference import LEASE, NAMESPACE
 from tests.support import released, runtime
 from tests.support.demo import kept_demo

@@ -17,7 +17,7 @@ from podmend.events.parse import ResourceEvent, parse
 from podmend.local import samples
 from podmend.model.errors import Conflict
 from podmend.model.objects import annotations, dig, format_time, name, uid
-from podmend.model.observation import ALL_JOBS
+from podmend.model.purpose import ALL_JOBS
 from podmend.model.reference import CONFIG_MAP, LEASE, POD, SERVICE
 from podmend.reconcile.resource import act
 from tests.support import scenarios

@@ -3,8 +3,7 @@
 import pytest
 
 from podmend.argocd.tracking import INSTANCE_LABEL
-from podmend.cluster import api
-from podmend.decide.progress import budget
+from podmend.cluster import api, budget
 from podmend.events.parse import Commit, Ping, ResourceEvent
 from podmend.local import kubelet, samples, spark_driver
 from podmend.model.objects import name
@@ -28,6 +27,7 @@ def test_an_event_that_needs_nothing_only_reads(world, resource, reads):
 @pytest.mark.parametrize(("scenario", "most"), [(scenarios.sandbox_drift, 14), (scenarios.connect_drift, 18)])
 def test_the_calls_from_an_edit_to_the_eviction(world, dry_runs, scenario, most, home):
     (resource,) = scenario(world)
+    budget.update(world.api, world.ns, world.ns, lambda view: view.lists)  # The very first restart also makes this.
     calls = world.calls_of(lambda: world.event(resource, home=world.ns if home == "installed" else "absent", qps=99))
     assert [call.evicts for call in calls].index(True) + 1 <= most, calls
 

@@ -51,6 +51,7 @@ def test_each_step_is_verified_before_the_next_and_enforcing_resources_are_left_
         "Step 2 of 2: letting through box-01, box-02",
         "Step 2 of 2: verified, 3 in all",
         "The rollout is done.",
+        "It leaves 1 resource stale.",
     ]
     assert (done.returncode, images(world, boxes), world.budget().slots) == (0, [NEW, NEW, NEW, OLD], ())
     assert not any("rollout" in world.verdict(box) for box in boxes)
@@ -68,15 +69,13 @@ def test_a_crashing_canary_stops_it_and_a_revert_mends_that(world, boxes):
     assert world.budget().slots == ()
 
 
-def test_after_ctrl_c_it_goes_on_where_it_was(world, boxes):
+def test_a_second_run_goes_on_where_the_first_ended(world, boxes):
     edit(world, boxes, NEW)
-    process = world.start("rollout", "-n", world.ns, "--steps", "1,100%")
-    until(lambda: "letting through" in world.plane.processes.log(f"rollout-{world.ns}"), "the canary")
-    os.kill(process, signal.SIGINT)
-    until(lambda: "Run the same command" in world.plane.processes.log(f"rollout-{world.ns}"), "its end")
+    assert roll(world, "--steps", "1").returncode == 0
     done = roll(world, "--steps", "1,100%")
-    assert (done.returncode, "It goes on after the first 1." in done.stderr) == (0, True), done.stderr
-    assert (images(world, boxes), world.evictions) == ([NEW] * 4, 4)
+    assert "It goes on after the first 1." in done.stderr
+    assert images(world, boxes) == [NEW] * 4
+    assert world.evictions == 4
 
 
 @pytest.mark.parametrize(
@@ -165,8 +164,28 @@ def test_after_a_revert_the_same_bad_change_waits_for_a_new_rollout(world, boxes
 def test_each_distinct_change_has_a_canary(world, boxes):
     edit(world, boxes[:2], NEW)
     edit(world, boxes[2:], bad := f"example/{kubelet.BAD_IMAGE}:1")
-    done = roll(world, "--steps", "1,100%", ready_timeout="3s")
-    assert (done.returncode, images(world, boxes)) == (1, [NEW, OLD, bad, OLD]), done.stderr
+    done = roll(world, "--steps", "1,100%", ready_timeout="3s", canary="true")
+    assert done.returncode == 1
+    assert images(world, boxes).count(bad) == 1
+
+
+def test_it_fails_where_every_stale_resource_is_left_out_or_nothing_matches(world, boxes):
+    world.annotate(world.edit(boxes[0], NEW), mode="off")
+    assert world.cli("rollout", "-n", world.ns).returncode == 1
+    assert world.cli("rollout", "-n", world.ns, "-l", "team=nobody").returncode != 0
+
+
+def test_after_ctrl_c_nothing_more_restarts(world, boxes):
+    edit(world, boxes, NEW)
+    world.settings["max_restarts"] = 1
+    process = world.start("rollout", "-n", world.ns, "--steps", "100%")
+    until(lambda: "letting through" in world.plane.processes.log(f"rollout-{world.ns}"), "the step")
+    os.kill(process, signal.SIGINT)
+    until(lambda: "Nothing more restarts" in world.plane.processes.log(f"rollout-{world.ns}"), "its end")
+    for _ in range(3):
+        world.settle()
+        world.sweep()
+    assert world.evictions == 1
 
 
 def test_a_mistyped_namespace_proves_nothing(world):

@@ -16,7 +16,7 @@ from podmend.cluster import machine, settings
 from podmend.events import dispatch
 from podmend.events.parse import Event, Ping, ResourceEvent
 from podmend.model.errors import PodmendError, Unavailable
-from podmend.model.observation import Job
+from podmend.model.purpose import Job
 from podmend.model.reference import Ref
 
 TOGETHER = (frozenset(Job),)

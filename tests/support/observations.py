@@ -5,17 +5,23 @@ from datetime import UTC, datetime
 
 from podmend.decide import policy as policies
 from podmend.decide.plan import decide
-from podmend.kinds.registry import kind_of
+from podmend.kinds.registry import KINDS, kind_of
 from podmend.local import application_operator, connect_operator, kubelet, samples, sandbox_operator, spark_driver
-from podmend.model.leases import AskBudget, AskLease, BudgetView, LeaseView
+from podmend.model.leases import AskBudget, AskLease, BudgetView
 from podmend.model.objects import annotations, name, with_annotations
 from podmend.model.observation import Observation
+from podmend.model.purpose import ALL_JOBS, Work
 from podmend.model.questions import AskDryRun, AskList, AskObject, DryRun, Need
+from podmend.model.record import Phase, Record
 from podmend.model.reference import SERVICE, Ref
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
-AT_ONCE = {"mode": "enforce", "min_ready": "0s", "max_restarts_per_namespace": "unlimited"}
+AT_ONCE = {"mode": "enforce", "min_ready": "0s", "max_restarts_per_namespace": "unlimited", "canary": "false"}
 """Most tests are about something else than the mode or the pace."""
+
+
+_LEASE = "itsLease"
+"""A test's resource carries its Lease along under this key."""
 
 
 def stored(obj, **status):
@@ -39,11 +45,12 @@ def application(executors=3, state="RUNNING"):
     return [app, driver, *(started(spark_driver.executor_pod(app, driver, number + 1)) for number in range(executors))]
 
 
-def observe(resource, *pods, now=NOW, settings=(), **fields):
+def observe(resource, *pods, now=NOW, settings=(), jobs=ALL_JOBS, **fields):
     installed = tuple((key.replace("_", "-"), text, key) for key, text in (AT_ONCE | dict(settings)).items())
     policy, faults = policies.resolve(policies.with_resource(installed, annotations(resource)))
     ref = Ref(kind_of(resource["apiVersion"], resource["kind"]).name, "ns", name(resource))
-    return Observation(ref, resource, now, policy, faults, pods, policies.resolve(installed), **fields)
+    inherited, work = policies.resolve(installed), Work.of(jobs, KINDS[ref.kind].jobs)
+    return Observation(ref, resource, now, policy, faults, pods, inherited, work=work, installed=inherited[0], **fields)
 
 
 def sandbox(**policy):
@@ -74,12 +81,12 @@ def _quiet_cluster(question, resource):
         return stored(connect_operator.service(resource))
     if isinstance(question, AskDryRun):
         return DryRun(pod=question.pod)
-    return {AskBudget: BudgetView(), AskLease: LeaseView(), AskList: []}.get(type(question))
+    return {AskBudget: BudgetView(), AskList: []}.get(type(question))
 
 
 def planned(resource, *pods, answers=None, **fields):
     """`answers` overrides the quiet cluster's, by question or by its type."""
-    answers, evidence = answers or {}, {}
+    answers, evidence = {AskLease: resource.get(_LEASE)} | (answers or {}), {}
     while True:
         try:
             return decide(observe(resource, *pods, evidence=evidence, **fields))
@@ -89,7 +96,21 @@ def planned(resource, *pods, answers=None, **fields):
 
 
 def settled(resource, *pods, **options):
-    """The resource and its pods, after the plan's records."""
-    patches = [each for each in planned(resource, *pods, **options).records if "metadata" in each.body]
-    notes = {each.uid: annotations(each.body) for each in patches}
+    """The resource and its pods, after the plan's record and notes."""
+    plan = planned(resource, *pods, **options)
+    resource = resource if plan.record is None else recorded(resource, *plan.record.restarts)
+    notes = {each.uid: annotations(each.body) for each in plan.notes if "metadata" in each.body}
     return [with_annotations(each, notes.get(each["metadata"]["uid"], {})) for each in (resource, *pods)]
+
+
+def recorded(resource, *restarts):
+    return resource | {_LEASE: {"metadata": {"annotations": {Record.key: Record(restarts=restarts).dump()}}}}
+
+
+def record_of(resource):
+    return Record.read(resource.get(_LEASE))
+
+
+def begun(resource, step):
+    """The resource once that restart's remedy has been applied, and before any verdict on it."""
+    return recorded(resource, *step.earlier.restarts, step.restart.but(phase=Phase.REPLACING))

@@ -17,7 +17,7 @@ from podmend.local.processes import until
 from podmend.local.types import SANDBOX
 from podmend.model.access import Right
 from podmend.model.objects import annotations, name, terminating, uid
-from podmend.model.observation import ALL_JOBS
+from podmend.model.purpose import ALL_JOBS
 from podmend.model.reference import CONFIG_MAP, EVENT, LEASE, POD, Ref, ResourceType
 from tests.support import install, tools, warm
 from tests.support.observations import AT_ONCE

@@ -41,6 +41,7 @@ EDITS = {
     "its value changes": ({"spark.a=hunter2": "c"}, {"spark.a=hunter2": "d"}),
     "it is renamed": ({"spark.a=hunter2": "c"}, {"spark.a=b": "c"}),
     "a value with a flag is removed": ({"spark.a": SMUGGLED}, {}),
+    "only the flag is cut from it": ({"spark.a": SMUGGLED}, {"spark.a": "x"}),
     "it is replaced": ({"spark.a": SMUGGLED}, {"spark.a": "z"}),
     "a value with a quoted flag is removed": ({"spark.a": "x --conf 'spark.hunter2=y'"}, {}),
     "a value with a Hadoop flag is removed": ({"spark.a": "x --conf spark.hadoop.hunter2=y"}, {}),

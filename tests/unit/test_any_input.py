@@ -111,7 +111,7 @@ def test_any_json_gets_a_verdict_with_no_value_and_no_control_character(scene):
     assert plan.result.drift or plan.result.readiness
     written = [
         (annotations(each.body), [event.message for event in each.events])
-        for each in plan.records
+        for each in plan.notes
         if "metadata" in each.body
     ]
     said = json.dumps([plan.result.as_json(), written])

@@ -10,8 +10,8 @@ from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.plan import PutLease
 from podmend.model.questions import AskObject, AskPatched
-from podmend.model.stored import Restart, Submission
-from tests.support.observations import NOW, application, planned, settled
+from podmend.model.stored import Submission
+from tests.support.observations import NOW, application, begun, planned, record_of, settled
 
 
 def change(app, spec=None, **status):
@@ -61,7 +61,7 @@ def test_an_application_is_written_only_once_its_edits_are_answered(case):
 
 def test_while_it_waits_the_verdict_is_kept_on_a_lease_and_written_once():
     app, *pods = settled(*application())
-    (put,) = planned(change(app, **EDIT), *pods).records
+    (put,) = planned(change(app, **EDIT), *pods).notes
     assert (type(put), [event.reason for event in put.events]) == (PutLease, ["Drifted"])
     assert planned(change(app, **EDIT), *pods, answers={AskObject: put.body}).empty
     app, *_ = settled(change(app, **EDIT), *pods, answers={AskObject: put.body}, now=NOW + submission.PATIENCE)
@@ -115,9 +115,7 @@ def test_executors_that_die_round_after_round_are_warned_of_once():
     for number in range(2, 7):
         executor["metadata"]["name"] = f"app-exec-{number}"
         plan = planned(app, driver, executor)
-        found.append(
-            (plan.result.readiness.state, sum(event.warning for each in plan.records for event in each.events))
-        )
+        found.append((plan.result.readiness.state, sum(event.warning for each in plan.notes for event in each.events)))
         app, *_ = settled(app, driver, executor)
     assert found == [("Ready", 0), ("Ready", 0), ("Waiting", 1), ("Waiting", 0), ("Waiting", 0)]
 
@@ -146,8 +144,8 @@ def test_a_restart_whose_driver_stays_comes_to_an_end_and_is_not_tried_again(sta
     app, *pods = settled(*application())
     app, answers = with_annotations(app, {"podmend.dev/restart": "s1"}), {AskPatched: {"spec": {"suspend": True}}}
     (step,) = planned(app, *pods, answers=answers).steps
-    app = with_annotations(change(app, state=state), {Restart.key: step.restart.dump()})
+    app = with_annotations(begun(change(app, state=state), step), {"podmend.dev/state": None})
     options = {"answers": answers, "now": NOW + timedelta(minutes=5)}
     app, *pods = settled(app, *pods, **options)
-    assert (Restart.of(app).phase, "podmend.dev/restart" in annotations(app)) == (phase, False)
+    assert (record_of(app).latest.phase, "podmend.dev/restart" in annotations(app)) == (phase, False)
     assert planned(app, *pods, **options).steps == ()

@@ -8,10 +8,11 @@ from podmend.local import samples
 from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.plan import StartRestart
+from podmend.model.purpose import Purpose
 from podmend.model.questions import AskData, AskKey, Data
-from podmend.model.reasons import Reason
-from podmend.model.stored import Baseline, Phase, Restart
-from tests.support.observations import NOW, built, edited, planned, sandbox, settled, stored
+from podmend.model.record import Phase, Restart
+from podmend.model.stored import Baseline
+from tests.support.observations import NOW, begun, built, edited, planned, recorded, sandbox, settled, stored
 
 DATA = {"a": "1", "b": "1"}
 
@@ -104,7 +105,7 @@ def test_a_baseline_outlasts_a_missing_right():
 def test_a_change_between_the_eviction_and_the_first_sight_of_the_replacement_is_not_missed():
     box, pod = using(variable("configMap"))
     (step,) = planned(box, pod, answers=answers({"a": "2"})).steps
-    box = with_annotations(box, {Restart.key: step.restart.dump()})
+    box = begun(box, step)
     assert drift(box, built(box, "next"), data={"a": "2"}).causes is None
     assert drift(box, built(box, "next"), data={"a": "3"}, written=NOW).state == "Drifted"
 
@@ -150,9 +151,10 @@ def test_only_a_failed_pod_is_recreated(policy, phase, causes):
 )
 def test_recreations_back_off(done, seconds, reason):
     box, pod = sandbox(on_failure="recreate")
-    fields = {"phase": Phase.VERIFYING, "causes": ("failure",), "recreations": done, "was_broken": True}
-    record = Restart(uid="uid-box", pod="earlier", at=NOW, **fields)
-    box, pod = settled(with_annotations(box, {Restart.key: record.dump()}), failed(pod))
+    chain = [*map(str, range(done)), "uid-box-pod"]
+    each = Restart(phase=Phase.VERIFYING, causes=("failure",), at=NOW, was_broken=True)
+    restarts = (each.but(number=at + 1, pod=chain[at], replacement=chain[at + 1]) for at in range(done))
+    box, pod = settled(with_annotations(recorded(box, *restarts), {"podmend.dev/state": None}), failed(pod))
     assert planned(box, pod, now=NOW + timedelta(seconds=seconds)).result.drift.reason == reason
 
 
@@ -160,7 +162,7 @@ def test_a_pod_that_is_built_wrong_and_fails_each_time_backs_off_too():
     box, pod = sandbox(on_failure="recreate")
     box = edited(box)
     (step,) = planned(box, failed(pod)).steps
-    box = with_annotations(box, {Restart.key: step.restart.dump()})
+    box = begun(box, step)
     found = drift(box, failed(built(edited(box, "example/agent:1.0"), "next")))
     assert (found.causes, found.reason) == (("spec", "failure"), "backoff")
 
@@ -169,7 +171,7 @@ def test_a_pod_that_is_built_wrong_and_fails_each_time_backs_off_too():
 def test_in_report_mode_a_failed_replacement_is_recreated_only_by_a_revert(image, reason):
     box, pod = sandbox(on_failure="recreate")
     (step,) = planned(box := edited(box), pod).steps
-    box = with_annotations(box, {Restart.key: step.restart.dump(), "podmend.dev/mode": "report"})
+    box = with_annotations(begun(box, step), {"podmend.dev/mode": "report"})
     box, pod = settled(box, failed(built(box, "next")))
     assert drift(edited(box, image), pod).reason == reason
 
@@ -177,7 +179,7 @@ def test_in_report_mode_a_failed_replacement_is_recreated_only_by_a_revert(image
 def test_in_report_mode_a_recreated_pod_that_fails_again_is_no_revert():
     box, pod = sandbox(on_failure="recreate")
     (step,) = planned(box, failed(pod)).steps
-    box = with_annotations(box, {Restart.key: step.restart.dump(), "podmend.dev/mode": "report"})
+    box = with_annotations(begun(box, step), {"podmend.dev/mode": "report"})
     assert drift(*settled(box, failed(built(box, "next")))).reason == "mode"
 
 
@@ -200,5 +202,5 @@ def test_status_without_the_right_to_a_secret_goes_by_the_stored_verdict():
     box, pod = using(variable("secret"))
     box, pod = settled(box, pod, answers=answers({"a": "2"}), settings={"mode": "report"})
     lacking = answers(MissingRight("get", "secrets", "ns"))
-    result = planned(box, pod, answers=lacking, planning=True, trusted=frozenset({Reason.REFUSED})).result
+    result = planned(box, pod, answers=lacking, purpose=Purpose.SHOW).result
     assert (result.drift.state, result.message.startswith("Secret/s changed")) == ("Drifted", True)

@@ -5,12 +5,14 @@ from datetime import timedelta
 import pytest
 
 from podmend.decide.gates import disruption
+from podmend.model.budget import Budget, BudgetEntry
 from podmend.model.errors import MissingRight
-from podmend.model.leases import AskBudget, AskLease, BudgetView, LeaseView
+from podmend.model.leases import AskBudget, AskLease, BudgetView
 from podmend.model.objects import with_annotations
-from podmend.model.plan import BudgetChange, StartRestart
+from podmend.model.plan import StartRestart
+from podmend.model.purpose import Purpose
 from podmend.model.questions import AskDryRun, AskEviction, AskList, AskObject, DryRun
-from podmend.model.stored import Attempt, Budget, BudgetEntry, History
+from podmend.model.record import Record, Restart
 from tests.support.observations import NOW, edited, planned, sandbox, settled
 
 NEVER = "0 0 29 2 *"
@@ -24,8 +26,8 @@ def quota(used):
 
 
 def past(count, revision="v1:other"):
-    attempt = Attempt(pod="gone", name="box", hash=revision, at=NOW - timedelta(seconds=5), outcome="closed")
-    return LeaseView(History(attempts=(attempt,) * count))
+    restart = Restart(pod="gone", name="box", revision=revision, at=NOW - timedelta(seconds=5))
+    return {"metadata": {"annotations": {Record.key: Record(restarts=(restart,) * count).dump()}}}
 
 
 def outcome(policy=(), image="example/agent:2.0", **options):
@@ -61,15 +63,15 @@ TABLE = {
         ("Held", "disruption-budget"),
     ),
     "admission against the eviction": (
-        {"planning": True, "answers": {AskEviction: {"message": "no"}}},
+        {"purpose": Purpose.PLAN, "answers": {AskEviction: {"message": "no"}}},
         ("Stuck", "refused"),
     ),
     "the budget": ({"answers": {AskBudget: FULL}}, ("Held", "budget")),
     "a plan looks past the mode": (
-        {"policy": {"mode": "report"}, "planning": True, "answers": {AskDryRun: NO_ACCOUNT}},
+        {"policy": {"mode": "report"}, "purpose": Purpose.PLAN, "answers": {AskDryRun: NO_ACCOUNT}},
         ("Stuck", "refused"),
     ),
-    "and finds nothing": ({"policy": {"mode": "report"}, "planning": True}, ("Drifted", "mode")),
+    "and finds nothing": ({"policy": {"mode": "report"}, "purpose": Purpose.PLAN}, ("Drifted", "mode")),
 }
 
 
@@ -77,6 +79,14 @@ TABLE = {
 def test_the_first_gate_that_holds_gives_the_reason(case):
     options, expected = TABLE[case]
     assert outcome(**options) == expected
+
+
+@pytest.mark.parametrize("purpose", [Purpose.ACT, Purpose.SHOW])
+def test_beside_a_hold_that_a_person_can_lift_the_others_are_named(purpose):
+    box, pod = sandbox(mode="report", busy="true")
+    result = planned(edited(box), pod, purpose=purpose).result
+    assert result.drift.other_reasons == ("busy",)
+    assert result.message.endswith("approve lets it through; also, the resource is marked busy")
 
 
 def revision():
@@ -118,11 +128,11 @@ def test_a_claim_that_could_end_the_sandbox_holds_it(ttl, reason):
 
 def test_a_waiter_joins_once_asks_nothing_more_and_leaves_after_a_revert():
     original, pod = sandbox()
-    assert planned(edited(original), pod, answers={AskBudget: FULL}).budget == (BudgetChange.JOIN,)
+    assert planned(edited(original), pod, answers={AskBudget: FULL}).account.waits_for == ""
     box, pod = settled(edited(original), pod, answers={AskBudget: FULL})
     waiting = BudgetView(FULL.lists.but(waiters=(BudgetEntry(ref="sandbox/ns/box", uid="uid-box"),)))
     assert planned(box, pod, answers={AskBudget: waiting, AskDryRun: NO_ACCOUNT}).empty
-    assert planned(edited(box, "example/agent:1.0"), pod, answers={AskBudget: waiting}).budget == (BudgetChange.LEAVE,)
+    assert planned(edited(box, "example/agent:1.0"), pod, answers={AskBudget: waiting}).account.waits_for is None
     assert planned(box, pod, answers={AskDryRun: NO_ACCOUNT}).result.drift.reason == "refused"
 
 

@@ -5,16 +5,17 @@ from datetime import timedelta
 
 import pytest
 
+from podmend.model.budget import Budget, BudgetEntry
 from podmend.model.errors import MissingRight
 from podmend.model.idle import AskIdle
 from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import annotations, format_time, with_annotations
+from podmend.model.purpose import Purpose
 from podmend.model.questions import AskResize
-from podmend.model.reasons import Reason
-from podmend.model.stored import RESTART_AT, Budget, BudgetEntry, Restart
+from podmend.model.stored import RESTART_AT
 from podmend.podspec import sizes
 from tests.support import scenarios
-from tests.support.observations import NOW, built, edited, planned, sandbox, settled, stored
+from tests.support.observations import NOW, begun, built, edited, planned, sandbox, settled, stored
 
 FULL = BudgetView(Budget(slots=tuple(BudgetEntry(ref=f"sandbox/other/{n}", uid=str(n)) for n in range(10))))
 
@@ -76,7 +77,7 @@ def test_a_resize_is_done_when_the_kubelet_reports_it(reported, condition, minut
     pod["spec"] |= step.patch.body["spec"]
     pod["status"]["containerStatuses"][0]["resources"] = {"requests": {"cpu": reported, "memory": "1Gi"}}
     pod["status"]["conditions"] += [condition] if condition else []
-    box = with_annotations(box, {Restart.key: step.restart.dump()})
+    box = begun(box, step)
     result = planned(box, pod, now=NOW + timedelta(minutes=minutes)).result
     assert (result.drift.state, [each.verb for each in result.actions]) == expected
 
@@ -89,7 +90,7 @@ def test_only_a_crash_since_the_resize_counts_against_it(restarts, state):
     (step,) = planned(box, pod).steps
     pod["spec"] |= step.patch.body["spec"]
     status |= {"restartCount": restarts, "resources": pod["spec"]["containers"][0]["resources"]}
-    assert planned(with_annotations(box, {Restart.key: step.restart.dump()}), pod).result.drift.state == state
+    assert planned(begun(box, step), pod).result.drift.state == state
 
 
 def test_a_resize_leaves_the_sizes_that_were_not_edited():
@@ -194,4 +195,4 @@ def test_status_takes_only_the_hold_from_the_stored_verdict_and_only_if_no_earli
     box, pod = sandbox(idle_probe=":80/idle")
     box, pod = settled(edited(box), pod, answers={AskIdle: False})
     box = with_annotations(box, {f"podmend.dev/{key}": text for key, text in notes.items()})
-    assert planned(box, pod, planning=True, trusted=frozenset({Reason.NOT_IDLE})).result.message.endswith(message)
+    assert planned(box, pod, purpose=Purpose.SHOW).result.message.endswith(message)

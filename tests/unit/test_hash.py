@@ -6,16 +6,16 @@ import json
 import pytest
 from hypothesis import given, settings
 
-from podmend.decide.plan import decide
 from podmend.kinds.registry import KINDS, kind_of
 from podmend.kinds.spark import flags
 from podmend.local import connect_operator, samples, sandbox_operator
 from podmend.manifests.diff import effect
+from podmend.model.budget import Budget
 from podmend.model.objects import annotations, with_annotations
-from podmend.model.stored import Budget, Cursor, History, Requeue, Supplement
+from podmend.model.stored import Cursor, Requeue, Supplement
 from podmend.podspec.leaves import template_hash
 from tests.support import pod_specs
-from tests.support.observations import observe, stored
+from tests.support.observations import planned, stored
 from tests.support.tools import DRIFT_CASES, ROOT, SHARED, needs_shared, recording
 
 CONNECT = KINDS["sparkconnect"]
@@ -47,8 +47,8 @@ def test_golden_hashes_pin_scheme_v1(name, golden):
 
 def test_what_the_first_release_stored_is_read_whole_and_restarts_nothing():
     kept = json.loads((ROOT / "tests/fixtures/stored-v1.json").read_text())
-    plan = decide(observe(kept["sandbox"], kept["pod"]))
-    (stamp,) = plan.records
+    plan = planned(kept["sandbox"], kept["pod"])
+    *_, stamp = plan.notes
     gained = annotations(with_annotations(kept["pod"], annotations(stamp.body)))
     assert (plan.steps, gained.items() - annotations(kept["pod"]).items()) == (
         (),
@@ -57,8 +57,8 @@ def test_what_the_first_release_stored_is_read_whole_and_restarts_nothing():
     respelled = copy.deepcopy(kept["sandbox"])
     respelled["metadata"]["generation"] += 1
     respelled["spec"]["podTemplate"]["spec"]["restartPolicy"] = "Always"
-    assert decide(observe(respelled, kept["pod"])).result.drift.state == "UpToDate"
-    for format_ in (Budget, Cursor, History, Requeue):
+    assert planned(respelled, kept["pod"]).result.drift.state == "UpToDate"
+    for format_ in (Budget, Cursor, Requeue):
         assert json.loads(format_.read(kept["holder"]).dump()) == json.loads(
             kept["holder"]["metadata"]["annotations"][format_.key]
         )

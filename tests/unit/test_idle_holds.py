@@ -53,7 +53,7 @@ def test_a_silent_claimed_sandbox_gets_the_rule_that_admits_podmend(label, shown
         "podSelector": {"matchLabels": {"app.kubernetes.io/name": "podmend"}},
     }
     assert result.drift.reason == "unreachable"
-    assert yaml.safe_load(result.drift.hold.partition("with the spec ")[2]) == {
+    assert yaml.safe_load(result.drift.holds[0].partition("with the spec ")[2]) == {
         "podSelector": {"matchLabels": {LABEL: shown}},
         "ingress": [{"from": [podmend], "ports": [{"port": 8765}]}],
     }

@@ -7,8 +7,8 @@ from podmend.decide import policy as policies
 from podmend.decide.gates import breaker
 from podmend.events.backlog import Backlog, Entry
 from podmend.model.errors import Unavailable
+from podmend.model.record import Record, Restart
 from podmend.model.reference import Ref
-from podmend.model.stored import Attempt
 from tests.support.observations import NOW
 
 
@@ -65,10 +65,11 @@ def test_windows_cross_midnight_and_changes_of_daylight_time(window, duration, n
 
 
 def attempts(*minutes, hashes="abababababab", outcome="closed"):
-    return [
-        Attempt(pod=str(at), name="p", hash=hash_, at=NOW + timedelta(minutes=at), outcome=outcome)
+    restarts = (
+        Restart(pod=str(at), revision=hash_, at=NOW + timedelta(minutes=at), matched=outcome == "matched")
         for at, hash_ in zip(minutes, hashes, strict=False)
-    ]
+    )
+    return Record(restarts=tuple(restarts))
 
 
 @pytest.mark.parametrize(

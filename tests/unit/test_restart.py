@@ -6,7 +6,7 @@ import pytest
 
 from podmend.decide import policy as policies
 from podmend.decide.progress.restart import Signs, advance, deadline, holds_slot, needs_mending
-from podmend.model.stored import Failure, Phase, Restart
+from podmend.model.record import Failure, Phase, Restart
 from tests.support.observations import NOW
 
 POLICY = policies.resolve((("min-ready", "1m", ""),))[0]
@@ -19,12 +19,16 @@ def at(minutes):
 REPLACING = Restart(phase=Phase.REPLACING, pod="old", at=NOW, grace=60)
 STARTING = REPLACING.but(phase=Phase.VERIFYING, replacement="new", waiting_since=NOW)
 READY = STARTING.but(first_ready=NOW, ready_since=NOW)
-DONE = READY.but(phase=Phase.DONE)
-LATE = STARTING.but(phase=Phase.FAILED, failure=Failure.LATE)
-CRASHED = READY.but(phase=Phase.FAILED, failure=Failure.CRASHED, crashes=1, ready_since=None)
-NO_POD = REPLACING.but(phase=Phase.FAILED, failure=Failure.NO_POD)
+DONE = READY.but(phase=Phase.DONE, verified=True)
+FAILED = {"phase": Phase.FAILED, "faulted": True, "verified": False}
+RECOVERED = {"phase": Phase.ENDED, "faulted": False, "verified": True}
+LATE = STARTING.but(**FAILED, failure=Failure.LATE)
+CRASHED = READY.but(**FAILED, failure=Failure.CRASHED, crashes=1, ready_since=None)
+NO_POD = REPLACING.but(**FAILED, failure=Failure.NO_POD)
 RELEASED = CRASHED.but(phase=Phase.RELEASED)
 UP, DOWN = {"pod": "new", "ready": True}, {"pod": "new"}
+
+BLOCKED, LOST = DOWN | {"broken": True, "blocked_since": NOW}, DOWN | {"broken": True, "disrupted": True}
 
 TABLE = {
     "the old pod may take its grace period and a minute": (REPLACING, 1.9, {"old_pod_stays": True}, {}),
@@ -32,10 +36,10 @@ TABLE = {
         REPLACING,
         2,
         {"old_pod_stays": True},
-        {"phase": Phase.FAILED, "failure": Failure.OLD_POD_STAYS},
+        FAILED | {"failure": Failure.OLD_POD_STAYS},
     ),
     "the new pod may take two minutes": (REPLACING, 2.9, {}, {}),
-    "no new pod is a failure": (REPLACING, 3, {}, {"phase": Phase.FAILED, "failure": Failure.NO_POD}),
+    "no new pod is a failure": (REPLACING, 3, {}, FAILED | {"failure": Failure.NO_POD}),
     "a list from before the eviction moves nothing": (REPLACING, 9, {"pod": "old", "ready": True}, {}),
     "a new pod is verified": (
         REPLACING,
@@ -52,28 +56,28 @@ TABLE = {
     "a match is remembered for the breaker": (STARTING, 1, DOWN | {"current": True}, {"matched": True}),
     "readiness starts the clock": (STARTING, 1, UP, {"first_ready": at(1), "ready_since": at(1)}),
     "ready, but not for long enough": (READY, 0.9, UP, {}),
-    "ready for min-ready": (READY, 1, UP, {"phase": Phase.DONE}),
+    "ready for min-ready": (READY, 1, UP, {"phase": Phase.DONE, "verified": True}),
     "unreadiness stops the clock": (READY, 1, DOWN, {"ready_since": None}),
     "so does one between two looks": (READY, 1, UP | {"ready_at": at(0.5)}, {"ready_since": at(0.5)}),
-    "not ready in time": (STARTING, 30, DOWN, {"phase": Phase.FAILED, "failure": Failure.LATE}),
+    "not ready in time": (STARTING, 30, DOWN, FAILED | {"failure": Failure.LATE}),
     "a scheduling gate is no failure": (STARTING, 99, DOWN | {"excused": True}, {"waiting_since": None}),
     "a deleted replacement's successor gets no more time": (
         STARTING,
         30,
         {"pod": "next"},
-        {"phase": Phase.FAILED, "failure": Failure.LATE, "replacement": "next"},
+        FAILED | {"failure": Failure.LATE, "replacement": "next"},
     ),
     "a crash fails it though it is ready again": (
         READY,
         2,
         UP | {"crashes": 1},
-        {"phase": Phase.FAILED, "failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
+        FAILED | {"failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
     ),
     "a crash on probation, however late it is seen": (
         DONE,
         15,
         UP | {"crashes": 1, "crashed_at": at(9)},
-        {"phase": Phase.FAILED, "failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
+        FAILED | {"failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
     ),
     "a crash after probation is none of the restart's": (DONE, 11, UP | {"crashes": 1}, {"phase": Phase.ENDED}),
     "unreadiness after Done is no failure": (DONE, 5, DOWN, {}),
@@ -90,13 +94,36 @@ TABLE = {
         UP | {"crashes": 1},
         {},
     ),
-    "and has then recovered": (CRASHED.but(ready_since=at(1)), 11, UP | {"crashes": 1}, {"phase": Phase.ENDED}),
+    "and has then recovered": (CRASHED.but(ready_since=at(1)), 11, UP | {"crashes": 1}, RECOVERED),
     "unless it crashes again": (
         CRASHED.but(ready_since=at(1)),
         11,
         UP | {"crashes": 2},
         {"crashes": 2, "ready_since": None},
     ),
+    "an image may take two minutes to pull": (STARTING, 1.9, BLOCKED, {"faulted": True}),
+    "one that can't be pulled by then has failed": (STARTING, 2, BLOCKED, FAILED | {"failure": Failure.CANT_START}),
+    "until it recovers": (
+        STARTING.but(**FAILED, failure=Failure.CANT_START),
+        3,
+        UP,
+        {"phase": Phase.VERIFYING, "first_ready": at(3), "ready_since": at(3)},
+    ),
+    "a pod that loses its node proves nothing": (STARTING, 1, LOST, {"phase": Phase.ENDED}),
+    "nor does that undo a failure": (CRASHED, 1, LOST, {}),
+    "a canary that finishes at once has failed": (
+        STARTING.but(counted=True),
+        1,
+        DOWN | {"finished_after": timedelta(seconds=3)},
+        FAILED | {"failure": Failure.FINISHED},
+    ),
+    "one that ran for longer than min-ready hasn't": (
+        STARTING.but(counted=True),
+        9,
+        DOWN | {"finished_after": timedelta(minutes=5)},
+        {"phase": Phase.ENDED},
+    ),
+    "a restart may bring its own min-ready": (READY.but(min_ready=300), 4.9, UP, {}),
     "a released one never takes a slot again": (RELEASED, 5, DOWN | {"crashes": 2}, {"crashes": 2}),
     "and ends once it works": (RELEASED.but(ready_since=NOW), 10, UP | {"crashes": 1}, {"phase": Phase.ENDED}),
 }
@@ -109,7 +136,7 @@ def test_advance(case):
 
 
 @pytest.mark.parametrize("state", [REPLACING, STARTING, DONE, CRASHED, NO_POD, RELEASED, Restart()])
-def test_a_suspension_or_a_pod_that_has_succeeded_ends_any_restart(state):
+def test_a_suspension_ends_any_restart(state):
     assert advance(state, Signs(NOW, "new", over=True), POLICY).phase is Phase.ENDED
 
 
@@ -122,12 +149,13 @@ def test_a_suspension_or_a_pod_that_has_succeeded_ends_any_restart(state):
         (DONE, False, False, 10),
         (CRASHED, True, True, None),
         (CRASHED.but(was_broken=True), False, True, None),
+        (CRASHED.but(tolerated=True), False, True, None),
         (RELEASED, False, True, None),
         (Restart(), False, False, None),
     ],
 )
 def test_what_follows_from_a_state(state, slot, mending, minutes):
-    assert (holds_slot(state), needs_mending(state), deadline(state, POLICY)) == (
+    assert (holds_slot(state), needs_mending(state), deadline(state, POLICY, Signs(NOW))) == (
         slot,
         mending,
         minutes and at(minutes),

@@ -11,7 +11,7 @@ from podmend.cli.output.screen import Screen, needs_attention
 from podmend.commands import steps
 from podmend.model.errors import BadInput
 from podmend.model.reference import Ref
-from podmend.model.report import BudgetUse, Drift, Readiness, Report, Result, Slot
+from podmend.model.report import BudgetUse, ChangeStatus, Drift, Readiness, Report, Result, Slot
 from tests.support.observations import NOW, planned, sandbox
 
 WORDS = st.text("abc-/.", min_size=1, max_size=70)
@@ -48,8 +48,25 @@ def test_five_thousand_resources_fit_on_one_screen_with_the_worst_first():
     assert first.split() == ["team-21", "sandbox/notebook-4321", "Stuck", "Ready", "3h"]
 
 
-def test_a_setting_that_cannot_be_understood_needs_attention():
-    assert needs_attention(planned(*sandbox(on_config_change="restrat")).result)
+def test_three_hundred_changes_fit_beside_them_with_the_stopped_and_the_largest_first():
+    small = ChangeStatus(
+        id="0" * 10, fields=("spec.podTemplate.spec.containers[agent].image",), state="Waiting", waiting=1
+    )
+    large = small.but(id="1" * 10, state="Progressing", waiting=1700, reason="canary", since=NOW)
+    changes = (*[small] * 300, large, small.but(id="2" * 10, state="Stopped", failed=2, reason="change-failed"))
+    report = Report(results=tuple(map(result, range(2000))), budget=BudgetUse(limit=10), changes=changes)
+    lines = [line.plain for line in Screen(report, [*filter(needs_attention, report.results)], NOW, 80, 21).lines()]
+    assert len(lines) <= 21
+    assert max(len(line.rstrip()) for line in lines) <= 80
+    rows = [line.split()[:3] for line in lines if line.startswith(("1111", "2222", "(300"))]
+    assert rows == [["2" * 10, "Stopped", "1"], ["1" * 10, "Progressing", "1700"], ["(300", "more)", "-"]]
+
+
+def test_a_setting_that_cannot_be_understood_needs_attention_and_is_counted():
+    found = planned(*sandbox(window_duration="2d")).result
+    assert needs_attention(found)
+    lines = [line.plain.split() for line in Screen(Report(results=(found,)), [], NOW, 80, 21).lines()]
+    assert ["ns", "1", "0", "1", "0", "0", "0", "-"] in lines
 
 
 def test_an_incomplete_check_does_not_look_healthy():
@@ -81,17 +98,3 @@ def test_bad_steps_are_refused(text):
 def test_namespaces_take_turns_within_a_rank():
     ranks = {Ref("sandbox", *name.split("/")): rank for name, rank in {"a/1": 1, "a/2": 1, "b/1": 1, "b/2": 0}.items()}
     assert [f"{ref.namespace}/{ref.name}" for ref in steps.in_order(ranks)] == ["b/2", "a/1", "b/1", "a/2"]
-
-
-@pytest.mark.parametrize(
-    ("text", "canaries", "sizes"),
-    [
-        ("1,100%", 3, [1, 3, 9]),
-        ("1,2,100%", 3, [1, 2, 3, 9]),
-        ("5,100%", 3, [5, 9]),
-        ("100%", 3, [9]),
-        ("1,2", 3, [1, 2]),
-    ],
-)
-def test_a_step_ends_with_the_last_canary_and_none_grows(text, canaries, sizes):
-    assert steps.sizes(text, 9, canaries) == sizes

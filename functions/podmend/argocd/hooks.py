@@ -1,7 +1,7 @@
 """Argo CD's PreSync and PostSync hooks. They need no Knative."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from podmend.cluster import machine
 from podmend.cluster.shutdown import STOPPING
@@ -10,6 +10,7 @@ from podmend.commands.follow import Standing
 from podmend.doctor import rights
 from podmend.manifests.preview import preview
 from podmend.manifests.reading import Manifest
+from podmend.model.purpose import Purpose
 from podmend.model.reasons import Nature, of_nature
 from podmend.model.reference import NAMESPACE
 from podmend.model.report import Result
@@ -39,7 +40,7 @@ def presync(run: Run, scope: Scope, coming: list[Manifest]) -> HookResult:
     needed = [each for each in rights.for_acting(run) if not each.optional or each.type == NAMESPACE]
     if lacking := rights.missing(run, scope.namespaces, needed, at_home=rights.HOOKS_AT_HOME):
         return HookResult(Outcome(), [finding.message for finding in lacking])
-    outcome = Sweep(replace(run, acting=False), scope).go()
+    outcome = Sweep(run.to(Purpose.RECORD), scope).go()
     planned = preview(run, coming)
     outcome.errors += planned.errors
     refused = [each for each in planned.results.values() if each.drift and each.drift.reason in _REFUSALS]

@@ -42,6 +42,7 @@ def _lines(told: Story, now: datetime, width: int, *, wide: bool) -> Iterator[Te
     facts = {
         "Drift:": drift and f"{drift.state}{reason}{lasting(drift.since)}",
         "Readiness:": result.readiness and words.readiness(result) + lasting(result.readiness.since),
+        "Change:": drift and drift.change,
         "Why:": words.why(result),
         "Action:": words.actions(result),
         "Next:": told.next,
@@ -53,10 +54,20 @@ def _lines(told: Story, now: datetime, width: int, *, wide: bool) -> Iterator[Te
     if told.restarts:
         yield Text("Restarts, newest first", "bold")
         rows = [
-            (format_time(each.time), each.remedy, each.outcome, _short(each.commit or ""), each.revision, each.message)
+            (
+                format_time(each.time),
+                each.remedy,
+                each.outcome,
+                each.let_through_by or "",
+                _short(each.commit or ""),
+                each.revision,
+                each.message,
+            )
             for each in told.restarts
         ]
-        yield from layout.lines(("TIME", "REMEDY", "OUTCOME", "COMMIT", "REVISION", "CAUSE"), rows, width)
+        yield from layout.lines(
+            ("TIME", "REMEDY", "OUTCOME", "LET THROUGH BY", "COMMIT", "REVISION", "CAUSE"), rows, width
+        )
     else:
         yield Text("You can't read its past restarts." if told.restarts is None else "podmend has never restarted it.")
     yield Text()
@@ -103,6 +114,8 @@ def explain(
             stories[0].as_json() if len(stories) == 1 else {"items": [each.as_json() for each in stories]}, output
         )
     for number, told in enumerate(() if output.is_data else stories):
-        show.lines([*[Text()] * bool(number), *_lines(told, run.api.now, layout.width(), wide=output is Format.wide)])
+        if number:
+            print()
+        show.lines([*_lines(told, run.api.now, layout.width(), wide=output is Format.wide)])
     show.footnotes(Report(results=tuple(each.result for each in stories), errors=outcome.report().errors))
     raise typer.Exit(2 if outcome.errors else 0)

@@ -1,5 +1,6 @@
 """The flags that commands share. They follow kubectl."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import StrEnum
@@ -40,6 +41,12 @@ def not_empty(invocation: Invocation, flag: CallbackParam, text: str | None) -> 
     return text
 
 
+def _change_id(text: str | None) -> str | None:
+    if text is not None and not re.fullmatch("[0-9a-f]{10}", text):
+        raise BadInput("--change takes the ID of a change, as podmend status shows it")
+    return text
+
+
 Targets = Annotated[
     list[str] | None,
     Argument(
@@ -51,6 +58,10 @@ Targets = Annotated[
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Don't ask first.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Only show what it would do.")]
+Change = Annotated[
+    str | None,
+    Option("--change", metavar="ID", callback=_change_id, help="Only this change's resources, by default everywhere."),
+]
 Revision = Annotated[str, Option("--revision", help="The commit that was synced, for Events and explain to cite.")]
 Namespace = Annotated[
     str | None, Option("--namespace", "-n", callback=not_empty, help="Default: the context's namespace.")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from podmend.cli import options
 from podmend.cli.options import Format
 from podmend.cli.session import Session, confirm, finish, sweep, where
+from podmend.model.purpose import Purpose
 from podmend.model.reference import Ref
 
 _DISTURBING = ("evict", "resize", "suspend")
@@ -25,7 +26,7 @@ def reconcile(
     session = Session.open(kubeconfig, context)
     scope, run = session.scope(targets, namespace, everywhere, selector), session.run
     if not yes and sys.stdin.isatty() and run.writes:
-        planned = sweep(replace(run, planning=True), scope).results.values()
+        planned = sweep(run.to(Purpose.PLAN), scope).results.values()
         disturbed = [each for each in planned if any(action.verb in _DISTURBING for action in each.actions)]
         confirm(disturbed, f"Restart or resize these {len(disturbed)} resources?", yes=yes)
 

@@ -1,19 +1,28 @@
 """`release`: gives up on failed restarts."""
 
-from dataclasses import replace
+from typing import Annotated
+
+import typer
 
 from podmend.cli import options
 from podmend.cli.options import Format
-from podmend.cli.session import Session, confirm, finish, sweep
+from podmend.cli.session import Session, check_found, confirm, finish
+from podmend.cluster import budget
+from podmend.commands import changes
 from podmend.commands import release as releases
 from podmend.decide.plan import result_for
-from podmend.model.observation import Release
+from podmend.model.reference import Ref
 from podmend.model.report import Action
+from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.run import Outcome
 
 
 def release(
     targets: options.Targets = None,
+    all_unready: Annotated[
+        bool, typer.Option("--all-unready", help="Also the replacements that are only starting.")
+    ] = False,
+    change: options.Change = None,
     yes: options.Yes = False,
     namespace: options.Namespace = None,
     everywhere: options.Everywhere = False,
@@ -22,20 +31,35 @@ def release(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Free the slots of failed replacements, and let a tripped breaker try again. It lifts no pause."""
+    """Forgive failed restarts: their slots are freed, and a change that they stopped goes on. It lifts no pause."""
     session = Session.open(kubeconfig, context)
-    run = releases.releasing(session.run, Release.FAILED)
-    planned = sweep(replace(run, planning=True), session.scope(targets, namespace, everywhere, selector))
-    chosen = {ref: result for ref, result in planned.results.items() if releases.is_release(result)}
+    scope = session.scope(targets, namespace, everywhere or bool(change and namespace is None), selector)
+    run = releases.releasing(session.run, all_unready=all_unready or bool(scope.names))
+    planned = Sweep(run.dry(), scope).go()
+    views = budget.read_all(run.api, run.cluster.home, scope.namespaces or run.policy.namespaces or ("",))
+    of_the_change = changes.resources(change, planned.results, views) if change else None
+
+    def is_chosen(change_id: str, ref: Ref) -> bool:
+        named = scope.has(ref.kind, ref.name) and scope.namespaces in ((), (ref.namespace,))
+        # One that is gone has no labels to select it by.
+        return named and (not scope.selector or ref in planned.results) and change in (None, change_id)
+
+    failed = [ref for ref, result in planned.results.items() if releases.is_release(result)]
+    failed = [ref for ref in failed if of_the_change is None or ref in of_the_change]
+    left = {ref: view for view in views for ref in releases.left_behind(run, view, is_chosen)}
+    chosen = {ref: planned.results.get(ref) or result_for(ref) for ref in (*failed, *left)}
+    check_found(run, scope, (*planned.results, *left), planned)
     confirm([*chosen.values()], f"Release these {len(chosen)} resources?", yes=yes or not run.writes)
-    outcome = Outcome(errors=planned.errors)
+
+    errors = {ref: releases.release(run, ref).errors for ref in failed}
+    for view in {each.namespace: each for each in left.values()}.values() if run.writes else ():
+        releases.forgive(run, view, is_chosen)
+    outcome = Outcome(errors=[*planned.errors, *(error for each in errors.values() for error in each)])
     for ref, result in chosen.items():
-        errors = releases.release(run, ref).errors
-        outcome.errors += errors
-        action = Action(verb="release", target=f"{result.kind}/{result.name}", done=run.writes and not errors)
+        done = run.writes and not errors.get(ref)
         outcome.results[ref] = result_for(ref).but(
             api_version=result.api_version,
-            actions=(action,),
-            message="the restarts that waited for it go on" * action.done,
+            actions=(Action(verb="release", target=f"{result.kind}/{result.name}", done=done),),
+            message="the restarts that waited for it go on" if done else "",
         )
     finish(outcome.report(), output, "No replacement has failed, and no breaker has tripped.")

@@ -1,7 +1,5 @@
 """`restart`: asks for one restart."""
 
-from dataclasses import replace
-
 import typer
 
 from podmend.cli import options
@@ -10,6 +8,7 @@ from podmend.cli.session import Session, check_found, confirm, finish, where
 from podmend.commands import ask
 from podmend.decide.plan import result_for
 from podmend.model.errors import PodmendError
+from podmend.model.purpose import Purpose
 from podmend.reconcile.resource import observe
 from podmend.reconcile.run import Outcome
 
@@ -27,7 +26,10 @@ def restart(
 ) -> None:
     """Ask for one restart of each. It passes report mode and the window. Exits 1 if one can't be restarted."""
     session, outcome = Session.open(kubeconfig, context, looking=True), Outcome()
-    run, scope = replace(session.run, planning=dry_run), session.scope(targets, namespace, everywhere, selector)
+    run, scope = (
+        session.run.to(Purpose.PLAN if dry_run else Purpose.ACT),
+        session.scope(targets, namespace, everywhere, selector),
+    )
     found = [observed for ref, _ in scope.resources(run) if (observed := observe.observe(session.run, ref))]
     check_found(run, scope, (observed.ref for observed in found), outcome)
     for observed in found:
@@ -37,7 +39,7 @@ def restart(
             )
     refused, chosen = bool(outcome.results), [observed for observed in found if observed.ref not in outcome.results]
     if not yes and run.writes and len(chosen) > 1:
-        previews = [ask.restart(replace(run, planning=True), observed) for observed in chosen]
+        previews = [ask.restart(run.to(Purpose.PLAN), observed) for observed in chosen]
         confirm(previews, f"Restart these {len(chosen)} resources?", yes=False, needs_answer=not scope.names)
     for observed in chosen:
         try:

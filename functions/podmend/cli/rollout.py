@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
@@ -11,18 +12,21 @@ from podmend.argocd import tracking
 from podmend.cli import options
 from podmend.cli.options import Format
 from podmend.cli.output import show, words
-from podmend.cli.session import Session, check_found, check_namespace
+from podmend.cli.session import Session, check_found, check_matched
+from podmend.commands import changes
 from podmend.commands.follow import Standing, standing
-from podmend.commands.rollout import Rolling, StepStatus, has_finished, was_edited
+from podmend.commands.rollout import Rolling, StepStatus, has_finished
 from podmend.commands.selection import Selection, select
 from podmend.commands.steps import sizes as step_sizes
+from podmend.decide.gates import preflight
 from podmend.decide.staleness import causes
 from podmend.model.reasons import Reason
 from podmend.model.reference import Ref, checked_app
+from podmend.model.report import Result
 from podmend.model.text import some
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
-_NO_NEWS = (None, Reason.VERIFYING)
+_NO_NEWS = (None, Reason.VERIFYING, Reason.MODE)
 
 
 def _names(refs: Iterable[Ref]) -> str:
@@ -43,52 +47,68 @@ def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
         show.say(f"Left out: {ref.namespace}/{ref.name}: {results[ref].message}.")
     if chosen.unfinished:
         show.say(f"First it waits for an earlier rollout's restarts: {_names(chosen.unfinished)}.")
+    if chosen.repairs:
+        show.say(f"First it repairs what needs no restart: {_names(chosen.repairs)}.")
     if not members:
         return
     drifts = [drift for ref in members if (drift := results[ref].drift) and drift.pending]
-    changes = dict.fromkeys(causes.describe(drift.causes or (), drift.fields) for drift in drifts)
-    going_on = f" It goes on after the first {chosen.begun:,}." * bool(chosen.begun)
+    edits = dict.fromkeys(causes.describe(drift.causes or (), drift.fields) for drift in drifts)
+    going_on = f" It goes on after the first {chosen.begun:,}." if chosen.begun else ""
     show.say(f"Rollout of {words.count(len(members), 'resource')}.{going_on}")
-    for change in list(changes)[:5]:
-        show.say(f"  {change}")
+    for edit in list(edits)[:5]:
+        show.say(f"  {edit}")
     for number, (start, end) in enumerate(zip((0, *sizes), sizes, strict=False), 1):
         show.say(f"Step {number} ({words.count(end - start, 'pod')}): {_names(members[start:end])}")
+    if resized := [ref for ref in members if _is_resized(results[ref])]:
+        show.say(f"Resized in place, and not evicted: {_names(resized)}.")
     if left := len(members) - sizes[-1]:
         show.say(f"The steps leave {left:,} pending.")
     show.say(f"Each step must {proof} before the next begins.")
-    for ref in [ref for ref in members if (each := results[ref].drift) and each.reason not in _NO_NEWS][:5]:
+    for ref in [ref for ref in members if _has_news(results[ref])][:5]:
         show.say(f"Note: {ref.namespace}/{ref.name}: {results[ref].message}.")
+
+
+def _is_resized(result: Result) -> bool:
+    return preflight.RESIZED in result.message or any(action.verb == "resize" for action in result.actions)
+
+
+def _has_news(result: Result) -> bool:
+    if result.drift is None:
+        return False
+    return result.drift.reason not in _NO_NEWS or bool(result.drift.other_reasons)
 
 
 def _draw(passes: Iterable[StepStatus], sizes: list[int]) -> tuple[StepStatus | None, Outcome]:
     """Says each thing once. Returns the last pass, and all that was done."""
-    told, done, progress = set[str](), Outcome(), None
+    told, let_through, done, progress = set[str](), set[Ref](), Outcome(), None
     with show.progress("Verified") as advance:
         for progress in passes:
             results = progress.outcome.results
-            new = [ref for ref in results if ref not in done.results]
+            new = [ref for ref in results if ref not in let_through]
+            let_through.update(new if progress.step else ())
             done = Outcome(done.results).merge([progress.outcome])
-            verified = sum(standing(each) is Standing.DONE for each in results.values())
+            verified = progress.verified
             advance(verified, sizes[-1] if sizes else len(results))
-            step = f"Step {progress.step} of {len(sizes)}" if progress.step else "The earlier rollout"
+            step = f"Step {progress.step} of {len(sizes)}" if progress.step else "Before the first step"
             held = [ref for ref in progress.waiting if ref in results and standing(results[ref]) is Standing.HELD]
             lines = [f"{step}: letting through {_names(sorted(new))}"] if new and progress.step else []
             lines += [f"Waiting for {ref.namespace}/{ref.name}: {results[ref].message}" for ref in held[:5]]
             lines += [f"Warning: {error}" for error in progress.outcome.errors[:5]]
             if not progress.waiting and not progress.failed:
-                lines.append(f"{step}: verified, {verified:,} in all")
+                lines.append(f"{step}: verified, {verified:,} in all" if progress.step else f"{step}: done")
             for line in (each for each in lines if each not in told):
                 show.say(line)
             told.update(lines)
     return progress, done
 
 
-def _stopped(last: StepStatus) -> None:
+def _stopped(last: StepStatus, rolling: Rolling) -> None:
     results = last.outcome.results
     show.say(f"The rollout {'failed' if last.failed else 'timed out'} at step {max(last.step, 1)}:")
     for ref in [ref for ref in last.failed or last.waiting if ref in results][:10]:
         show.say(f"  {ref.namespace} {words.name(results[ref])}: {words.why(results[ref])}")
-    crashed = [ref for ref in last.failed if (drift := results[ref].drift) and drift.failed]
+    drifts = [results[ref].drift for ref in last.failed]
+    crashed = [ref for ref, drift in zip(last.failed, drifts, strict=True) if drift and drift.failed]
     if crashed:
         it = f"{crashed[0].kind}/{crashed[0].name} -n {crashed[0].namespace}"
         show.say(
@@ -96,9 +116,11 @@ def _stopped(last: StepStatus) -> None:
             "replaces the failed pods at once. Other pods that have the change need another rollout."
         )
         show.say(f"To go on without this one: podmend release {it}")
+    elif stopped := [each.change for each in drifts if each and each.reason is Reason.CHANGE_FAILED]:
+        show.say(f"Correct or revert the change. To go on with it all the same: podmend release --change {stopped[0]}")
     elif any(has_finished(results[ref]) for ref in last.failed):
         show.say("Its new pod ended before it was verified. If that is as it should be, run the same command to go on.")
-    elif any(was_edited(results[ref]) for ref in last.failed):
+    elif any(rolling.was_edited(ref, results[ref]) for ref in last.failed):
         show.say("It was edited again meanwhile. Run the rollout again, to start with a new canary.")
     else:
         show.say(f"{'Mend that, or revert the change. Then r' if last.failed else 'R'}un the same command to go on.")
@@ -106,7 +128,8 @@ def _stopped(last: StepStatus) -> None:
 
 def rollout(
     targets: options.Targets = None,
-    app: Annotated[str, typer.Option("--app", help="Only the resources of this Argo CD application.")] = "",
+    app: options.App = "",
+    change: options.Change = None,
     steps: Annotated[str, typer.Option("--steps", help="How many are through after each step.")] = "1,10%,100%",
     min_ready: Annotated[str, typer.Option("--min-ready", help="Default: the policy's.", show_default=False)] = "",
     timeout: Annotated[str, typer.Option("--timeout", help="For the whole rollout.")] = "2h",
@@ -126,40 +149,51 @@ def rollout(
     step_sizes(steps, 1)
     session = Session.open(kubeconfig, context)
     # Like the hooks, it looks for an application in every namespace.
-    scope = session.scope(targets, namespace, everywhere or bool(app and namespace is None), selector)
+    scope = session.scope(targets, namespace, everywhere or bool((app or change) and namespace is None), selector)
     scope = replace(scope, accepts=tracking.scope_of(checked_app(app)).accepts) if app else scope
+    scope = changes.narrowed(session.run, scope, change)
     with show.progress("Planning") as advance:
         chosen = select(session.run, scope, advance)
     check_found(session.run, scope, chosen.outcome.results, chosen.outcome)
-    check_namespace(session.run, scope, chosen.outcome)
+    check_matched(session.run, scope, chosen.outcome)
     if chosen.outcome.errors:
         raise chosen.outcome.errors[0]
-    sizes = step_sizes(steps, len(chosen.revisions), chosen.canaries)
+    sizes = step_sizes(steps, len(chosen.revisions))
     _announce(
         chosen, sizes, _proof({each.total_seconds() for each in chosen.min_ready} if proving is None else {proving})
     )
-    done, last = Outcome(), None
-    if not (sizes or chosen.unfinished):
-        show.say("Nothing is left for the rollout." if chosen.left_out else "No restart is pending in report mode.")
-    elif dry_run or not session.run.writes:
-        show.say("This is a dry run, so nothing is let through.")
-    else:
-        if not yes and sys.stdin.isatty() and not typer.confirm("Start?", err=True):
-            raise typer.Exit(1)
+    not_included = len(chosen.left_out) + len(chosen.enforcing)
+    has_work = sizes or chosen.unfinished or chosen.repairs
+    if not has_work or dry_run or not session.run.writes:
+        if output.is_data:
+            show.data(chosen.outcome.report().as_json(), output)
+        if has_work:
+            show.say("This is a dry run, so nothing is let through.")
+        else:
+            show.say("Every stale resource is left out." if not_included else "No restart is pending.")
+        raise typer.Exit(1 if not_included and not has_work else 0)
+    if not yes and sys.stdin.isatty() and not typer.confirm("Start?", err=True):
+        raise typer.Exit(1)
 
-        def start() -> Run:
-            return replace(Run.start(session.cluster, EVENT_SECONDS, "rollout"), commit=commit)
+    def start() -> Run:
+        run = Run.start(session.cluster, EVENT_SECONDS, "rollout")
+        # With nothing installed, no other team relies on this canary.
+        own = (("min-ready", min_ready, "--min-ready"),) if min_ready and not session.cluster.installed else ()
+        return replace(run, commit=commit, settings=(*own, *run.settings))
 
-        try:
-            last, done = _draw(Rolling(start, scope, chosen, proving).go(sizes, seconds), sizes)
-        except KeyboardInterrupt:
-            show.say("Stopped. What was let through still restarts. Run the same command to go on.")
-            raise typer.Exit(130) from None
+    rolling = Rolling(start, scope, chosen, proving)
+    try:
+        with closing(rolling.go(sizes, seconds)) as passes:
+            last, done = _draw(passes, sizes)
+    except KeyboardInterrupt:
+        show.say("Stopped. Nothing more restarts. Run the same command to go on.")
+        raise typer.Exit(130) from None
     if output.is_data:
-        show.data((done if last else chosen.outcome).report().as_json(), output)
+        show.data(done.report().as_json(), output)
     if last and (last.failed or last.waiting):
-        _stopped(last)
+        _stopped(last, rolling)
         raise typer.Exit(2 if last.outcome.forbidden else 1)
-    if last:
-        left = len(chosen.revisions) - (sizes[-1] if sizes else 0)
-        show.say(f"The steps are done, and {left:,} are still pending." if left else "The rollout is done.")
+    left = len(chosen.revisions) - (sizes[-1] if sizes else 0) + not_included
+    show.say("The rollout is done.")
+    if left:
+        show.say(f"It leaves {words.count(left, 'resource')} stale.")

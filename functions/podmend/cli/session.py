@@ -14,11 +14,14 @@ from podmend.cluster import budget
 from podmend.cluster.settings import Cluster, PolicyLost
 from podmend.decide import policy as policies
 from podmend.doctor import spelling
+from podmend.model.budget import BudgetEntry
 from podmend.model.errors import BadInput, MissingRight
-from podmend.model.reasons import Nature, Reason, of_nature
+from podmend.model.purpose import Purpose
+from podmend.model.reasons import Reason
 from podmend.model.reference import NAMESPACE, Ref, checked_namespace
 from podmend.model.report import Action, BudgetUse, Report, Result, Slot
-from podmend.reconcile import waiters
+from podmend.model.stored import Stage
+from podmend.reconcile import slots
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.run import Outcome, Run
@@ -52,7 +55,7 @@ class Session:
             if lacking:
                 raise lacking
             cluster.check_home()
-        run = Run(cluster, cluster.api, settings, event="cli", planning=looking)
+        run = Run(cluster, cluster.api, settings, event="cli", purpose=Purpose.PLAN if looking else Purpose.ACT)
         show.say(f"Context {cluster.api.connection.context}; {_policy_in_use(run, readable=not lacking)}")
         for slip in (*spelling.of_config_map(cluster.keys or ()), *spelling.of_variables(os.environ)):
             show.note(f"Warning: {slip.message}: {slip.fix}")
@@ -73,8 +76,8 @@ class Session:
 
     def glancing(self) -> Run:
         """For `status` and `explain`, with the policy as it is now."""
-        trusted = frozenset(Reason) if self.skipped else of_nature(Nature.CHECK, Nature.REFUSAL)
-        return replace(self.run, planning=True, trusted=trusted, settings=self.cluster.readable_settings()[0])
+        purpose = Purpose.SHOW_STORED if self.skipped else Purpose.SHOW
+        return replace(self.run, purpose=purpose, settings=self.cluster.readable_settings()[0])
 
     def honest(self, result: Result) -> Result:
         """Without the installed policy or the Namespace's, a planned action is only what the rest would do."""
@@ -97,19 +100,24 @@ class Session:
     def _budget(self, outcome: Outcome) -> BudgetUse | None:
         if outcome.budgets is None:
             return None
-        drifts = {ref: result.drift for ref, result in outcome.results.items()}
-
-        def slot(ref: Ref) -> Slot:
-            drift = drifts.get(ref)
-            failed = bool(drift and drift.failed) if ref in drifts else None
-            return Slot(kind=ref.kind, namespace=ref.namespace, name=ref.name, failed=failed)
-
-        claims = (claim for view in outcome.budgets for claim in view.lists.slots)
+        drifts = [result.drift for result in outcome.results.values() if result.drift]
+        held = [
+            Slot(
+                kind=ref.kind,
+                namespace=ref.namespace,
+                name=ref.name,
+                failed=_has_failed(slot, outcome.results.get(ref)),
+                since=slot.at if slot.number else None,
+            )
+            for view in outcome.budgets
+            for slot in view.lists.slots
+            if (ref := slots.ref_of(slot))
+        ]
         pauses = tuple(each for view in outcome.budgets for each in budget.pauses(view, self.cluster.home))
         return BudgetUse(
             limit=None if self.skipped else self.run.policy.max_restarts,
-            slots=tuple(map(slot, filter(None, map(waiters.ref_of, claims)))),
-            waiting=sum(drift is not None and drift.reason is Reason.BUDGET for drift in drifts.values()),
+            slots=tuple(held),
+            waiting=sum(drift.reason is Reason.BUDGET for drift in drifts),
             paused=any(each.namespace is None for each in pauses),
             pauses=pauses,
         )
@@ -129,6 +137,11 @@ def _policy_in_use(run: Run, *, readable: bool) -> str:
         return policy
     absent = f"; there is no {config_map}" if readable and cluster.keys is None else ""
     return f"{policy} (from {' and '.join(origins) or 'defaults'}{absent})"
+
+
+def _has_failed(slot: BudgetEntry, result: Result | None) -> bool:
+    """A fresh look knows it sooner than the budget does."""
+    return bool(result.drift.failed) if result and result.drift else slot.stage is Stage.FAILED
 
 
 def where(run: Run, scope: Scope) -> str:

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Annotated, get_args
 
 import typer
@@ -16,12 +17,14 @@ from podmend.cli.options import Format
 from podmend.cli.output import layout, show
 from podmend.cli.output.screen import TOTALS, Screen, needs_attention, states_of
 from podmend.cli.session import Session, check_matched, check_namespace, sweep, where
+from podmend.commands import changes
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.reasons import DriftState
 from podmend.model.report import ReadinessState, Report, Result
 from podmend.model.text import printable
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
+from podmend.reconcile.run import Outcome
 
 _STATES = {state: {state} for state in (*get_args(DriftState), *get_args(ReadinessState))} | TOTALS
 _LINES_IN_A_PIPE = 40
@@ -41,6 +44,7 @@ def status(
     state: Annotated[str, typer.Option("--state", metavar="A,B", help="Only these, such as Stuck,Held.")] = "",
     everything: Annotated[bool, typer.Option("--all", help="List every resource, healthy ones too.")] = False,
     exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 1 if any needs attention.")] = False,
+    change: options.Change = None,
     namespace: options.Namespace = None,
     everywhere: options.Everywhere = False,
     selector: options.Selector = "",
@@ -50,7 +54,7 @@ def status(
 ) -> None:
     """Is anything wrong, and since when? It writes nothing."""
     states, session = _wanted(state), Session.open(kubeconfig, context, looking=True)
-    scope = session.scope(targets, namespace, everywhere, selector)
+    scope = session.scope(targets, namespace, everywhere or bool(change and namespace is None), selector)
     lists_all = everything or bool(states or scope.names)
 
     def chosen(report: Report) -> tuple[Result, ...]:
@@ -71,10 +75,14 @@ def status(
         check_matched(session.run, scope, outcome)
     else:
         check_namespace(session.run, scope, outcome)
-    report = session.report(outcome)
+    report = _report(session, scope, outcome, change)
+
+    def look() -> Report:
+        return _report(session, scope, Sweep(session.glancing(), scope).go(), change)
+
     if watch:
         with suppress(KeyboardInterrupt):
-            _watch(session, scope, report, screen, live=sys.stdout.isatty() and not output.is_data)
+            _watch(look, report, screen, live=sys.stdout.isatty() and not output.is_data)
         return
     if report.results or output.is_data or (report.budget and report.budget.pauses):
         show.lines([screen(report)])
@@ -85,7 +93,16 @@ def status(
         raise typer.Exit(1)
 
 
-def _watch(session: Session, scope: Scope, report: Report, screen: Callable[[Report], Text], *, live: bool) -> None:
+def _report(session: Session, scope: Scope, outcome: Outcome, change: str | None) -> Report:
+    budgets = outcome.budgets or ()
+    found = changes.summary(outcome.results.values(), budgets, scope.namespaces, session.run.api.now)
+    if change:
+        chosen = changes.resources(change, outcome.results, budgets)
+        outcome = replace(outcome, results={ref: each for ref, each in outcome.results.items() if ref in chosen})
+    return session.report(outcome).but(changes=tuple(each for each in found if change in (None, each.id)))
+
+
+def _watch(look: Callable[[], Report], report: Report, screen: Callable[[Report], Text], *, live: bool) -> None:
     """A terminal is redrawn. A pipe gets the whole status again whenever it has changed."""
     shown, took = None, 0.0
     with Live(auto_refresh=False) if live else nullcontext() as display:
@@ -99,7 +116,7 @@ def _watch(session: Session, scope: Scope, report: Report, screen: Callable[[Rep
             time.sleep(max(1, 2 * took))  # A large fleet is looked at less often.
             shown, started = report, time.monotonic()
             try:
-                report = session.report(Sweep(session.glancing(), scope).go())
+                report = look()
             except PodmendError as error:
                 report = report.but(errors=(str(error),))
             took = time.monotonic() - started

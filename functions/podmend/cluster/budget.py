@@ -1,24 +1,36 @@
 """The restart budget and the pause flag, on the Lease `podmend-budget`."""
 
+import threading
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from podmend.cluster.api import Api
 from podmend.cluster.shared_lease import SharedLease
+from podmend.model.budget import PAUSED, PAUSED_IN, Budget
 from podmend.model.errors import Conflict, Gone, Unavailable
 from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj, annotations, format_time, parse_time
 from podmend.model.reference import LEASE
 from podmend.model.report import Pause
-from podmend.model.stored import PAUSED, PAUSED_IN, Budget
 
 NAME = "podmend-budget"
 _TRIES = 40
 
 
+@dataclass
+class Writer:
+    """One process's writes take turns, each from the budget that the last one left, so that few of them are lost."""
+
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    latest: BudgetView | None = None
+    """Only a guess at what is stored: each write is conditional."""
+
+
 def view(lease: Obj | None) -> BudgetView:
     if lease is None:
-        return BudgetView()
-    return BudgetView(Budget.read(lease), PAUSED in annotations(lease), lease["metadata"]["namespace"], lease)
+        return BudgetView(missing=True)
+    lists, paused = Budget.found_on(lease), PAUSED in annotations(lease)
+    return BudgetView(lists or Budget(), paused, lease["metadata"]["namespace"], lease, missing=lists is None)
 
 
 def read(api: Api, home: str, namespace: str) -> BudgetView:
@@ -58,14 +70,9 @@ def update(
 
     def changes(current: BudgetView) -> dict[str, str | None]:
         lists = change(current)
-        return {} if lists == current.lists else {Budget.key: lists.dump()}
+        return {} if lists == current.lists and not current.missing else lists.annotations()
 
     return _change(SharedLease(api, NAME, home, namespace), changes, known)
-
-
-def replace(api: Api, home: str, current: BudgetView, lists: Budget) -> BudgetView:
-    """Raises Conflict if the budget has changed since it was read."""
-    return view(SharedLease(api, NAME, home, current.namespace).write(current.lease, {Budget.key: lists.dump()}))
 
 
 def set_paused(api: Api, home: str, namespace: str, paused: bool, only: str = "") -> BudgetView:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from podmend.cluster import budget
 from podmend.cluster.api import METADATA_LIST, Api
+from podmend.model.budget import Budget
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.objects import annotations
 from podmend.model.reference import CONFIG_MAP, LEASE, ResourceType
-from podmend.model.stored import Budget
 from podmend.model.text import some
 
 NAME = "podmend"

@@ -1,36 +1,43 @@
-"""The Lease of one resource. It prevents duplicate work; preconditions keep a holder that overstays harmless."""
+"""The Lease of one resource. It holds the record of its restarts, and this is the only place where that is stored.
 
+It is also a lock, which prevents duplicate work. Preconditions keep a holder that overstays harmless.
+"""
+
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from podmend.cluster import machine
-from podmend.cluster.api import Api
+from podmend.cluster.api import METADATA_LIST, Api
+from podmend.model import earlier_formats
 from podmend.model.errors import Conflict, PodmendError, Unreachable
-from podmend.model.leases import LeaseView
-from podmend.model.objects import Obj, dig, owner_reference, parse_time, uid, with_annotations
-from podmend.model.observation import ALL_JOBS, Job
-from podmend.model.plan import StartRestart
+from podmend.model.objects import Obj, dig, name, owner_reference, owners, parse_time, uid, with_annotations
+from podmend.model.purpose import Job, Jobs
+from podmend.model.record import Record, Restart
 from podmend.model.reference import LEASE
-from podmend.model.stored import MANAGED, History, Restart
+from podmend.model.stored import MANAGED
 
 SECONDS = 30
 WORK_SECONDS = 20
 """No call starts under the Lease after this, so that even one that times out ends before the Lease does."""
-_NO_JOB = "books"
-"""Stands for the jobs in the name of a holder that has none. Earlier releases read this word."""
+_KEPT = ("name", "namespace", "annotations", "ownerReferences")
+MANAGED_SELECTOR = ",".join(f"{key}={value}" for key, value in MANAGED.items())
 
 
-def _name(owner: str) -> str:
+def name_for(owner: str) -> str:
     return f"podmend-{owner}"
 
 
-def read(api: Api, resource: Obj) -> LeaseView:
-    return read_by_uid(api, resource["metadata"]["namespace"], uid(resource))
+def read(api: Api, resource: Obj) -> Obj | None:
+    return api.get(LEASE, resource["metadata"]["namespace"], name_for(uid(resource)))
 
 
-def read_by_uid(api: Api, namespace: str, owner: str) -> LeaseView:
-    lease = api.get(LEASE, namespace, _name(owner))
-    return LeaseView(History.read(lease), Restart.read(lease), lease)
+def of_resources(api: Api, namespace: str) -> Iterator[Obj]:
+    """Every resource's Lease, with no more than its record needs."""
+    for page in api.pages(LEASE, namespace, MANAGED_SELECTOR, accept=METADATA_LIST):
+        for each in page:
+            if any(name(each) == name_for(owner["uid"]) for owner in owners(each)):
+                yield {"metadata": {key: each["metadata"].get(key) for key in _KEPT}}
 
 
 def held_for(lease: Obj | None, now: datetime) -> timedelta | None:
@@ -39,18 +46,22 @@ def held_for(lease: Obj | None, now: datetime) -> timedelta | None:
     return now - taken if taken else None
 
 
-def holder_jobs(lease: Obj | None, now: datetime) -> frozenset[Job] | None:
+def holder_jobs(lease: Obj | None, now: datetime) -> Jobs | None:
     """The jobs that the holder will look at again. None if the Lease is free, expired or damaged."""
     age, limit = held_for(lease, now), min(dig(lease, "spec", "leaseDurationSeconds") or SECONDS, SECONDS)
     if age is None or not -SECONDS <= age.total_seconds() < limit:
         return None
     named = str(dig(lease, "spec", "holderIdentity")).partition("/")[0].split("+")
-    return frozenset() if named == [_NO_JOB] else frozenset(job for job in Job if job in named) or ALL_JOBS
+    return frozenset(job for job in Job if job in named)
 
 
-def _with(lease: Obj, history: History, spec: Obj) -> Obj:
-    # The metadata keeps the UID and resourceVersion, so a PUT neither overwrites a newer holder nor revives the Lease.
-    return with_annotations(lease, history.annotations()) | {"spec": spec}
+def _write(api: Api, resource: Obj, lease: Obj | None, record: Record, spec: Obj) -> Obj:
+    """Raises Conflict unless `lease` is still what is stored. Its UID keeps a PUT from reviving a deleted one."""
+    body = lease or {"metadata": {"name": name_for(uid(resource)), "labels": MANAGED}}
+    changes = dict.fromkeys(earlier_formats.ON_LEASES) | {Record.key: record.dump() if record.restarts else None}
+    body = with_annotations(body, changes) | {"spec": spec}
+    body["metadata"]["ownerReferences"] = [owner_reference(resource)]
+    return api.replace(LEASE, body) if lease else api.create(LEASE, resource["metadata"]["namespace"], body)
 
 
 def _held_by(holder: str, now: datetime) -> Obj:
@@ -58,27 +69,31 @@ def _held_by(holder: str, now: datetime) -> Obj:
     return {"holderIdentity": holder, "leaseDurationSeconds": SECONDS, "acquireTime": time, "renewTime": time}
 
 
-def take(api: Api, resource: Obj, view: LeaseView, jobs: frozenset[Job], start: StartRestart | None = None) -> Obj:
-    """Raises Conflict if anyone has written the Lease since `view` was read. It also records a coming restart."""
-    namespace, token = resource["metadata"]["namespace"], f"{'+'.join(sorted(jobs)) or _NO_JOB}/{machine.token_hex(8)}"
-    body = view.lease or {"metadata": {"name": _name(uid(resource)), "labels": MANAGED}}
-    if start:
-        body = with_annotations(body, {Restart.key: start.restart.dump()})
-    body = _with(body, start.history if start else view.history, _held_by(token, api.now))
-    body["metadata"]["ownerReferences"] = [owner_reference(resource)]
+def store(api: Api, resource: Obj, lease: Obj | None, record: Record) -> Obj:
+    """For a Lease that nobody else holds. So no write of the record gets in the way of a release."""
+    return _write(api, resource, lease, record, {})
+
+
+def take(api: Api, resource: Obj, lease: Obj | None, jobs: Jobs, record: Record, starting: Restart | None) -> Obj:
+    """The same write records a coming restart, in case the call dies."""
+    token = f"{'+'.join(sorted(jobs))}/{machine.token_hex(8)}"
     try:
-        return api.replace(LEASE, body) if view.lease else api.create(LEASE, namespace, body)
+        coming = record.followed_by(starting) if starting else record
+        return _write(api, resource, lease, coming, _held_by(token, api.now))
     except Unreachable:
         # If only the answer was lost, the retry would find the Lease busy and take the work for done.
         with suppress(PodmendError):
-            if (lease := read(api.finishing(), resource).lease) and dig(lease, "spec", "holderIdentity") == token:
-                release(api, lease, view.history)
+            found = read(api.finishing(), resource)
+            if found and dig(found, "spec", "holderIdentity") == token:
+                release(api, resource, found, record)
         raise
 
 
-def release(api: Api, lease: Obj, history: History) -> None:
-    with suppress(Conflict):  # It expired and has a new holder, or went with its resource.
-        api.finishing().replace(LEASE, _with(lease, history, {}))
+def release(api: Api, resource: Obj, lease: Obj, record: Record) -> Obj | None:
+    """None if it has expired and been written since, or went with its resource."""
+    with suppress(Conflict):
+        return store(api.finishing(), resource, lease, record)
+    return None
 
 
 def lead(api: Api, namespace: str, name: str, identity: str, *, resign: bool = False) -> bool:

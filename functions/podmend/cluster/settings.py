@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from urllib3.util import parse_url
 
-from podmend.cluster import installation, machine
+from podmend.cluster import budget, installation, machine
 from podmend.cluster.api import Api
 from podmend.cluster.connect import connect
 from podmend.cluster.throttle import Throttle
@@ -89,6 +89,7 @@ class Cluster:
         self.api = Api(connection, Throttle(given.qps, given.concurrency), given.api_timeout)
         self.beside = machine.Pool(16)
         """For reads that go side by side."""
+        self.budget_writer = budget.Writer()
         self.warn: Callable[[str], None] = lambda text: None
         self.keys: frozenset[str] | None = None
         """Those of the ConfigMap at its last read. None if there is none."""

@@ -10,6 +10,7 @@ from podmend.model.objects import uid, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.plan import annotate
 from podmend.model.policy import APPROVE, RESTART
+from podmend.model.purpose import Purpose
 from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
 from podmend.model.report import Action, Result
@@ -38,7 +39,8 @@ def approve(run: Run, ref: Ref, pending: Result) -> Result:
         body["metadata"]["uid"] = uid(live)
         run.api.patch(type_, ref.namespace, ref.name, body)
     what = causes.describe(drift.causes or (), drift.fields, sure=drift.state != "Unknown")
-    hold = "" if drift.reason in _LIFTED and policy.mode != "off" else drift.hold
+    lifted = drift.reason in _LIFTED and not policy.is_off
+    hold = ", and ".join(drift.holds[1:] if lifted else drift.holds)
     message = f"{'approved' if run.writes else 'would be approved'}: {what}" + (f", but {hold}" if hold else "")
     return pending.but(actions=_action("approve", pending, run.writes), message=message)
 
@@ -51,8 +53,10 @@ def why_no_restart(observed: Observation) -> str:
         return why
     if isinstance(kind, Restartable) and (why := kind.pooled(observed.resource)):
         return why
-    if observed.policy.mode == "off" or "restart" in observed.policy.locked:
-        return "the mode is off" if observed.policy.mode == "off" else "restart is locked"
+    if observed.policy.is_off:
+        return "the mode is off"
+    if "restart" in observed.policy.locked:
+        return "restart is locked"
     pods = kind.pods(observed)
     return pods.inactive or ("" if pods.live else f"it has no {pods.role} just now")
 
@@ -61,7 +65,7 @@ def restart(run: Run, observed: Observation) -> Result:
     """The request names the pod or submission that runs now, so however often it is read, it restarts only that."""
     kind, ref = KINDS[observed.ref.kind], observed.ref
     request: dict[str, str | None] = {RESTART: kind.pods(observed).attempt}
-    planning = replace(run, planning=True)
+    planning = run.to(Purpose.PLAN)
     asked = planning.observation(ref, with_annotations(observed.resource, request), observed.now)
     drift = judge(planning, replace(asked, pods=observed.pods))[1].result.drift
     if run.writes:
@@ -71,7 +75,7 @@ def restart(run: Run, observed: Observation) -> Result:
         run.api.patch(kind.type, ref.namespace, ref.name, body)
     result, said = result_for(ref, observed.resource), ["requested" if run.writes else "would be requested"]
     if drift and drift.fields:
-        said.append(f"the new pod also gets a pending change, with no canary: {some(drift.fields)}")
-    if drift and drift.hold:
-        said.append(f"it is held: {drift.hold}")
+        said.append(f"the new pod also gets a pending change: {some(drift.fields)}")
+    if drift and drift.holds:
+        said.append(f"it is held: {', and '.join(drift.holds)}")
     return result.but(actions=_action("restart", result, run.writes), message=joined(*said))

@@ -8,6 +8,7 @@ from podmend.cluster import apply, lease, machine
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
+from podmend.model import earlier_formats
 from podmend.model.access import Patchable
 from podmend.model.errors import Conflict, PodmendError, Unavailable
 from podmend.model.objects import Obj, annotations, dig, managers, name
@@ -116,5 +117,5 @@ class Cleanup:
         ):
             return ()
         observed = observe.observe(self.run, Ref(kind.name, obj["metadata"]["namespace"], name(obj)))
-        attempts = lease.read(self.run.api, obj).history.attempts
-        return kind.pins(observed, attempts[-1].name) if observed and attempts else ()
+        record = earlier_formats.record_of(lease.read(self.run.api, obj), obj, self.run.api.now, lambda: False)
+        return kind.pins(observed, record.latest.name) if observed and record.restarts else ()

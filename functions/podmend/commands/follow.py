@@ -5,15 +5,16 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from podmend.cluster import budget
-from podmend.model.errors import PodmendError
-from podmend.model.observation import RESTART_JOBS
+from podmend.decide.gates import turn
+from podmend.model.errors import MissingRight, PodmendError
+from podmend.model.purpose import RESTART_JOBS, Purpose
 from podmend.model.reasons import Nature, Reason, of_nature
 from podmend.model.report import Result
-from podmend.reconcile import waiters
+from podmend.reconcile import slots
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.resource.loop import reconcile
-from podmend.reconcile.resource.visit import Visit
+from podmend.reconcile.resource.visit import Lead
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
 _ENDS_BY_ITSELF = of_nature(Nature.WAIT)
@@ -30,7 +31,7 @@ def standing(result: Result) -> Standing:
     drift, readiness = result.drift, result.readiness
     if result.error:
         return Standing.PENDING
-    if drift and drift.state == "Stuck":
+    if drift and (drift.state == "Stuck" or drift.reason is Reason.CHANGE_FAILED):
         return Standing.FAILED
     if drift and drift.reason in _ENDS_BY_ITSELF:
         return Standing.PENDING
@@ -55,13 +56,15 @@ def one_pass(start: Callable[[], Run], scope: Scope) -> Outcome:
         outcome = Sweep(run, scope).go()
         # Nobody else may notice that another selection's replacement has become ready, and free its slot.
         short = {
-            ref.namespace for ref, each in outcome.results.items() if each.drift and each.drift.reason is Reason.BUDGET
+            ref.namespace for ref, each in outcome.results.items() if each.drift and each.drift.reason in turn.WAITS
         }
-        others = replace(run, acting=False, jobs=RESTART_JOBS, commit="")
+        others = replace(run, purpose=Purpose.RECORD, jobs=RESTART_JOBS, commit="")
         for view in budget.read_all(run.api.within(EVENT_SECONDS), run.cluster.home, tuple(short)) if short else ():
-            for ref in filter(None, map(waiters.ref_of, view.lists.slots)):
+            for ref in filter(None, map(slots.ref_of, view.lists.slots)):
                 if ref not in outcome.results and run.policy.covers(ref.kind, ref.namespace):
-                    outcome.errors += reconcile(Visit(others.within(EVENT_SECONDS), ref, in_budget=True)).errors
+                    errors = reconcile(others.within(EVENT_SECONDS), ref, Lead(in_budget=True)).errors
+                    # Another team's resource is for those to follow who have the right.
+                    outcome.errors += [each for each in errors if not isinstance(each, MissingRight)]
     except PodmendError as error:
         outcome.errors.append(error)
     return outcome

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from podmend.cluster import apply, budget
+from podmend.model.budget import PAUSED_IN
 from podmend.model.errors import Gone, PodmendError
 from podmend.model.objects import annotations
 from podmend.model.plan import Event
 from podmend.model.reference import LEASE
 from podmend.model.report import Pause
-from podmend.model.stored import PAUSED_IN
 from podmend.reconcile.run import Run
 
 

@@ -1,38 +1,43 @@
-"""A staged rollout: it lets pending restarts through in steps, and verifies each step before the next.
+"""A staged rollout: it lets pending restarts through in steps, and sees each step verified before the next.
 
-Its only state is a mark on each resource that it has let through. A mark passes report mode for one revision, and no
-other gate. It also names the rollout, by a digest of all its resources and revisions. So a second run goes on where the
-first stopped if they are still the same, and starts with a new canary if they aren't. Whoever finds that a resource has
-moved on to another revision removes its mark.
+It only marks resources. A mark passes report mode for one restart, and no other gate, so within a step a change
+starts slowly and stops as it does in enforce mode. However the rollout ends, it takes back the marks that are unused.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
-from podmend.cluster import machine
+from podmend.cluster import lease, machine
 from podmend.cluster.shutdown import STOPPING
 from podmend.commands import follow
 from podmend.commands.follow import Standing, standing
-from podmend.commands.selection import Selection, last_restarted_for
+from podmend.commands.selection import Selection, latest_restart
+from podmend.decide.gates import turn
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict
 from podmend.model.objects import uid
 from podmend.model.plan import annotate
 from podmend.model.reasons import Reason
-from podmend.model.reference import Ref
+from podmend.model.record import Restart
+from podmend.model.reference import LEASE, Ref
 from podmend.model.report import Result
 from podmend.model.stored import Rollout
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
+_MOST_WAITING = 50
+"""So few wait with a mark that all can be taken back at once."""
+
 
 @dataclass(frozen=True)
 class StepStatus:
     step: int
-    """Counted from 1. It is 0 while an earlier rollout's restarts are awaited."""
+    """Counted from 1. It is 0 for what comes first: repairs, and an earlier rollout's restarts."""
     outcome: Outcome
-    """Of all that have been let through."""
+    """Of those that this pass looked at."""
+    verified: int
     waiting: list[Ref]
     failed: list[Ref]
 
@@ -43,91 +48,137 @@ class Rolling:
     scope: Scope
     selection: Selection
     min_ready: int | None = None
-    _proven: set[Ref] = field(default_factory=set)
-    """Members whose pod podmend has restarted with the change, and verified."""
-    _may_finish: set[Ref] = field(default_factory=set)
-    """Members whose pod may exit with 0 without failing the rollout: it was verified, or had ended before this run."""
+    _marked: set[Ref] = field(default_factory=set)
+    """Those whose mark may still be there."""
+    _latest: dict[Ref, Result] = field(default_factory=dict)
+    """The last result of each that has been let through."""
+    _verified: set[Ref] = field(default_factory=set)
 
-    def go(self, sizes: list[int], timeout: float) -> Iterator[StepStatus]:
+    def go(self, sizes: list[int], timeout: float) -> Generator[StepStatus, None, None]:
         """Yields after each pass. It ends at a failure, at the timeout, or once the last step is verified."""
-        chosen, started = self.selection, machine.monotonic()
-        queue, before = list(chosen.revisions), chosen.outcome.results
-        self._may_finish = {ref for ref in chosen.marked if has_finished(before[ref])}
+        run, started = self.start(), machine.monotonic()
+        mark = Rollout(min_ready=self.min_ready, until=run.api.now + timedelta(seconds=timeout + EVENT_SECONDS))
+        try:
+            for status in self._passes(sizes, mark):
+                yield replace(status, verified=len(self._verified))
+                elapsed = machine.monotonic() - started
+                must_end = elapsed >= timeout or status.outcome.forbidden or STOPPING.is_set()
+                if status.failed or (status.waiting and must_end):
+                    return
+                if status.waiting:
+                    machine.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
+        finally:
+            for ref in sorted(self._marked):
+                self._mark(run, ref, None)
+
+    def _passes(self, sizes: list[int], mark: Rollout) -> Iterator[StepStatus]:
+        queue = list(self.selection.revisions)
+        while self.selection.repairs:
+            yield (status := self._repair(mark))
+            if not status.waiting:
+                break
         for step, size in enumerate((0, *sizes)):
-            while refs := [*chosen.unfinished, *(through := queue[:size])]:
-                self._mark({ref: self._mark_for(ref) for ref in through})
-                progress = self._one_pass(step, refs)
-                if not progress.failed and (useless := self._proving_nothing(progress.outcome, through)):
+            while refs := [*self.selection.unfinished, *queue[:size]]:
+                status = self._one_pass(step, refs, mark)
+                if not status.failed and (useless := self._proving_nothing(status, queue[:size])):
                     queue = [ref for ref in queue if ref not in useless]  # The next ones take their place.
                     continue
-                elapsed, results = machine.monotonic() - started, progress.outcome.results
-                gives_up = progress.failed or (progress.waiting and elapsed >= timeout)
-                if gives_up:  # No pod may restart later for a rollout that has ended.
-                    self._mark({ref: None for ref in through if ref in results and _is_pending(results[ref])})
-                yield progress
-                if not (progress.waiting or progress.failed):
+                yield status
+                if not status.waiting:
                     break
-                if gives_up or progress.outcome.forbidden or STOPPING.is_set():
-                    return
-                machine.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
-        if not sizes or sizes[-1] == len(chosen.revisions):
-            self._mark(dict.fromkeys(chosen.marked))
 
-    def _mark_for(self, ref: Ref) -> Rollout:
-        chosen = self.selection
-        return Rollout(uid=chosen.uids[ref], id=chosen.id, revision=chosen.revisions[ref], min_ready=self.min_ready)
+    def _mark(self, run: Run, ref: Ref, mark: Rollout | None) -> None:
+        self._marked.add(ref)
+        body = annotate({Rollout.key: mark.dump() if mark else None})
+        body["metadata"]["uid"] = self.selection.uids[ref]
+        api = run.api.within(EVENT_SECONDS) if mark else run.api.finishing()
+        with suppress(Conflict):  # It is gone.
+            api.patch(KINDS[ref.kind].type, ref.namespace, ref.name, body)
 
-    def _mark(self, marks: dict[Ref, Rollout | None]) -> None:
-        marked = self.selection.marked
-        for ref, mark in marks.items():
-            if mark == marked.get(ref):
-                continue
-            body = annotate({Rollout.key: mark.dump() if mark else None})
-            body["metadata"]["uid"] = self.selection.uids[ref]
-            with suppress(Conflict):  # It is gone.
-                self.start().api.within(EVENT_SECONDS).patch(KINDS[ref.kind].type, ref.namespace, ref.name, body)
-            marked.pop(ref, None)
-            marked |= {ref: mark} if mark else {}
+    def _let_through(self, refs: list[Ref], mark: Rollout) -> list[Ref]:
+        """Marks those that need it, and returns all that have been let through."""
+        chosen, run = self.selection, self.start()
+        room = _MOST_WAITING - sum(_waits_for_its_turn(self._latest[ref]) for ref in self._marked & self._latest.keys())
+        through = []
+        for ref in refs:
+            result, revision = self._latest.get(ref, chosen.outcome.results[ref]), self._revision(ref)
+            # A sync that replaces the resource takes the mark away.
+            lacks_mark = ref not in self._marked or _lacks_permission(result)
+            if result.drift and result.drift.pending and result.drift.hash == revision and lacks_mark:
+                if room <= 0:
+                    continue
+                room -= 1
+                self._mark(run, ref, mark.but(uid=chosen.uids[ref], revision=revision))
+            through.append(ref)
+        return through
 
-    def _one_pass(self, step: int, refs: list[Ref]) -> StepStatus:
-        uids, members = {self.selection.uids[ref] for ref in refs}, set(refs)
+    def _revision(self, ref: Ref) -> str | None:
+        return self.selection.revisions.get(ref)
+
+    def _look_at(self, refs: set[Ref]) -> Outcome:
+        uids = {self.selection.uids[ref] for ref in refs}
         scope = replace(self.scope, accepts=lambda resource: uid(resource) in uids)
-        outcome = follow.one_pass(lambda: replace(self.start(), serves=members.__contains__), scope)
+        outcome = follow.one_pass(lambda: replace(self.start(), serves=refs.__contains__), scope)
+        self._latest |= outcome.results
+        return outcome
+
+    def _repair(self, mark: Rollout) -> StepStatus:
+        repairs, run = self.selection.repairs, self.start()
+        for ref in sorted(repairs.keys() - self._marked):
+            self._mark(run, ref, mark.but(uid=self.selection.uids[ref], revision=repairs[ref]))
+        outcome = self._look_at(set(repairs))
+        waiting = [ref for ref, each in outcome.results.items() if each.drift and each.drift.reason is Reason.SERVICE]
+        return StepStatus(0, outcome, 0, list(repairs) if outcome.errors else waiting, [])
+
+    def _one_pass(self, step: int, refs: list[Ref], mark: Rollout) -> StepStatus:
+        through = set(self._let_through(refs, mark))
+        outcome = self._look_at(through)
         results = {ref: outcome.results[ref] for ref in refs if ref in outcome.results}
+        self._marked -= {
+            ref for ref, each in results.items() if each.drift and not each.drift.pending and not each.error
+        }
         failed = [ref for ref, result in results.items() if self._has_failed(ref, result)]
-        done = {ref for ref, result in results.items() if standing(result) is Standing.DONE}.difference(failed)
-        self._may_finish |= done
-        gone = set() if outcome.errors else members - results.keys()
-        return StepStatus(step, outcome, [ref for ref in refs if ref not in done and ref not in gone], failed)
+        over = {ref for ref, result in results.items() if standing(result) is Standing.DONE}.difference(failed)
+        over |= set() if outcome.errors else through - results.keys()
+        return StepStatus(step, outcome, 0, [ref for ref in refs if ref not in over], failed)
 
     def _has_failed(self, ref: Ref, result: Result) -> bool:
-        ended_at_once = has_finished(result) and not _is_pending(result) and ref not in self._may_finish
-        return standing(result) is Standing.FAILED or was_edited(result) or ended_at_once
+        if standing(result) is Standing.FAILED or self.was_edited(ref, result):
+            return True
+        # Where `canary` is false, a replacement that finishes at once is no failure of its own.
+        restart = self._restart_of(ref) if has_finished(result) and ref not in self._verified else None
+        return restart is not None and not restart.verified
 
-    def _proving_nothing(self, outcome: Outcome, refs: list[Ref]) -> set[Ref]:
-        """Those that have been deleted, run no pod any more, or are current without a restart for the change."""
-        chosen = self.selection
+    def was_edited(self, ref: Ref, result: Result) -> bool:
+        other_revision = result.drift is not None and result.drift.hash != self._revision(ref)
+        return other_revision and _lacks_permission(result) and ref in self.selection.revisions
 
-        def useless(ref: Ref, result: Result | None) -> bool:
-            if result is None or result.readiness is None or result.readiness.state == "Inactive":
-                return True
-            if standing(result) is not Standing.DONE or ref in self._proven:
-                return False
-            if last_restarted_for(self.start(), ref, chosen.uids[ref]) == chosen.revisions[ref]:
-                self._proven.add(ref)
-            return ref not in self._proven
+    def _restart_of(self, ref: Ref) -> Restart | None:
+        """Its latest restart, if that was for this rollout's revision."""
+        run = self.start()
+        restart = latest_restart(run, run.api.get(LEASE, ref.namespace, lease.name_for(self.selection.uids[ref])))
+        return restart if restart.revision == self._revision(ref) else None
 
-        return set() if outcome.errors else {ref for ref in refs if useless(ref, outcome.results.get(ref))}
+    def _proving_nothing(self, status: StepStatus, refs: list[Ref]) -> set[Ref]:
+        """Those that have been deleted, run no pod any more, or are current without a verified restart."""
+        useless: set[Ref] = set()
+        for ref in () if status.outcome.errors else (each for each in refs if each not in self._verified):
+            result = status.outcome.results.get(ref)
+            if ref not in status.waiting:
+                restart = self._restart_of(ref) if result else None
+                (self._verified if restart and restart.verified else useless).add(ref)
+            elif result and result.drift and result.drift.reason is Reason.INACTIVE:
+                useless.add(ref)
+        return useless
 
 
-def was_edited(result: Result) -> bool:
-    """Report mode holds a member only if its revision is another by now."""
+def _lacks_permission(result: Result) -> bool:
     return result.drift is not None and result.drift.reason in (Reason.MODE, Reason.EVIDENCE)
+
+
+def _waits_for_its_turn(result: Result) -> bool:
+    return result.drift is not None and result.drift.reason in turn.WAITS
 
 
 def has_finished(result: Result) -> bool:
     return result.readiness is not None and result.readiness.reason is Reason.FINISHED
-
-
-def _is_pending(result: Result) -> bool:
-    return result.drift is not None and result.drift.pending

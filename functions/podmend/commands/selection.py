@@ -1,7 +1,7 @@
 """Which resources a rollout restarts, and in which order."""
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import IntEnum
 
@@ -9,122 +9,102 @@ from podmend.cluster import lease
 from podmend.commands import steps
 from podmend.commands.follow import Standing, standing
 from podmend.decide.progress.restart import needs_mending
-from podmend.kinds.registry import KINDS
-from podmend.kinds.restartable import Restartable
-from podmend.model.objects import Obj, uid
+from podmend.model import earlier_formats
+from podmend.model.objects import Obj, name, uid
 from podmend.model.policy import Policy
-from podmend.model.reasons import Reason
+from podmend.model.purpose import Purpose
+from podmend.model.reasons import Nature, Reason
+from podmend.model.record import Ground, Phase, Restart
 from podmend.model.reference import Ref
 from podmend.model.report import Drift, Result
-from podmend.model.stored import Cause, Phase, Restart, Rollout
-from podmend.podspec.leaves import digest
+from podmend.model.stored import Cause
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
-from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
-
-_NEEDS_MORE = (Reason.EVIDENCE, Reason.INACTIVE, Reason.MODE, Reason.POOL)
-"""No mark would restart these."""
+from podmend.reconcile.run import Outcome, Run
 
 
 class _Rank(IntEnum):
     """What is broken already goes first. After that, a canary should be able to go, and to tell something."""
 
-    LET_THROUGH, BROKEN_BY_A_CHANGE, READY, UNREADY, HELD, REFUSED = range(6)
+    RESTARTED, BROKEN_BY_A_CHANGE, READY, UNREADY, HELD, REFUSED = range(6)
 
 
-def _id(revisions: Mapping[Ref, str], uids: Mapping[Ref, str]) -> str:
-    return digest(sorted((uids[ref], revision) for ref, revision in revisions.items()), "")
-
-
-@dataclass(frozen=True)
+@dataclass
 class Selection:
-    id: str
-    revisions: dict[Ref, str]
-    """The rollout's members, in the order in which they go."""
-    canaries: int
-    """How many of them must go until each distinct change has had a pod."""
-    marked: dict[Ref, Rollout]
-    """All that have a mark, also from an earlier rollout."""
-    enforcing: list[Ref]
-    left_out: list[Ref]
-    unfinished: list[Ref]
-    """An earlier rollout's restarts that must prove themselves before this one begins."""
-    uids: dict[Ref, str]
-    min_ready: set[timedelta]
-    """What the policies of the members ask for."""
     outcome: Outcome
-
-    @property
-    def begun(self) -> int:
-        return sum(mark.id == self.id for mark in self.marked.values())
+    revisions: dict[Ref, str] = field(default_factory=dict)
+    """The rollout's members, in the order in which they go."""
+    begun: int = 0
+    """How many of them an earlier rollout has restarted with a change that others still wait for."""
+    unfinished: list[Ref] = field(default_factory=list)
+    """An earlier rollout's other restarts, which must prove themselves before this one begins."""
+    repairs: dict[Ref, str] = field(default_factory=dict)
+    """What needs no restart, and so goes before the first step. Each has its revision."""
+    enforcing: list[Ref] = field(default_factory=list)
+    left_out: list[Ref] = field(default_factory=list)
+    uids: dict[Ref, str] = field(default_factory=dict)
+    min_ready: set[timedelta] = field(default_factory=set)
+    """What the policies of the members ask for."""
 
 
 def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda *_: None) -> Selection:
-    outcome = Sweep(replace(run, planning=True, let_through=True), scope, progress=progress).go()
-    uids, marked, pending, restarted, ranks, enforcing, left_out = {}, {}, {}, {}, {}, [], []
-    policies: dict[Ref, Policy] = {}
-    changes: dict[Ref, Hashable] = {}
-    edited = tuple({field for each in outcome.results.values() if each.drift for field in each.drift.fields})
+    chosen = Selection(Sweep(run.to(Purpose.PLAN), scope, progress=progress).go())
+    results, ranks, revisions = chosen.outcome.results, dict[Ref, _Rank](), dict[Ref, str]()
+    leases = {name(each): each for ns in {ns for _, ns in scope.lists(run)} for each in lease.of_resources(run.api, ns)}
+    rolled_out: dict[Ref, Restart] = {}
     for ref, resource in scope.resources(run):
-        if (result := outcome.results.get(ref)) is None or result.drift is None:
+        if (result := results.get(ref)) is None or (drift := result.drift) is None:
             continue
-        uids[ref], mark = uid(resource), Rollout.of(resource)
-        policies[ref] = run.observation(ref, resource, run.api.now).policy
-        changes[ref] = _change(ref, resource, result.drift, edited)
-        if mark.revision:
-            marked[ref] = mark
-        if not result.drift.pending:
-            given_up = Restart.of(resource).phase is Phase.RELEASED
-            if mark.revision and not given_up and last_restarted_for(run, ref, uids[ref]) == mark.revision:
-                restarted[ref] = mark.revision
-        elif result.drift.reason in _NEEDS_MORE or Cause.REQUEST in (result.drift.causes or ()):
-            left_out.append(ref)
-        elif _enforces(policies[ref], result):
-            enforcing.append(ref)
-        else:
-            pending[ref], ranks[ref] = str(result.drift.hash), _rank(resource, result)
+        chosen.uids[ref] = uid(resource)
+        policy = run.observation(ref, resource, run.api.now).policy
+        if drift.reason is Reason.SERVICE and not _needs_more(drift.but(reason=Reason.MODE), policy):
+            chosen.repairs[ref] = str(drift.hash)
+            if drift.behind_repair is None:
+                continue
+            drift = drift.behind_repair
+        latest = latest_restart(run, leases.get(lease.name_for(uid(resource))), resource)
+        if not drift.pending and Ground.ROLLOUT in (latest.grounds or ()) and not latest.forgiven:
+            rolled_out[ref] = latest
+        elif drift.state == "Unknown" or (drift.pending and _needs_more(drift, policy)):
+            chosen.left_out.append(ref)
+        elif drift.pending and _enforces(policy, drift):
+            chosen.enforcing.append(ref)
+        elif drift.pending:
+            revisions[ref], ranks[ref] = str(drift.hash), _rank(result, drift, latest)
+            chosen.min_ready.add(policy.min_ready)
 
-    goes_on = _id(restarted | pending, uids) in {mark.id for mark in marked.values()}
-    members = restarted | pending if goes_on else pending
-    unfinished = [] if goes_on else [ref for ref in restarted if standing(outcome.results[ref]) is not Standing.DONE]
-    own = _id(members, uids)
-    through = {ref for ref, mark in marked.items() if mark.id == own or ref in restarted}
-    ranks = {ref: _Rank.LET_THROUGH if ref in through else ranks[ref] for ref in members}
-    order = steps.in_order(ranks)
-    # One that is held would keep the other changes waiting, so it is a canary only if all are held.
-    worst = max(_Rank.UNREADY, min((ranks[ref] for ref in members.keys() - through), default=0))
-    early = (through & members.keys()) | {ref for ref in steps.firsts(order, changes) if ranks[ref] <= worst}
-    revisions = {ref: members[ref] for ref in sorted(order, key=lambda ref: ref not in early)}
-    min_ready = {policies[ref].min_ready for ref in members}
-    return Selection(own, revisions, len(early), marked, enforcing, left_out, unfinished, uids, min_ready, outcome)
-
-
-def _change(ref: Ref, resource: Obj, drift: Drift, edited: tuple[str, ...]) -> Hashable:
-    """The same for two resources if a canary of one speaks for the other: the `edited` fields have the same values."""
-    kind = KINDS[ref.kind]
-    if not isinstance(kind, Restartable) or kind.malformed(resource):
-        return ref
-    name_of, leaves = kind.namer(resource), kind.desired(resource).leaves
-    values = sorted((path, value) for path, value in leaves.items() if name_of(path).startswith(edited))
-    # ConfigMaps and Secrets of the same name are other objects in another namespace.
-    return digest(values, ref.kind), (ref.namespace, drift.fields) if Cause.CONFIG in (drift.causes or ()) else ()
+    pending = {drift.change for ref in revisions if (drift := results[ref].drift)}
+    for ref, restart in rolled_out.items():
+        is_done = standing(results[ref]) is Standing.DONE
+        if restart.change and restart.change.id in pending and (restart.verified or restart.phase is not Phase.ENDED):
+            revisions[ref], ranks[ref] = restart.revision, _Rank.RESTARTED
+            chosen.begun += 1
+        elif not is_done and not restart.verified and restart.phase is not Phase.ENDED:
+            chosen.unfinished.append(ref)
+    chosen.revisions = {ref: revisions[ref] for ref in steps.in_order(ranks)}
+    return chosen
 
 
-def last_restarted_for(run: Run, ref: Ref, resource_uid: str) -> str:
-    """The revision of its latest restart. A pod that is current with another, as after a revert, proves nothing."""
-    log = lease.read_by_uid(run.api.within(EVENT_SECONDS), ref.namespace, resource_uid).history.log
-    return log[-1].revision if log else ""
+def latest_restart(run: Run, found: Obj | None, resource: Obj | None = None) -> Restart:
+    return earlier_formats.record_of(found, resource, run.api.now, lambda: False).latest
 
 
-def _enforces(policy: Policy, result: Result) -> bool:
-    only_reported = policy.on_config_change == "report" and result.drift and result.drift.causes == (Cause.CONFIG,)
+def _needs_more(drift: Drift, policy: Policy) -> bool:
+    """Whether no mark would restart it."""
+    not_due = drift.reason is not None and drift.reason.row.nature is Nature.NOT_DUE
+    locked = drift.reason is Reason.MODE and "approve" in policy.locked
+    return not_due or locked or policy.is_off or drift.reason is Reason.SERVICE or Cause.REQUEST in (drift.causes or ())
+
+
+def _enforces(policy: Policy, drift: Drift) -> bool:
+    only_reported = policy.on_config_change == "report" and drift.causes == (Cause.CONFIG,)
     return policy.mode == "enforce" and not only_reported
 
 
-def _rank(resource: Obj, result: Result) -> int:
-    assert result.drift
-    if needs_mending(Restart.of(resource)):
+def _rank(result: Result, drift: Drift, latest: Restart) -> _Rank:
+    if needs_mending(latest):
         return _Rank.BROKEN_BY_A_CHANGE
-    if result.drift.reason not in (None, Reason.BUDGET, Reason.NOTICE):
-        return _Rank.REFUSED if result.drift.state == "Stuck" else _Rank.HELD
+    reasons = [each for each in (drift.reason, *(drift.other_reasons or ())) if each and each is not Reason.MODE]
+    if any(each.row.nature is not Nature.WAIT for each in reasons):
+        return _Rank.REFUSED if drift.state == "Stuck" else _Rank.HELD
     return _Rank.READY if result.readiness and result.readiness.state == "Ready" else _Rank.UNREADY

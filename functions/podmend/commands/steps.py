@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 
 from podmend.model.errors import BadInput
 from podmend.model.reference import Ref
@@ -11,11 +11,8 @@ from podmend.model.reference import Ref
 _STEP = re.compile(r"([1-9][0-9]{0,6})|(100|[1-9][0-9]?)%")
 
 
-def sizes(steps: str, total: int, canaries: int = 0) -> list[int]:
-    """How many have been let through after each step. One that adds none is left out.
-
-    If the first step is too small for all the `canaries`, a step is added that ends with the last of them.
-    """
+def sizes(steps: str, total: int) -> list[int]:
+    """How many have been let through after each step. One that adds none is left out."""
     found, highest = {0}, {"count": 0, "percent": 0}
     for step in steps.split(","):
         if not (match := _STEP.fullmatch(step.strip())):
@@ -27,14 +24,7 @@ def sizes(steps: str, total: int, canaries: int = 0) -> list[int]:
         if (size := min(number if match[1] else math.ceil(total * number / 100), total)) > max(found):
             found.add(size)
     found.remove(0)
-    if found and min(found) < canaries < max(found):
-        found.add(canaries)
     return sorted(found)
-
-
-def firsts(order: Sequence[Ref], changes: Mapping[Ref, Hashable]) -> set[Ref]:
-    """The first resource with each distinct change."""
-    return {*{changes[ref]: ref for ref in reversed(order)}.values()}
 
 
 def in_order(ranks: Mapping[Ref, int]) -> list[Ref]:

@@ -1,22 +1,30 @@
 """One resource's story, for `explain`: its verdict, its past restarts, and each setting with its source."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from podmend.cluster import lease
 from podmend.decide import policy as policies
 from podmend.decide.staleness import causes
+from podmend.model import earlier_formats
 from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations
 from podmend.model.observation import Observation
 from podmend.model.policy import Policy
 from podmend.model.reasons import Reason
+from podmend.model.record import Ground, Phase, Record, Remedy, Restart
 from podmend.model.reference import Ref
 from podmend.model.report import Reported, Result
-from podmend.model.stored import Cause, History, Phase, Remedy, Restart
+from podmend.model.stored import Cause
+from podmend.model.text import joined
 from podmend.reconcile.resource.observe import judge, observe
 from podmend.reconcile.run import Run
 
+_PERMISSIONS = {
+    Ground.REQUEST: "a request",
+    Ground.APPROVAL: "an approval",
+    Ground.ROLLOUT: "a rollout",
+    Ground.REVERT: "a revert",
+}
 DEFAULT = "the default"
 _UNSET = {"window": "always", "max-stale": "never", "prune": "as mode", "orphans": "as mode"}
 _DURATIONS = ((3600, "h"), (60, "m"), (1, "s"))
@@ -28,7 +36,9 @@ class PastRestart(Reported):
     causes: tuple[Cause, ...]
     fields: tuple[str, ...]
     revision: str
+    change: str | None
     commit: str | None
+    let_through_by: str | None
     outcome: str
     message: str
 
@@ -49,22 +59,31 @@ class Story(Reported):
 
 
 def tell(run: Run, ref: Ref, default: str) -> Story | None:
-    if (observed := observe(replace(run, planning=True), ref)) is None:
+    if (observed := observe(run, ref)) is None:
         return None
-    result = judge(run, observed)[1].result
+    result, past = judge(run, observed)[1].result, None
     try:
-        past = _restarts(lease.read(run.api, observed.resource).history, Restart.of(observed.resource))
+        found = lease.read(run.api, observed.resource)
     except MissingRight as error:
-        past, result = None, result.but(skipped=(*(result.skipped or ()), f"its past restarts: {error}"))
-    advice = _ending(result.drift.reason, ref) if result.drift and result.drift.reason else None
-    if result.drift and result.drift.reason is Reason.MODE and observed.policy.mode == "off":
-        advice = "Set its mode to report or enforce."
-    return Story(
-        result=result,
-        next=advice,
-        restarts=past,
-        settings=_settings(run, observed, default),
-    )
+        result = result.but(skipped=(*(result.skipped or ()), f"its past restarts: {error}"))
+    else:
+        past = _restarts(earlier_formats.record_of(found, observed.resource, observed.now, lambda: False))
+    settings = _settings(run, observed, default)
+    drift = result.drift
+    reasons = (drift.reason, *(drift.other_reasons or ())) if drift and drift.reason else ()
+    advice = " ".join(_advice(reason, observed, settings) for reason in reasons)
+    return Story(result=result, next=advice or None, restarts=past, settings=settings)
+
+
+def _advice(reason: Reason, observed: Observation, settings: tuple[Setting, ...]) -> str:
+    if reason is Reason.MODE and observed.policy.is_off:
+        return "Set its mode to report or enforce."
+    if "approve" in observed.policy.locked and "podmend approve" in reason.row.ending:
+        (source,) = (each.source for each in settings if each.name == "locked")
+        other_way = {Reason.MODE: ", or set the mode to enforce", Reason.WINDOW: ". It goes on when the window opens"}
+        locked = f"approve is locked by {source}."
+        return f"{locked} Only someone who may edit that can lift the lock{other_way.get(reason, '')}."
+    return _ending(reason, observed.ref)
 
 
 def _ending(reason: Reason, ref: Ref) -> str:
@@ -73,24 +92,25 @@ def _ending(reason: Reason, ref: Ref) -> str:
 
 
 def _outcome(restart: Restart, latest: bool) -> str:
-    if restart.phase is Phase.DONE or (restart.phase is Phase.ENDED and restart.ready_since):
+    if restart.verified:
         return "recovered" if restart.failure else "succeeded"
-    if restart.phase in (Phase.REPLACING, Phase.VERIFYING) and latest:
+    if restart.phase in (Phase.STARTING, Phase.REPLACING, Phase.VERIFYING) and latest:
         return "under way"
     if restart.failure:
-        return f"failed: {restart.failure}" + ", released" * (restart.phase is Phase.RELEASED)
+        return f"failed: {restart.failure}, released" if restart.forgiven else f"failed: {restart.failure}"
+    if restart.phase is Phase.ENDED and restart.grounds is None:  # Earlier releases kept less.
+        return "replaced" if restart.matched else "unknown"
     words = {Phase.WAITING: "not resized", Phase.RELEASED: "released", Phase.ENDED: "cut short"}
     return words.get(restart.phase, "superseded")
 
 
-def _restarts(history: History, latest: Restart) -> tuple[PastRestart, ...]:
-    """The first release kept only the attempts, and no outcome but whether the new pod matched."""
-    log = {each.identity: each for each in history.log} | ({latest.identity: latest} if latest.pod else {})
-    found = [(each, _outcome(each, each is latest)) for each in log.values()]
-    for attempt in history.attempts:
-        if all(each.pod != attempt.pod for each in log.values()):
-            old = Restart(revision=attempt.hash, fields=attempt.fields, at=attempt.at)
-            found.insert(0, (old, "replaced" if attempt.outcome == "matched" else "unknown"))
+def _let_through_by(restart: Restart) -> str | None:
+    if restart.grounds is None:
+        return None
+    return next((words for ground, words in _PERMISSIONS.items() if ground in restart.grounds), "enforce mode")
+
+
+def _restarts(record: Record) -> tuple[PastRestart, ...]:
     return tuple(
         PastRestart(
             time=each.at,
@@ -98,11 +118,13 @@ def _restarts(history: History, latest: Restart) -> tuple[PastRestart, ...]:
             causes=each.causes,
             fields=each.fields,
             revision=each.revision,
+            change=each.change.id if each.change else None,
             commit=each.commit or None,
-            outcome=outcome,
-            message="; ".join(filter(None, (causes.describe(each.causes, each.fields), each.note))),
+            let_through_by=_let_through_by(each),
+            outcome=_outcome(each, each is record.latest),
+            message=joined(causes.describe(each.causes, each.fields), each.note),
         )
-        for each, outcome in sorted(found, key=lambda pair: pair[0].at)[::-1]
+        for each in reversed(record.restarts)
     )
 
 
@@ -123,6 +145,7 @@ def _settings(run: Run, observed: Observation, default: str) -> tuple[Setting, .
     found = []
     for name in sorted(policies.NAMES - {"kinds", "namespaces"}):
         text, source = winning.get(name, (_default(name), default))
-        lock = "; locked" * (name in observed.policy.locked) + ", so its annotation is ignored" * (name in ignored)
-        found.append(Setting(name=name, value=text.strip(), source=source + lock))
+        if name in observed.policy.locked:
+            source += "; locked, so its annotation is ignored" if name in ignored else "; locked"
+        found.append(Setting(name=name, value=text.strip(), source=source))
     return tuple(found)

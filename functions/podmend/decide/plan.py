@@ -4,17 +4,18 @@ from dataclasses import replace
 
 from podmend.decide import drift as drifts
 from podmend.decide import readiness, resubmit, since, verdict
-from podmend.decide.drift import DriftPlan
+from podmend.decide.progress.outcome import DriftPlan
 from podmend.decide.readiness import Health
 from podmend.kinds.kind import Kind, Memory
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
 from podmend.model.objects import Obj, terminating, uid, with_annotations
-from podmend.model.observation import Job, Observation
-from podmend.model.plan import FinishRestart, Plan, Record
+from podmend.model.observation import Observation
+from podmend.model.plan import Note, Plan
+from podmend.model.record import Phase
 from podmend.model.reference import Ref
 from podmend.model.report import Result
-from podmend.model.stored import READINESS, Restart, Since, State
+from podmend.model.stored import READINESS, Since, State
 from podmend.model.text import joined
 
 
@@ -37,21 +38,24 @@ def decide(observed: Observation) -> Plan:
         observed = replace(observed, resource=with_annotations(resource, {**memory.kept_aside, **memory.own}))
 
     pods = kind.pods(observed)
-    # A restart is verified by readiness, so the drift job works that out too, even where it doesn't publish it.
-    found = readiness.decide(kind, observed, pods) if observed.jobs & kind.jobs - {Job.PRUNE} else None
-    health = found if Job.READINESS in observed.jobs else None
+    # A restart is verified by readiness, so that is worked out even where this call doesn't publish it.
+    work = observed.work
+    found = readiness.decide(kind, observed, pods) if work.restarts or work.readiness else None
+    health = found if work.readiness else None
     extras = kind.extras(observed, memory, pods, timed_out=bool(health and health.readiness.state == "TimedOut"))
-    if isinstance(kind, Restartable):
-        drift = drifts.decide(kind, observed, pods, found) if found and Job.DRIFT in observed.jobs else None
+    if not (found and work.restarts):
+        drift = None
+    elif isinstance(kind, Restartable):
+        drift = drifts.decide(kind, observed, pods, found)
     else:
-        drift = resubmit.decide(kind, observed, pods, health, extras) if health else None
+        drift = resubmit.decide(kind, observed, pods, found, extras)
 
     clocks = Since.of(observed.resource)
     clocks = since.with_drift(clocks, observed, pods, drift.drift, drift.stale_pod) if drift else clocks
     clocks = since.with_readiness(clocks, observed, pods, health.readiness.state) if health else clocks
-    state = verdict.state(observed, drift, health, extras)
+    state = verdict.state(observed, pods, drift, health, extras)
     steps = (*(drift.steps if drift else ()), *extras.steps)
-    actions = [step.action for step in steps if not isinstance(step, FinishRestart) and step.action.verb]
+    actions = [step.action for step in steps if step.action.verb]
     said = (
         state.readiness
         if health and (health.readiness.state != "Ready" or observed.faults or not (drift and drift.drift))
@@ -69,8 +73,9 @@ def decide(observed: Observation) -> Plan:
     return Plan(
         result,
         steps,
-        drift.budget if drift else (),
-        tuple(filter(None, _records(kind, observed, resource, memory, state, clocks, drift, health))),
+        drift.record if drift else None,
+        drift.account if drift else None,
+        tuple(filter(None, _notes(kind, observed, resource, memory, state, clocks, drift, health))),
         extras.continues,
         uid(pods.live) if pods.live else "",
         min((each for each in deadlines if each and each > observed.now), default=None),
@@ -79,21 +84,21 @@ def decide(observed: Observation) -> Plan:
 
 def _unreadable(kind: Kind, observed: Observation, message: str) -> Plan:
     drift = drifts.unreadable(kind, observed, joined(message))
-    state = observed.state.but(drift=drift.message, readiness="", restart="")
+    state = observed.state.but(drift=drift.message, readiness="", pod="", **verdict.of_restart(drift))
     clocks = Since(uid=observed.uid, drift=since.began(observed, "Stuck") or observed.now, about="Stuck")
     notes = verdict.notes(observed, state, clocks, drift, None) | {READINESS: None}
-    writes = observed.policy.mode != "off" and kind.always_writable
-    record = (
-        verdict.record(kind, observed.resource, Memory(), notes, list(verdict.events(observed, state, drift, None)))
+    writes = not observed.policy.is_off and kind.always_writable
+    note = (
+        verdict.annotated(kind, observed.resource, Memory(), notes, list(verdict.events(observed, state, drift, None)))
         if writes
         else None
     )
     found = drift.drift and drift.drift.but(since=clocks.drift)
     result = result_for(observed.ref, observed.resource).but(drift=found, message=drift.message, actions=drift.actions)
-    return Plan(result, budget=drift.budget, records=(record,) if record else ())
+    return Plan(result, record=drift.record, account=drift.account, notes=(note,) if note else ())
 
 
-def _records(
+def _notes(
     kind: Kind,
     observed: Observation,
     resource: Obj,
@@ -102,20 +107,18 @@ def _records(
     clocks: Since,
     drift: DriftPlan | None,
     health: Health | None,
-) -> list[Record | None]:
+) -> list[Note | None]:
     """The verdict goes before the stamp: its write proves that the spec is still the one that the pod was judged by."""
-    if observed.policy.mode == "off":
+    if observed.policy.is_off:
         # A restart that began before is seen through, or it would never free its slot.
-        followed = drift and (observed.stored(Restart.key) or drift.restart.pod)
-        return (
-            [verdict.record(kind, resource, Memory(), verdict.restart_notes(drift), ())] if drift and followed else []
-        )
+        begun = drift and drift.restart and drift.restart.phase is not Phase.ENDED
+        return [verdict.annotated(kind, resource, Memory(), verdict.removals(drift), ())] if drift and begun else []
     if isinstance(kind, Restartable) and kind.pooled(resource):
         return [drift.stamp if drift else None]
     notes = verdict.notes(observed, state, clocks, drift, health) if drift or health else {}
     raised = list(verdict.events(observed, state, drift, health))
     return [
-        verdict.record(kind, resource, memory, notes, raised),
+        verdict.annotated(kind, resource, memory, notes, raised),
         verdict.conditions(kind, observed, drift, health),
         drift.stamp if drift else None,
     ]

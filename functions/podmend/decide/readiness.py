@@ -8,12 +8,13 @@ from enum import StrEnum
 
 from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.spark import turnover
-from podmend.model.objects import Obj, condition, container_statuses, dig, exit_of, is_ready, phase, terminating
+from podmend.model import endings
+from podmend.model.objects import Obj, condition, container_statuses, dig, exit_of, is_ready, terminating
 from podmend.model.observation import Observation
 from podmend.model.plan import Event
 from podmend.model.reasons import Reason
 from podmend.model.report import Readiness, ReadinessState
-from podmend.model.stored import READINESS, Restart, Trouble
+from podmend.model.stored import READINESS, Trouble
 
 
 class Symptom(StrEnum):
@@ -30,6 +31,7 @@ class Symptom(StrEnum):
     EXITED = "exited"
     FAILED = "failed"
     TERMINATING = "terminating"
+    DISRUPTED = "ended by its node or the cluster"
     DYING = "they keep dying"
 
 
@@ -60,6 +62,8 @@ class Health:
     """It waits, but that is no one's fault."""
     broken: bool = False
     """It waits because something is wrong with it."""
+    blocked: bool = False
+    """A container can't start, for its image or its configuration."""
     look_again: datetime | None = None
 
 
@@ -81,7 +85,7 @@ def status_suffices(kind: Kind, observed: Observation) -> bool:
     if (
         required <= _LARGE
         or observed.verdict_is_behind
-        or observed.stored(Restart.key)
+        or observed.state.stage
         or observed.policy.restart
         or (running := kind.tally(observed)) is None
     ):
@@ -127,7 +131,9 @@ def decide(kind: Kind, observed: Observation, pods: Pods) -> Health:
     since = None if short.excused else min((stored.since if same_wait else None) or observed.now, observed.now)
     deadline = _deadline(observed, since, was_ready)
     late = deadline is not None and observed.now >= deadline
-    message = f"{'recovery' if was_ready else 'ready'}-timeout passed, " * late + f"waiting for {short}"
+    message = f"waiting for {short}"
+    if late:
+        message = f"{'recovery' if was_ready else 'ready'}-timeout passed, {message}"
     news = (short.symptoms & _WONT_PASS).difference(trouble.warned)
     return Health(
         verdict("TimedOut" if late else "Waiting"),
@@ -139,6 +145,7 @@ def decide(kind: Kind, observed: Observation, pods: Pods) -> Health:
         Event("Unhealthy", message, warning=True) if news and not late else None,
         short.excused,
         broken=bool(short.symptoms & _FAULTS) or (late and not (pods.leader and _working(pods.leader, pods))),
+        blocked=bool(short.symptoms & {Symptom.IMAGE_PULL, Symptom.CONFIGURATION}),
         look_again=min(filter(None, (None if late else deadline, dying_until)), default=None),
     )
 
@@ -146,7 +153,7 @@ def decide(kind: Kind, observed: Observation, pods: Pods) -> Health:
 def _reason(observed: Observation, pods: Pods) -> Reason | None:
     if pods.failed:
         return Reason.FAILED
-    if pods.live and phase(pods.live) == "Succeeded":
+    if pods.live and endings.has_finished(pods.live):
         return Reason.FINISHED
     return Reason.POLICY if observed.faults and not pods.inactive else None
 
@@ -154,7 +161,10 @@ def _reason(observed: Observation, pods: Pods) -> Reason | None:
 def _failure(pods: Pods) -> str:
     reason = str(dig(pods.leader, "status", "reason") or "")
     why = f" ({reason})" if re.fullmatch("[A-Za-z]{1,40}", reason) else ""
-    return f"the {pods.role} has failed{why}, and its operator won't replace it"
+    ended = (
+        "was ended by its node or the cluster" if pods.leader and endings.is_disrupted(pods.leader) else "has failed"
+    )
+    return f"the {pods.role} {ended}{why}, and its operator won't replace it"
 
 
 def _trouble(observed: Observation, pods: Pods, same_wait: bool) -> Trouble:
@@ -185,12 +195,16 @@ def _working(pod: Obj, pods: Pods) -> bool:
 
 
 def _done(pod: Obj, pods: Pods) -> bool:
-    return phase(pod) == "Succeeded" or dig(exit_of(pod, pods.main), "exitCode") == 0
+    main = next((each for each in container_statuses(pod) if each["name"] in pods.main), None)
+    main_has_finished = main and exit_of(pod, pods.main) and endings.of_container(pod, main) is endings.Ending.FINISHED
+    return endings.has_finished(pod) or bool(main_has_finished)
 
 
 def _symptoms(pod: Obj, pods: Pods) -> Iterator[Symptom]:
     if terminating(pod):
         yield Symptom.TERMINATING
+    if endings.is_disrupted(pod):
+        yield Symptom.DISRUPTED
     scheduled = condition(pod, "PodScheduled")
     # A sweep keeps no specs, but it does keep whether there are gates.
     if dig(pod, "spec", "schedulingGates") or pod.get("gated") or scheduled.get("reason") == "SchedulingGated":
@@ -203,7 +217,7 @@ def _symptoms(pod: Obj, pods: Pods) -> Iterator[Symptom]:
             yield Symptom.OUT_OF_MEMORY
         elif waiting := _WAITING.get(dig(container, "state", "waiting", "reason")):
             yield waiting
-    if phase(pod) == "Failed":
+    if endings.has_failed(pod):
         yield Symptom.FAILED
     yield Symptom.EXITED if exit_of(pod, pods.main) else Symptom.STARTING
 

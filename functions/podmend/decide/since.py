@@ -32,8 +32,9 @@ def with_drift(clocks: Since, observed: Observation, pods: Pods, drift: Drift | 
         drift=began(observed, about) or _edited(observed, pods, drift) or observed.now,
         about=about,
         reason=drift.reason or "",
-        hold=drift.hold,
-        revision=drift.hash if commit else "",
+        hold=drift.holds[0] if drift.holds else "",
+        revision=drift.hash if drift.pending else "",
+        change=drift.change or "",
         commit=commit,
     )
 

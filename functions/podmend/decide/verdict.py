@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
-from podmend.decide.drift import DriftPlan
+from podmend.decide.progress import restart as restarts
+from podmend.decide.progress.outcome import DriftPlan
 from podmend.decide.readiness import Health
-from podmend.kinds.kind import Extras, Kind, Memory
+from podmend.kinds.kind import Extras, Kind, Memory, Pods
 from podmend.model.access import Patchable
-from podmend.model.objects import Obj, annotations, condition, dig, format_time, with_annotations
+from podmend.model.objects import Obj, annotations, condition, dig, format_time, uid, with_annotations
 from podmend.model.observation import Observation
-from podmend.model.plan import Event, Patch, PutLease, Record, annotate
+from podmend.model.plan import Event, Note, Patch, PutLease, annotate
 from podmend.model.reasons import Reason
 from podmend.model.stored import (
     DRIFT,
     MESSAGE,
     OBSERVED_GENERATION,
+    PROGRESS,
     READINESS,
     Aside,
-    Phase,
-    Restart,
     Since,
+    Stage,
     State,
     Trouble,
 )
@@ -31,16 +32,14 @@ _ALARMING = {"Stuck", "TimedOut", "Unknown"}
 Notes = dict[str, str | None]
 
 
-def state(observed: Observation, drift: DriftPlan | None, health: Health | None, extras: Extras) -> State:
+def state(observed: Observation, pods: Pods, drift: DriftPlan | None, health: Health | None, extras: Extras) -> State:
     """A part that is None is another target's job, and stays as it is stored."""
     changes = dict(extras.state)
     fault = observed.faults[0] if observed.faults else ""
     if drift:
-        replacing = drift.restart.phase is Phase.REPLACING
-        changes |= {
-            "drift": joined(drift.message),
-            "restart": "waiting" if drift.waits else "flying" if replacing else "",
-        }
+        changes |= of_restart(drift) | {"drift": joined(drift.message)}
+        if observed.counted:
+            changes["pod"] = uid(pods.live) if pods.live else ""
         if drift.drift and drift.drift.reason is Reason.POLICY:
             fault = ""  # The hold has named it.
         elif not health:
@@ -51,16 +50,25 @@ def state(observed: Observation, drift: DriftPlan | None, health: Health | None,
     return observed.state.but(**changes)
 
 
-def restart_notes(drift: DriftPlan) -> Notes:
-    record = None if drift.restart.phase is Phase.ENDED else drift.restart.dump()
-    return {Restart.key: record, **dict.fromkeys(drift.to_remove)}
+def of_restart(drift: DriftPlan) -> dict[str, object]:
+    """The part of the state that tells whether the record and the budget need a look."""
+    changes: dict[str, object] = {"restart": "" if drift.waits_for is None else "waiting"}
+    if restart := drift.restart:
+        changes |= {"stage": restarts.stage(restart), "number": restart.number}
+        changes |= {"warned": restart.number} if drift.failure else {}
+    return changes
+
+
+def removals(drift: DriftPlan) -> Notes:
+    """The record is written before the verdict, so it then has all that an earlier release kept on the resource."""
+    return dict.fromkeys((*drift.to_remove, PROGRESS) if drift.restart else drift.to_remove)
 
 
 def notes(observed: Observation, new: State, clocks: Since, drift: DriftPlan | None, health: Health | None) -> Notes:
     found: Notes = {MESSAGE: joined(new.drift, new.readiness), State.key: new.dump()}
     found[Since.key] = clocks.dump() if clocks.drift or clocks.readiness else None
     if drift:
-        found |= {DRIFT: drift.drift.state if drift.drift else None} | restart_notes(drift)
+        found |= {DRIFT: drift.drift.state if drift.drift else None} | removals(drift)
     if health:
         troubled = health.trouble.warned or health.trouble.executor
         found |= {READINESS: health.readiness.state, Trouble.key: health.trouble.dump() if troubled else None}
@@ -72,13 +80,12 @@ def notes(observed: Observation, new: State, clocks: Since, drift: DriftPlan | N
 
 def events(observed: Observation, new: State, drift: DriftPlan | None, health: Health | None) -> Iterator[Event]:
     """One for each change of state. A restart has its own: Evicted, then Ready or one Warning."""
-    phase = (drift.restart if drift else Restart.of(observed.resource)).phase
-    told = {"Restarting", "UpToDate", "Waiting"} if phase in (Phase.REPLACING, Phase.VERIFYING, Phase.DONE) else set()
-    if phase is Phase.FAILED:
+    told = set() if new.stage is Stage.NONE else {"Restarting", "UpToDate", "Waiting"}
+    if new.stage is Stage.FAILED:
         told = {"Stuck", "TimedOut", "Waiting", "Ready"}
     if drift and drift.failure:
         yield drift.failure
-    if health and health.warning and phase is not Phase.FAILED:
+    if health and health.warning and new.stage is not Stage.FAILED:
         told.add("Waiting")
         yield health.warning
     changes = (
@@ -91,7 +98,7 @@ def events(observed: Observation, new: State, drift: DriftPlan | None, health: H
             yield Event(value, message or joined(new.drift, new.readiness), warning=value in _ALARMING)
 
 
-def record(kind: Kind, resource: Obj, memory: Memory, wanted: Notes, raised: Sequence[Event]) -> Record | None:
+def annotated(kind: Kind, resource: Obj, memory: Memory, wanted: Notes, raised: Sequence[Event]) -> Note | None:
     """Writes the annotations to the resource or, while that must not be written, to the Lease that stands in for it."""
     wanted = {**memory.kept_aside, **wanted, **memory.own}
     if memory.aside is None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from podmend.cluster import budget, lease
@@ -22,6 +22,7 @@ from podmend.model.errors import MissingRight
 from podmend.model.finding import Finding
 from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj, annotations, dig, name, owners
+from podmend.model.purpose import Purpose
 from podmend.model.reference import (
     CONFIG_MAP,
     DISRUPTION_BUDGET,
@@ -33,7 +34,7 @@ from podmend.model.reference import (
     ResourceType,
     is_name,
 )
-from podmend.model.stored import MANAGER, MESSAGE, Phase, Restart
+from podmend.model.stored import MANAGER, MESSAGE, Stage, State
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.resource.observe import judge, observe
 from podmend.reconcile.resource.visit import REFUSED
@@ -142,7 +143,7 @@ class Doctor:
                 yield from spelling.of_unread(
                     f"{where}, {path}", notes, "move it to the resource's own annotations", "busy"
                 )
-            if Restart.of(resource).phase is Phase.FAILED:
+            if State.of(resource).stage is Stage.FAILED:
                 yield Finding(
                     check="restart",
                     message=f"{where}: its restart has failed: {annotations(resource).get(MESSAGE, '')}",
@@ -160,7 +161,7 @@ class Doctor:
 
     def _refused_writes(self) -> Iterator[Finding]:
         """By podmend's Events of the last hour or so, for resources that still have something to be written."""
-        fields, run = f"source={MANAGER},reason={REFUSED}", replace(self.run, planning=True)
+        fields, run = f"source={MANAGER},reason={REFUSED}", self.run.to(Purpose.PLAN)
         for event in (each for namespace in self._namespaces for each in run.api.find(EVENT, namespace, fields=fields)):
             about = event["involvedObject"]
             kind = kind_of(about.get("apiVersion"), about.get("kind"))

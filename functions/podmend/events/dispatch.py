@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from podmend.cluster.settings import Cluster
 from podmend.events.parse import Event, Ping, PodEvent, ResourceEvent
-from podmend.kinds.registry import KINDS, ref_of_pod
+from podmend.kinds.registry import ref_of_pod
 from podmend.model.errors import Unavailable
-from podmend.model.observation import Job
+from podmend.model.purpose import Jobs, Purpose
 from podmend.model.reference import POD
-from podmend.reconcile import waiters
+from podmend.reconcile.event import handle
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
 # Each holds resources in memory, and a sweep holds whole pages.
@@ -17,7 +17,7 @@ _RESOURCES, _SWEEPS = threading.Semaphore(8), threading.Semaphore(2)
 _PATIENCE = 30
 
 
-def dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
+def dispatch(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
     if event.subject is None:
         return Outcome()
     fans_out = isinstance(event.subject, Ping) and cluster.sink
@@ -30,17 +30,17 @@ def dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
         places.release()
 
 
-def _dispatch(cluster: Cluster, jobs: frozenset[Job], event: Event) -> Outcome:
+def _dispatch(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
     subject = event.subject
-    run = replace(Run.start(cluster, EVENT_SECONDS, event.id), jobs=jobs, counting=False)
+    run = replace(Run.start(cluster, EVENT_SECONDS, event.id), jobs=jobs, purpose=Purpose.EVENT)
     if isinstance(subject, PodEvent):
         in_scope = not run.policy.namespaces or subject.namespace in run.policy.namespaces
         pod = run.api.get(POD, subject.namespace, subject.name) if in_scope else None
         subject = ResourceEvent(ref) if pod and (ref := ref_of_pod(pod)) else None
-    if isinstance(subject, ResourceEvent) and KINDS[subject.ref.kind].jobs & jobs:
-        return waiters.handle(run, subject.ref, deleted=subject.deleted, executor=subject.executor)
-    if subject is None or isinstance(subject, ResourceEvent):
+    if isinstance(subject, ResourceEvent):
+        return handle(run, subject.ref, deleted=subject.deleted, executor=subject.executor)
+    if subject is None:
         return Outcome()
     from podmend.events import sweeps  # A start for one resource doesn't pay for this.
 
-    return sweeps.sweep(run, subject)
+    return sweeps.sweep(run.to(Purpose.ACT), subject)

@@ -8,9 +8,8 @@ from podmend.cluster.api import METADATA_LIST
 from podmend.events import sink
 from podmend.events.parse import SWEEP_NAMESPACE, Commit, NamespaceSweep, Ping
 from podmend.model.errors import PodmendError, Unavailable
-from podmend.model.observation import Job
 from podmend.model.text import some
-from podmend.reconcile import waiters
+from podmend.reconcile import slots
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.fleet.sweep import Sweep
 from podmend.reconcile.run import Outcome, Run, log
@@ -39,10 +38,10 @@ def _fan_out(run: Run) -> Outcome:
             outcome.errors.append(error)
     try:
         # A namespace whose last resource is gone may still hold a slot.
-        if Job.DRIFT in run.jobs and not run.policy.namespaces:
+        if run.follows_restarts() and not run.policy.namespaces:
             views = budget.read_all(run.api, run.cluster.home, ("",))
             claims = (claim for view in views for claim in (*view.lists.slots, *view.lists.waiters))
-            namespaces.update(ref.namespace for ref in map(waiters.ref_of, claims) if ref)
+            namespaces.update(ref.namespace for ref in map(slots.ref_of, claims) if ref)
     except PodmendError as error:
         outcome.errors.append(error)
 

@@ -20,7 +20,7 @@ from podmend.events.callers import Caller, identify
 from podmend.events.dispatch import dispatch
 from podmend.events.parse import KNOWN_TYPES, Commit, Event
 from podmend.model.errors import BadInput, PodmendError, Unavailable
-from podmend.model.observation import ALL_JOBS, Job
+from podmend.model.purpose import ALL_JOBS, Job
 from podmend.model.text import printable
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, log
 

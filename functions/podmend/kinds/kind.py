@@ -13,9 +13,10 @@ from typing import Any, ClassVar
 from podmend.model.access import Deletion, Patchable, Resize, Right
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, labels, terminating
-from podmend.model.observation import Job, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import Hold, Patch, Step
 from podmend.model.policy import Policy
+from podmend.model.purpose import Job
 from podmend.model.reasons import Reason
 from podmend.model.reference import ResourceType
 from podmend.model.report import Drift, Effect

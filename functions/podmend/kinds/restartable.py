@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 from podmend.kinds import volumes
 from podmend.kinds.kind import Kind
 from podmend.model.objects import Obj, annotations, dig
-from podmend.model.observation import Job, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import Hold, Patch
 from podmend.model.policy import PREFIX
+from podmend.model.purpose import Job
 from podmend.model.report import Effect
 from podmend.model.text import PLACEHOLDER, field_path, joined
 from podmend.podspec.leaves import Leaves, Path, changed, outermost

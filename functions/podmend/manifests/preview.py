@@ -9,10 +9,11 @@ from podmend.manifests.reading import Manifest
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.objects import annotations, generation, uid, with_annotations
 from podmend.model.observation import Observation
+from podmend.model.purpose import Purpose
 from podmend.model.reasons import Reason
+from podmend.model.record import Remedy
 from podmend.model.reference import Ref
 from podmend.model.report import Drift, Result
-from podmend.model.stored import Remedy
 from podmend.reconcile.resource import observe, write
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
@@ -20,7 +21,7 @@ _NO_RESTART = (Reason.INACTIVE, Reason.POOL, Reason.FAILED, Reason.NOT_RESUBMITT
 
 
 def preview(run: Run, found: list[Manifest]) -> Outcome:
-    run, outcome = replace(run, planning=True), Outcome()
+    run, outcome = run.to(Purpose.PLAN), Outcome()
     for manifest in found:
         try:
             ref = Ref(*manifest.identity)
@@ -88,6 +89,6 @@ def _edited(run: Run, observed: Observation, manifest: Manifest, answer: stored.
 
 def _stamped(run: Run, observed: Observation) -> Observation:
     """With the stamp that podmend would write before the edit, which makes the judgement exact."""
-    patches = filter(write.is_stamp, observe.judge(run, observed)[1].records)
+    patches = filter(write.is_stamp, observe.judge(run, observed)[1].notes)
     stamps = {each.uid: annotations(each.body) for each in patches}
     return replace(observed, pods=tuple(with_annotations(pod, stamps.get(uid(pod), {})) for pod in observed.pods))

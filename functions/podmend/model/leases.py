@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from podmend.model.budget import PAUSED_IN, Budget
 from podmend.model.objects import Obj, annotations
 from podmend.model.questions import Question
-from podmend.model.stored import PAUSED_IN, Budget, History, Restart
 
 
 @dataclass(frozen=True)
@@ -15,17 +15,11 @@ class BudgetView:
     namespace: str = ""
     """Where its Lease is. Empty while there is none."""
     lease: Obj | None = None
+    missing: bool = False
+    """Its lists are missing or damaged, so they must be filled from the records before a slot is given out."""
 
     def pauses(self, namespace: str) -> bool:
         return self.paused or bool(self.lease and PAUSED_IN + namespace in annotations(self.lease))
-
-
-@dataclass(frozen=True)
-class LeaseView:
-    history: History = field(default_factory=History)
-    restart: Restart | None = None
-    """The latest restart, as it was just before its eviction."""
-    lease: Obj | None = None
 
 
 @dataclass(frozen=True)
@@ -34,5 +28,7 @@ class AskBudget(Question[BudgetView]):
 
 
 @dataclass(frozen=True)
-class AskLease(Question[LeaseView]):
-    check = "the check of past restarts"
+class AskLease(Question[Obj | None]):
+    """The resource's Lease, which holds the record of its restarts."""
+
+    check = "the check of its restarts"

@@ -3,39 +3,20 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeVar
 
 from podmend.model.errors import MissingRight
-from podmend.model.leases import AskBudget, AskLease, BudgetView, LeaseView
+from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import Obj, annotations, generation, uid
-from podmend.model.policy import Policy
+from podmend.model.policy import Mode, Policy
+from podmend.model.purpose import Purpose, Work
 from podmend.model.questions import Evidence, Need, Question
 from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
-from podmend.model.stored import OBSERVED_GENERATION, Restart, State
+from podmend.model.stored import OBSERVED_GENERATION, State
 
 T = TypeVar("T")
-
-
-class Job(StrEnum):
-    DRIFT = "drift"
-    PRUNE = "prune"
-    READINESS = "readiness"
-
-
-ALL_JOBS = frozenset(Job)
-RESTART_JOBS = ALL_JOBS - {Job.PRUNE}
-"""Those that follow restarts. That of a kind with no drift is part of its readiness."""
-
-
-class Release(StrEnum):
-    """Which replacements a user gives up on."""
-
-    FAILED = "failed"
-    """Those that have failed, or are unready for a cause that is a fault."""
-    UNREADY = "unready"
 
 
 @dataclass(frozen=True)
@@ -56,20 +37,14 @@ class Observation:
     """The commit whose sync led to this call."""
     counted: bool = True
     """False where the operator's status excused this event from listing the executors."""
-    jobs: frozenset[Job] = ALL_JOBS
-    planning: bool = False
-    """Nothing will be written, and a missing right only skips a check."""
+    work: Work = field(default_factory=Work)
+    purpose: Purpose = Purpose.ACT
+    installed: Policy = field(default_factory=Policy)
+    """The policy before any annotation of a Namespace or a resource."""
     in_budget: bool = False
-    """It may hold a slot, or wait for one, whatever its annotations say."""
-    trusted: frozenset[Reason] = frozenset()
-    """For `status`: a stored hold with one of these reasons is taken as it is, and not worked out again."""
-    let_through: bool = False
-    """For the plan of a rollout: report mode holds nothing."""
-    started: Restart | None = None
-    """The restart that this call has just begun, and that the resource may not record yet."""
+    """The budget lists its name, whatever its annotations say."""
     remedy_refused: bool = False
     """The API server has just refused to evict or resize its pod."""
-    releasing: Release | None = None
     evidence: Evidence = field(default_factory=dict)
     memo: dict[Hashable, Any] = field(default_factory=dict, compare=False)
     """Costly results, kept so that a decision which is run again with an answer doesn't work them out again."""
@@ -106,8 +81,22 @@ class Observation:
     def paused(self) -> bool:
         return self.budget().pauses(self.ref.namespace)
 
-    def lease(self) -> LeaseView:
-        return self.ask(AskLease(), LeaseView())
+    def why_not_enforced(self, mode: Mode | None = None) -> str:
+        """What holds an act that has no gates of its own. `mode` is that act's own switch, if it is set."""
+        if self.faults:
+            return self.faults[0]
+        if (mode := mode or self.policy.mode) != "enforce":
+            return f"the mode is {mode}"
+        return "podmend is paused" if self.paused() else ""
+
+    @property
+    def planning(self) -> bool:
+        """Nothing will be written, and a missing right only skips a check."""
+        return self.purpose.only_looks or self.policy.dry_run
+
+    @property
+    def trusted(self) -> frozenset[Reason]:
+        return self.purpose.trusted
 
     @cached_property
     def state(self) -> State:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from enum import Enum, auto
 
 from podmend.model.objects import Obj, name
 from podmend.model.reasons import DriftState, Reason
+from podmend.model.record import Record, Restart
 from podmend.model.reference import ResourceType
 from podmend.model.report import Action, Result
-from podmend.model.stored import History, Restart
 
 
 @dataclass(frozen=True)
@@ -85,12 +84,25 @@ class PutLease:
 
 
 @dataclass(frozen=True)
+class Account:
+    """What the budget should hold for one resource, by that resource's record."""
+
+    ref: str
+    uid: str
+    restart: Restart
+    """Its latest."""
+    waits_for: str | None = None
+    """While it waits for its turn: the ID of the change that it waits with, or nothing."""
+
+
+@dataclass(frozen=True)
 class StartRestart:
-    """Takes a slot and applies the remedy."""
+    """Records a restart, takes a slot and applies the remedy."""
 
     restart: Restart
-    history: History
-    """The past restarts, then this one. The write that takes the Lease stores both, in case the call dies."""
+    earlier: Record
+    waits_for: str
+    """The ID of the change whose canaries it must wait for, if any."""
     event: Event
     patch: Patch | None = None
     """The remedy, unless that is an eviction."""
@@ -110,27 +122,8 @@ class DeleteOrphan:
         return Action(verb="delete", target=f"Pod/{self.name}")
 
 
-@dataclass(frozen=True)
-class FinishRestart:
-    """Corrects the Lease's history and the budget after a restart that has ended, or that never evicted its pod."""
-
-    history: History
-    free_slot: bool
-
-
-class BudgetChange(Enum):
-    JOIN = auto()
-    """Wait for a slot."""
-    LEAVE = auto()
-    """Stop waiting."""
-    FREE = auto()
-    """Give up the slot."""
-    RETAKE = auto()
-    """Take a slot for a failed replacement, even if the budget is full."""
-
-
-Step = Patch | StartRestart | DeleteOrphan | FinishRestart
-Record = Patch | PutLease
+Step = Patch | StartRestart | DeleteOrphan
+Note = Patch | PutLease
 
 
 @dataclass(frozen=True)
@@ -138,11 +131,14 @@ class Plan:
     result: Result
     steps: tuple[Step, ...] = ()
     """Done in order under the resource's Lease, after which the plan is made again."""
-    budget: tuple[BudgetChange, ...] = ()
-    records: tuple[Record, ...] = ()
-    """Stamps and verdicts. Like the budget's changes they need no Lease, and are written once no step remains."""
+    record: Record | None = None
+    """The record of its restarts, if that must be written. The three kinds of write are made in this order."""
+    account: Account | None = None
+    """Set if the budget differs from it."""
+    notes: tuple[Note, ...] = ()
+    """Verdicts and stamps."""
     continues: bool = False
-    """A step follows once the records are written."""
+    """More follows once those are written."""
     pod: str = ""
     """The UID of the running pod that the plan is about."""
     look_again: datetime | None = None
@@ -150,4 +146,4 @@ class Plan:
 
     @property
     def empty(self) -> bool:
-        return not (self.steps or self.budget or self.records)
+        return not (self.steps or self.record or self.account or self.notes)

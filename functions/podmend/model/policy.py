@@ -147,10 +147,16 @@ class Policy(BaseModel):
     max_restarts: Limit = 10
     max_restarts_per_namespace: Limit = 5
     min_ready: Duration = timedelta(minutes=1)
+    canary: Flag = True
     replacement_check: Annotated[Literal["pod", "template"], _keyword, Field(description="pod or template")] = "pod"
 
     def covers(self, kind: str, namespace: str) -> bool:
         return kind in self.kinds and (not self.namespaces or namespace in self.namespaces)
+
+    @property
+    def is_off(self) -> bool:
+        """podmend leaves the resource alone, except to see through what it has begun."""
+        return self.mode == "off"
 
     @property
     def limits_restarts(self) -> bool:

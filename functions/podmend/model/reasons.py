@@ -60,6 +60,14 @@ class Reason(StrEnum):
         "Held", Nature.POLICY,
         "Someone has marked it as in use.",
         "It goes on once `podmend.dev/busy` is removed or has run out, or at `max-stale`.")
+    CANARY = "canary", Row(
+        "Held", Nature.WAIT,
+        "Its change must first prove itself on the pods that have gone ahead.",
+        "It goes on when one of those has been verified.")
+    CHANGE_FAILED = "change-failed", Row(
+        "Held", Nature.POLICY,
+        "Its change has been stopped, since it has failed on other pods.",
+        "Correct or revert the change. If those pods were only unlucky, run `podmend release` on them.")
     CLAIM = "claim", Row(
         "Held", Nature.CHECK,
         "Its SandboxClaim could delete the Sandbox and its volumes, or can't be read.",
@@ -118,7 +126,7 @@ class Reason(StrEnum):
         "Correct the Service's selector, or delete it so that the operator makes it again.")
     NOT_IDLE = "not-idle", Row(
         "Held", Nature.CHECK,
-        "Its idle probe says that it is in use.",
+        "Its idle probe doesn't say that it is idle.",
         "It goes on once the pod is idle, or at `max-stale`.")
     NOT_RESUBMITTED = "not-resubmitted", Row(
         "Drifted", Nature.WAIT,
@@ -178,7 +186,7 @@ class Reason(StrEnum):
         "Grant the right that the message names, for Secrets with `readSecrets`, or use `restart-on` instead.")
     UNREACHABLE = "unreachable", Row(
         "Held", Nature.CHECK,
-        "The pod is ready, and gives the idle probe no answer.",
+        "The idle probe gets no answer from a ready pod, or one that it can't understand.",
         "Let podmend reach the pod's port, or wait for `max-stale`.")
     VERIFYING = "verifying", Row(
         "UpToDate", Nature.WAIT,

@@ -35,8 +35,12 @@ class Drift(Reported):
     causes: tuple[_CauseText, ...] | None = Field(None, description="spec, restart-on, config, request or failure.")
     since: datetime | None = Field(None, description="Since when the pod has been stale, or else in this state.")
     failed: bool | None = Field(None, description="True if its latest restart has failed, whatever is pending since.")
-    hold: SkipJsonSchema[str] = Field("", exclude=True)
-    """The part of the message that says what holds the restart."""
+    change: str | None = Field(None, description="The ID of the change that it waits for, or is being restarted for.")
+    other_reasons: tuple[_ReasonText, ...] | None = Field(None, description="What else would hold the restart.")
+    holds: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
+    """The words for the reason, and for each of the others."""
+    behind_repair: SkipJsonSchema["Drift | None"] = Field(None, exclude=True)
+    """The pod's own drift, where it is stale and a repair must come first."""
 
     @property
     def pending(self) -> bool:
@@ -84,7 +88,8 @@ class Slot(Reported):
     kind: str = Field(description="As in the `kinds` setting.")
     namespace: str
     name: str
-    failed: bool | None = Field(None, description="Its restart has failed. Absent for a resource outside the report.")
+    failed: bool | None = Field(None, description="Its restart has failed.")
+    since: datetime | None = Field(None, description="When its restart began.")
 
 
 class Pause(Reported):
@@ -100,9 +105,24 @@ class BudgetUse(Reported):
     pauses: tuple[Pause, ...] = ()
 
 
+class ChangeStatus(Reported):
+    id: str
+    fields: tuple[str, ...] = ()
+    state: Literal["Waiting", "Progressing", "Stopped"]
+    waiting: int = Field(0, description="How many resources in the report have yet to get it.")
+    under_way: int = 0
+    verified: int = 0
+    failed: int = 0
+    since: datetime | None = None
+    reason: _ReasonText | None = Field(None, description="What holds most of those that wait.")
+
+
 class Report(Reported):
     """One result for each resource."""
 
     results: tuple[Result, ...] = ()
     errors: tuple[str, ...] | None = Field(None, description="Failures, of one resource or of the whole pass.")
     budget: BudgetUse | None = Field(None, description="From `plan` and `status`, if they may read it.")
+    changes: tuple[ChangeStatus, ...] | None = Field(
+        None, description="From `status`: each change that has pods waiting, under way or failed."
+    )

@@ -3,15 +3,15 @@
 These are storage formats: later releases must read them. Add fields with defaults; never rename or reuse one.
 Anything that doesn't parse counts as absent, which leads to a fresh judgement.
 
-During an upgrade two releases run at once, and the older one rewrites the formats that it knows without the fields
-that it doesn't. So new state goes into a new annotation.
+A replica of an earlier release rewrites the formats that it knows without the fields that it doesn't. So what must
+outlast the minute of an upgrade goes into a new annotation. `record.py` and `budget.py` have the formats on Leases.
 """
 
 import hashlib
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
@@ -28,10 +28,12 @@ TEMPLATE_HASH = "podmend.dev/template-hash"
 TEMPLATE_FIELDS = "podmend.dev/template-fields"
 RESTART_AT = "podmend.dev/restart-at"
 STALE_SINCE = "podmend.dev/stale-since"
+PROGRESS = "podmend.dev/progress"
+"""podmend only removes it, once `earlier_formats.py` has read it."""
 
 # Anyone who may edit a resource can forge its annotations, and no sum of these may overflow.
-_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
-Moment = Annotated[AwareDatetime, Field(ge=_LONG_AGO, lt=datetime(3000, 1, 1, tzinfo=UTC))]
+LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+Moment = Annotated[AwareDatetime, Field(ge=LONG_AGO, lt=datetime(3000, 1, 1, tzinfo=UTC))]
 Count = Annotated[int, Field(ge=0, le=10**7)]
 
 
@@ -121,6 +123,18 @@ class Baseline(Bound):
     """By a digest of each image that was set on the live pod: whether admission makes that of the spec's."""
 
 
+class Stage(StrEnum):
+    """What a restart means to the budget."""
+
+    NONE = ""
+    UNDER_WAY = "under-way"
+    FAULTY = "faulty"
+    """It is under way, and its replacement has shown a fault."""
+    FAILED = "failed"
+    WATCHED = "watched"
+    """It needs no slot, and hasn't ended yet."""
+
+
 class State(Bound):
     """On a resource: what its verdict rests on."""
 
@@ -128,8 +142,15 @@ class State(Bound):
     drift: str = ""
     """With `readiness`, the two halves of the message, so that a target with one job keeps the other's half."""
     readiness: str = ""
-    restart: Literal["", "waiting", "flying"] = ""
-    """It waits for the budget, or its pod was evicted and the next hasn't come."""
+    pod: str | None = None
+    """The UID of the pod that the verdict on drift is about. It is empty where no pod ran."""
+    restart: str = ""
+    """`waiting` while it waits for its turn."""
+    stage: Stage = Stage.NONE
+    """With `number`, how far its latest restart was. They only tell whether the record needs a look."""
+    number: Count = 0
+    warned: Count = 0
+    """The number of the latest restart whose failure has had its Warning."""
     attempt: str = ""
     was_ready: bool = False
     since: Moment | None = None
@@ -149,20 +170,22 @@ class Since(Bound):
     hold: str = ""
     """The words for that reason."""
     revision: str = ""
+    """The one that is pending."""
+    change: str = ""
     commit: str = ""
     """The first commit that was synced while that revision was pending."""
     readiness: Moment | None = None
 
 
 class Rollout(Bound):
-    """On a resource, from `podmend rollout`: lets one revision through in report mode."""
+    """On a resource, from `podmend rollout`: lets one restart through in report mode."""
 
     key = "podmend.dev/rollout"
-    id: str = ""
-    """A digest of all the resources and revisions in that rollout."""
     revision: str = ""
     min_ready: Count | None = None
     """In seconds."""
+    until: Moment | None = None
+    """A rollout that is killed can't take its marks back, so they run out."""
 
 
 class Trouble(Bound):
@@ -232,35 +255,6 @@ class Requeue(Bound):
     """What `spec.suspend` was before."""
 
 
-class Attempt(Frozen):
-    """One eviction, recorded before it is made."""
-
-    pod: str
-    name: str
-    hash: str
-    fields: tuple[str, ...] = ()
-    at: Moment
-    grace: Count = 0
-    outcome: Literal["open", "matched", "closed"] = "open"
-
-
-class Phase(StrEnum):
-    WAITING = "Waiting"
-    REPLACING = "Replacing"
-    VERIFYING = "Verifying"
-    DONE = "Done"
-    FAILED = "Failed"
-    RELEASED = "Released"
-    ENDED = "Ended"
-
-
-class Failure(StrEnum):
-    CRASHED = "crashed"
-    LATE = "late"
-    NO_POD = "no-pod"
-    OLD_POD_STAYS = "old-pod-stays"
-
-
 class Cause(StrEnum):
     """Why a pod is stale."""
 
@@ -276,125 +270,6 @@ class Cause(StrEnum):
         return self not in (Cause.REQUEST, Cause.FAILURE)
 
 
-class Remedy(StrEnum):
-    EVICT = "evict"
-    RESIZE = "resize"
-    RESUBMIT = "resubmit"
-
-
-class Restart(Bound):
-    """On a resource, from the start of a restart until its pod has proved itself. See `decide/progress/restart.py`."""
-
-    key = "podmend.dev/progress"
-    phase: Phase = Phase.ENDED
-    pod: str = ""
-    """The UID of the stale pod."""
-    name: str = ""
-    causes: tuple[Cause, ...] = (Cause.SPEC,)
-    remedy: Remedy = Remedy.EVICT
-    revision: str = ""
-    spec: str = ""
-    """The revision of the spec alone, where other causes made that another."""
-    inputs: dict[str, str] = {}
-    """The baseline of the next pod."""
-    commit: str = ""
-    note: str = ""
-    """Why it is no resize, where the policy asks for one."""
-    recreations: Count = 0
-    """How many failed pods in a row have been replaced, with this one."""
-    fields: tuple[str, ...] = ()
-    exact: bool = False
-    """The fields come from a stamp, so they are what was edited and nothing else."""
-    at: Moment = _LONG_AGO
-    grace: Count = 0
-    before: tuple[str, ...] = ()
-    """The revisions to which a revert goes back."""
-    was_broken: bool = False
-    """The resource was broken before podmend first restarted it."""
-    replacement: str = ""
-    """The UID of the pod that is being verified."""
-    matched: bool = False
-    """That pod had the revision."""
-    waiting_since: Moment | None = None
-    first_ready: Moment | None = None
-    ready_since: Moment | None = None
-    crashes: int = 0
-    failure: Failure | None = None
-    """The latest. It stays after a recovery, so that one restart raises one Warning."""
-
-    @property
-    def identity(self) -> tuple[str, str, Remedy, datetime]:
-        """A pod can be resized several times, and then evicted."""
-        return self.pod, self.revision, self.remedy, self.at
-
-    def does_the_same_as(self, other: Self) -> bool:
-        """Whatever their times."""
-        return (self.pod, self.revision, self.remedy) == (other.pod, other.revision, other.remedy)
-
-    @property
-    def spec_revision(self) -> str:
-        return self.spec or self.revision
-
-    @property
-    def removes(self) -> str:
-        """The UID of the pod that it takes away, if any."""
-        return "" if self.remedy is Remedy.RESIZE else self.pod
-
-
-class Log(Stored):
-    """On a resource's Lease: its latest restarts, oldest first, each as it last stood."""
-
-    key = "podmend.dev/log"
-    restarts: tuple[Restart, ...] = ()
-
-
-class History(Stored):
-    """On a resource's Lease: the breaker's memory, oldest first. It is read and written together with the log."""
-
-    key = "podmend.dev/restarts"
-    attempts: tuple[Attempt, ...] = ()
-    log: tuple[Restart, ...] = Field((), exclude=True)
-
-    @classmethod
-    def read(cls, obj: Obj | None) -> Self:
-        return super().read(obj).but(log=Log.read(obj).restarts)
-
-    def annotations(self) -> dict[str, str | None]:
-        return {
-            self.key: self.dump() if self.attempts else None,
-            Log.key: Log(restarts=self.log).dump() if self.log else None,
-        }
-
-
-class BudgetEntry(Frozen):
-    ref: str
-    uid: str
-    pod: str = ""
-    """For a slot, the UID of the pod whose eviction took it."""
-
-    @property
-    def namespace(self) -> str:
-        return self.ref.partition("/")[2].partition("/")[0]
-
-
-class Budget(Stored):
-    """On the Lease `podmend-budget`. See `decide/progress/budget.py`."""
-
-    key = "podmend.dev/budget"
-    slots: tuple[BudgetEntry, ...] = ()
-    waiters: tuple[BudgetEntry, ...] = ()
-
-    def slot(self, uid: str) -> BudgetEntry | None:
-        return next((claim for claim in self.slots if claim.uid == uid), None)
-
-    def waits(self, uid: str) -> bool:
-        return any(claim.uid == uid for claim in self.waiters)
-
-
-PAUSED = "podmend.dev/paused"
-"""On the budget's Lease, beside the lists, so that damage to them never lifts a pause. Any value pauses."""
-PAUSED_IN = "paused.podmend.dev/"
-"""Before a namespace's name, the same for that namespace. podmend sets both to the time."""
 DIGEST_KEY = "podmend.dev/key"
 """On the Lease `podmend-key`: the random value with which the digests of Secrets are keyed."""
 
@@ -411,7 +286,12 @@ ON_RESOURCES = (
     READINESS,
     MESSAGE,
     OBSERVED_GENERATION,
-    *(each.key for each in (State, Since, Restart, Trouble, Submission, Requeue)),
+    State.key,
+    Since.key,
+    PROGRESS,
+    Trouble.key,
+    Submission.key,
+    Requeue.key,
 )
 STAMPS = (TEMPLATE_HASH, TEMPLATE_FIELDS, Stamp.key, Supplement.key, KnownDifference.key)
 ON_PODS = (*STAMPS, Baseline.key, RESTART_AT, STALE_SINCE)

@@ -13,13 +13,14 @@ from podmend.cluster.api import Api
 from podmend.cluster.settings import Cluster
 from podmend.decide import policy as policies
 from podmend.decide.policy import Settings
+from podmend.kinds.registry import KINDS
 from podmend.model.errors import MissingRight, PodmendError
 from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj, annotations, format_time
-from podmend.model.observation import ALL_JOBS, Job, Observation, Release
+from podmend.model.observation import Observation
 from podmend.model.plan import Plan
 from podmend.model.policy import Policy
-from podmend.model.reasons import Reason
+from podmend.model.purpose import ALL_JOBS, Jobs, Purpose, Work
 from podmend.model.reference import Ref
 from podmend.model.report import Report, Result
 
@@ -33,24 +34,14 @@ class Run:
     cluster: Cluster
     api: Api
     settings: Settings
-    jobs: frozenset[Job] = ALL_JOBS
+    jobs: Jobs = ALL_JOBS
     event: str = ""
     """The ID of the event that caused it."""
     commit: str = ""
     """The Git commit that is being synced, if known."""
-    planning: bool = False
-    acting: bool = True
-    """If False, it only writes stamps and verdicts, and frees slots."""
-    counting: bool = True
-    """False lets the operator's status stand in for a long list of executors."""
+    purpose: Purpose = Purpose.ACT
     serves: Callable[[Ref], bool] = lambda _: True
     """Which of the budget's waiters it may restart."""
-    releasing: Release | None = None
-    """For `release`: which restarts it gives up on."""
-    trusted: frozenset[Reason] = frozenset()
-    """For `status`: the holds that it takes from the stored verdict."""
-    let_through: bool = False
-    """For a rollout's preview: judge each resource as if it had been let through."""
 
     @classmethod
     def start(cls, cluster: Cluster, seconds: float, event: str = "") -> "Run":
@@ -64,10 +55,26 @@ class Run:
 
     @property
     def writes(self) -> bool:
-        return not self.planning and not self.policy.dry_run
+        return not self.purpose.only_looks and not self.policy.dry_run
 
     def within(self, seconds: float) -> "Run":
         return replace(self, api=self.api.within(seconds))
+
+    def to(self, purpose: Purpose) -> "Run":
+        return replace(self, purpose=purpose)
+
+    def dry(self) -> "Run":
+        """The same run, which writes nothing."""
+        return replace(self, settings=(*self.settings, ("dry-run", "true", "--dry-run")))
+
+    def work(self, kind: str) -> Work:
+        return Work.of(self.jobs, KINDS[kind].jobs)
+
+    def follows_restarts(self, ref: Ref | None = None) -> bool:
+        """Those of this resource, or else those of any."""
+        if ref is None:
+            return any(self.work(kind).restarts for kind in self.policy.kinds)
+        return self.policy.covers(ref.kind, ref.namespace) and self.work(ref.kind).restarts
 
     def settings_in(self, namespace: str) -> Settings:
         own = self.cluster.namespace_settings(self.api, namespace)
@@ -84,7 +91,7 @@ class Run:
     def observation(self, ref: Ref, resource: Obj, now: datetime) -> Observation:
         inherited = self.settings_in(ref.namespace)
         # The rights of someone who only looks say nothing about those of whoever acts.
-        unread = "" if self.planning else self.unread_policy(ref.namespace)
+        unread = "" if self.purpose.only_looks else self.unread_policy(ref.namespace)
 
         def resolved(settings: Settings) -> tuple[Policy, tuple[str, ...]]:
             policy, faults = policies.resolve(settings)
@@ -98,11 +105,9 @@ class Run:
             inherited=resolved(inherited),
             policy_unread=bool(unread),
             commit=self.commit,
-            jobs=self.jobs,
-            planning=not self.writes,
-            releasing=self.releasing,
-            trusted=self.trusted,
-            let_through=self.let_through,
+            work=self.work(ref.kind),
+            purpose=self.purpose,
+            installed=self.policy,
         )
 
     @contextmanager
@@ -139,8 +144,6 @@ class Outcome:
     errors: list[PodmendError] = field(default_factory=list)
     freed: dict[str, BudgetView | None] = field(default_factory=dict)
     """Namespaces in which a slot was given up, so that a waiter may have its turn. With the budget since, if known."""
-    budget: BudgetView | None = None
-    """The budget after this call's latest write to it."""
     budgets: list[BudgetView] | None = None
     """Those that a sweep has read."""
     look_again: dict[Ref, float] = field(default_factory=dict)

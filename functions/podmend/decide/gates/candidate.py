@@ -6,14 +6,16 @@ from functools import cached_property
 from typing import Self
 
 from podmend.decide import since
-from podmend.decide.gates import breaker
+from podmend.decide.gates import permissions
 from podmend.decide.progress.restart import needs_mending
+from podmend.decide.staleness import change as changes
 from podmend.decide.staleness.causes import Staleness
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Pods
 from podmend.model.objects import Obj, annotations, created, parse_time
 from podmend.model.observation import Observation
-from podmend.model.stored import STALE_SINCE, Cause, History, Restart, Rollout
+from podmend.model.record import Change, Ground, Phase, Record, Restart
+from podmend.model.stored import STALE_SINCE, Cause
 
 
 @dataclass
@@ -21,8 +23,12 @@ class Candidate:
     observed: Observation
     pods: Pods
     why: Staleness
-    restart: Restart
-    """The restart that brought this pod, if podmend still follows it."""
+    record: Record
+
+    @property
+    def restart(self) -> Restart:
+        """Its latest, which has brought this pod unless it has ended."""
+        return self.record.latest
 
     @property
     def pod(self) -> Obj:
@@ -30,20 +36,36 @@ class Candidate:
         return self.pods.live
 
     @property
-    def approved(self) -> bool:
-        """Someone has said that it may restart now, in report mode and outside the window too."""
-        return self.observed.policy.approve == self.why.revision or self.why.requested
+    def change(self) -> Change | None:
+        return None
 
     @property
-    def reverts(self) -> bool:
-        restart = self.restart
+    def waits_for(self) -> str:
+        """The ID of the change whose canaries it must wait for, if any."""
+        applies = self.observed.policy.canary and Ground.MEND not in self.grounds
+        return self.change.id if self.change and applies else ""
+
+    @cached_property
+    def grounds(self) -> frozenset[Ground]:
+        """All but `RESIZE`, which takes a dry run to find out."""
+        why, restart = self.why, self.restart
+        given = set(permissions.given(self.observed, restart, why.revision))
+        if restart.phase is Phase.WAITING and restart.revision == why.revision:
+            given.update(restart.grounds or ())  # The eviction that follows a resize is the same restart.
+        is_new = why.revision not in (restart.revision, restart.spec_revision)
         earlier = set(restart.before) - {restart.revision, restart.spec_revision}
-        return needs_mending(restart) and self.why.content in earlier
+        found = {
+            Ground.REQUEST: why.requested,
+            Ground.REVERT: needs_mending(restart) and why.content in earlier,
+            Ground.MEND: needs_mending(restart) and is_new and restart.faulted,
+            Ground.FAILURE: is_new if needs_mending(restart) else self.replaces_failed_pod,
+            Ground.MAX_STALE: self.overdue,
+        }
+        return frozenset(given.union(ground for ground, holds in found.items() if holds))
 
     @property
-    def in_rollout(self) -> bool:
-        marked = Rollout.of(self.observed.resource).revision == self.why.revision
-        return (marked or self.observed.let_through) and "approve" not in self.observed.policy.locked
+    def replaces_failed_pod(self) -> bool:
+        return False
 
     @property
     def failed_again(self) -> bool:
@@ -51,10 +73,6 @@ class Candidate:
         why = self.why
         same = why.spec.revision == self.restart.spec_revision and not (why.changes or why.requested)
         return why.causes == (Cause.FAILURE,) or (why.failed and same)
-
-    @cached_property
-    def past(self) -> History:
-        return breaker.closed(self.observed.lease().history, self.restart, self.why.pod)
 
     @property
     def stale_since(self) -> datetime:
@@ -87,10 +105,11 @@ class StalePod(Candidate):
     def whole_pod(self) -> Obj:
         return self.comparison.whole_pod
 
+    @cached_property
+    def change(self) -> Change | None:
+        return changes.of(self.comparison, self.why)
+
     @property
-    def replaces_broken_pod(self) -> bool:
-        """It is a new revision for a pod that doesn't work."""
-        if needs_mending(self.restart):
-            return self.why.revision not in (self.restart.revision, self.restart.spec_revision)
+    def replaces_failed_pod(self) -> bool:
         asked = self.why.failed or self.why.requested
         return self.pods.failed and (asked or not self.comparison.kind.failed_pod_stays)

@@ -12,7 +12,7 @@ from podmend.model.reasons import Reason
 def probe(stale: StalePod) -> Hold | None:
     observed = stale.observed
     setting = observed.policy.idle_probe
-    if not setting or stale.overdue or finished(stale.pod) or Reason.NOT_IDLE in observed.trusted:
+    if not setting or finished(stale.pod) or Reason.NOT_IDLE in observed.trusted:
         return None
     if dig(stale.whole_pod, "spec", "hostNetwork"):
         return _silent(stale, "podmend asks no pod on the host's network")

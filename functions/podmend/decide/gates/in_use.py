@@ -24,8 +24,6 @@ def until_overdue(stale: Candidate, reason: Reason, text: str, until: datetime |
 
 
 def busy(stale: Candidate) -> Hold | None:
-    if stale.overdue:
-        return None
     observed = stale.observed
     if found := _while_busy(stale, observed.policy.busy, "the resource is marked busy"):
         return found

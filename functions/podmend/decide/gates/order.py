@@ -1,59 +1,46 @@
-"""Everything that can stand between a stale pod and its remedy. Each gate passes, or says why it holds.
+"""Everything that can stand between a stale pod and its remedy, in order, and the grounds on which each is skipped."""
 
-Some restarts skip some gates:
-
-    approved                    evidence, mode, window
-    asked for                   evidence, mode, window, the breaker
-    reverts a failed change     evidence, mode
-    in a rollout                mode
-    replaces a broken pod       window, the delay for flapping
-    past `max-stale`            busy, idle
-    a resize in place           all that guard against an eviction: preflight, notice, idle
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
-from podmend.decide.gates import breaker, idle, in_use, preflight
+from podmend.decide.gates import breaker, idle, in_use, preflight, turn
 from podmend.decide.gates.candidate import Candidate, StalePod
-from podmend.decide.progress import budget, remedies
+from podmend.decide.progress import remedies
 from podmend.model.errors import MissingRight
+from podmend.model.leases import AskBudget, AskLease
 from podmend.model.objects import format_time
 from podmend.model.plan import Hold
 from podmend.model.reasons import Nature, Reason, of_nature
-from podmend.model.stored import Cause, Since
+from podmend.model.record import Ground
+from podmend.model.stored import DRIFT, Cause, Since
 
 MAX_RECREATIONS = 5
-C = TypeVar("C", bound=Candidate)
-Gate = Callable[[C], Hold | None]
+C = TypeVar("C", bound=Candidate, contravariant=True)
+
+
+@dataclass(frozen=True)
+class Gate(Generic[C]):
+    check: Callable[[C], Hold | None]
+    skipped_for: tuple[Ground, ...] = ()
+    costly: bool = False
+    """It makes a call for each pod, so it isn't even asked where a resize would skip it."""
 
 
 def inactive(stale: StalePod) -> Hold | None:
-    stays = stale.comparison.kind.failed_pod_stays if stale.pods.failed and not stale.replaces_broken_pod else ""
-    return Hold(Reason.INACTIVE, why) if (why := stale.pods.inactive or stays) else None
+    if stale.pods.inactive:
+        # A replacement that finished at once has failed, and is mended like any other.
+        mends = Ground.MEND in stale.grounds and not stale.comparison.kind.stopped(
+            stale.observed.resource, stale.observed.now
+        )
+        return None if mends else Hold(Reason.INACTIVE, stale.pods.inactive)
+    stays = stale.pods.failed and Ground.FAILURE not in stale.grounds and stale.comparison.kind.failed_pod_stays
+    return Hold(Reason.INACTIVE, stays) if stays else None
 
 
 def evidence(stale: Candidate) -> Hold | None:
-    if stale.why.certain or stale.approved or stale.reverts:
-        return None
-    return Hold(Reason.EVIDENCE, stale.why.doubt)
-
-
-def stored_hold(stale: Candidate) -> Hold | None:
-    """The hold in the stored verdict, if that is about this pod and this generation."""
-    observed = stale.observed
-    stored = Since.of(observed.resource)
-    if stored.reason not in set(Reason) or observed.verdict_is_behind or stored.about != stale.why.pod:
-        return None
-    return Hold(Reason(stored.reason), stored.hold)
-
-
-def as_stored(stale: Candidate) -> Hold | None:
-    """`status` repeats no dry run or probe, and goes by the verdict of whoever made one."""
-    found = stored_hold(stale) if stale.observed.trusted else None
-    return found if found and found.reason in stale.observed.trusted else None
+    return None if stale.why.certain else Hold(Reason.EVIDENCE, stale.why.doubt)
 
 
 def valid_policy(stale: Candidate) -> Hold | None:
@@ -61,12 +48,12 @@ def valid_policy(stale: Candidate) -> Hold | None:
     return Hold(reason, stale.observed.faults[0]) if stale.observed.faults else None
 
 
-def mode(stale: Candidate) -> Hold | None:
+def switched_off(stale: Candidate) -> Hold | None:
+    return Hold(Reason.MODE, "the mode is off") if stale.observed.policy.is_off else None
+
+
+def report_mode(stale: Candidate) -> Hold | None:
     policy = stale.observed.policy
-    if policy.mode == "off":
-        return Hold(Reason.MODE, "the mode is off")
-    if stale.approved or stale.reverts or stale.in_rollout:
-        return None
     advice = "approve is locked" if "approve" in policy.locked else "podmend rollout or approve lets it through"
     if policy.mode == "report":
         return Hold(Reason.MODE, f"report mode; {advice}")
@@ -75,34 +62,34 @@ def mode(stale: Candidate) -> Hold | None:
     return None
 
 
-def window(stale: StalePod) -> Hold | None:
-    if (
-        stale.approved
-        or stale.replaces_broken_pod
-        or not (opening := stale.observed.policy.next_opening(stale.observed.now))
-    ):
+def window(stale: Candidate) -> Hold | None:
+    if opening := stale.observed.policy.next_opening(stale.observed.now):
+        return Hold(Reason.WINDOW, f"outside the window, which opens at {format_time(opening)}", opening)
+    return None
+
+
+def stored_hold(stale: Candidate) -> Hold | None:
+    """The hold in the stored verdict, if that is about this pod and this generation."""
+    observed, stored = stale.observed, Since.of(stale.observed.resource)
+    if stored.reason not in set(Reason) or observed.verdict_is_behind or stored.about != stale.why.pod:
         return None
-    return Hold(Reason.WINDOW, f"outside the window, which opens at {format_time(opening)}", opening)
+    return None if observed.stored(DRIFT) == "UpToDate" else Hold(Reason(stored.reason), stored.hold)
 
 
-def pause(stale: Candidate) -> Hold | None:
-    if not stale.observed.paused():
+def as_stored(stale: Candidate) -> Hold | None:
+    """`status` repeats no dry run or probe, and goes by the verdict of whoever made one, or could read the budget."""
+    observed = stale.observed
+    if not observed.trusted or (found := stored_hold(stale)) is None:
         return None
-    text = "podmend is paused" if stale.observed.budget().paused else "podmend is paused in this namespace"
-    return Hold(Reason.PAUSED, text)
-
-
-def zero_budget(stale: Candidate) -> Hold | None:
-    limits = stale.observed.policy
-    if 0 not in (limits.max_restarts, limits.max_restarts_per_namespace):
-        return None
-    setting = "max-restarts" if limits.max_restarts == 0 else "max-restarts-per-namespace"
-    return Hold(Reason.MAX_RESTARTS, f"{setting} is 0")
+    from_the_budget = found.reason in (*turn.WAITS, Reason.CHANGE_FAILED, Reason.PAUSED)
+    blind = from_the_budget and isinstance(observed.try_asking(AskBudget()), MissingRight)
+    return found if blind or found.reason in observed.trusted else None
 
 
 def backoff(stale: Candidate) -> Hold | None:
     """A failed pod is replaced at once the first time, and then after 1, 2, 4 and 8 minutes."""
-    if not stale.failed_again or not (done := remedies.recreations(stale.restart)):
+    done = breaker.recreations(stale.record, stale.why.pod) if stale.failed_again else 0
+    if not done:
         return None
     if done >= MAX_RECREATIONS:
         return Hold(Reason.FAILED, f"it was replaced {done} times in a row; podmend release tries again")
@@ -111,80 +98,107 @@ def backoff(stale: Candidate) -> Hold | None:
     return Hold(Reason.BACKOFF, text, until) if stale.observed.now < until else None
 
 
-def still_waiting(stale: Candidate) -> Hold | None:
-    """It passed the costly gates below when it began to wait, and meets them again on its turn."""
-    waits = stale.observed.state.restart == "waiting" and not stale.observed.verdict_is_behind
-    return slot(stale) if waits else None
+def readable_record(stale: Candidate) -> None:
+    """A settled resource's record hasn't been read yet. With this question answered, the decision has it."""
+    stale.observed.ask(AskLease(), None)
 
 
-def past_restarts(stale: StalePod) -> Hold | None:
-    if breaker.tripped(stale.past.attempts, stale.why.revision):
-        text = "two replacements still differ; podmend tries again when the spec changes, or after podmend release"
-        return Hold(Reason.BREAKER, text)
-    if not stale.replaces_broken_pod and (until := breaker.not_before(stale.past.attempts, stale.observed.now)):
+def tripped_breaker(stale: Candidate) -> Hold | None:
+    text = "two replacements still differ; podmend tries again when the spec changes, or after podmend release"
+    return Hold(Reason.BREAKER, text) if breaker.tripped(stale.record, stale.why.revision) else None
+
+
+def flapping(stale: Candidate) -> Hold | None:
+    if until := breaker.not_before(stale.record, stale.observed.now):
         return Hold(Reason.FLAPPING, f"restarted too often; delayed until {format_time(until)}", until)
     return None
 
 
-def slot(stale: Candidate) -> Hold | None:
-    observed, lists = stale.observed, stale.observed.budget().lists
-    if lists.slot(observed.uid) or budget.has_room(lists, observed.ref.namespace, observed.policy):
-        return None
-    # The text is stored, so it doesn't say which limit is reached: that would change with each slot.
-    share = " and max-restarts-per-namespace" * (observed.policy.max_restarts_per_namespace is not None)
-    return Hold(Reason.BUDGET, f"waiting for the restart budget (max-restarts{share})")
-
-
-def _only_for_evictions(gate: Gate[StalePod]) -> Gate[StalePod]:
-    return lambda stale: None if remedies.resize(stale)[0] else gate(stale)
-
-
-_PREFLIGHT = tuple(map(_only_for_evictions, (preflight.danger, preflight.config, preflight.replacement)))
+_APPROVAL, _ROLLOUT, _REQUEST, _REVERT = Ground.APPROVAL, Ground.ROLLOUT, Ground.REQUEST, Ground.REVERT
+_MEND, _FAILURE, _MAX_STALE, _RESIZE = Ground.MEND, Ground.FAILURE, Ground.MAX_STALE, Ground.RESIZE
 FOR_PODS: tuple[Gate[StalePod], ...] = (
-    inactive,
-    evidence,
-    valid_policy,
-    mode,
-    in_use.busy,
-    window,
-    pause,
-    zero_budget,
-    as_stored,
-    backoff,
-    still_waiting,
-    past_restarts,
-    *_PREFLIGHT,
-    _only_for_evictions(preflight.eviction),
-    _only_for_evictions(in_use.notice),
-    slot,
-    _only_for_evictions(idle.probe),
+    Gate(inactive),
+    Gate(evidence, (_APPROVAL, _REQUEST, _REVERT)),
+    Gate(valid_policy),
+    Gate(switched_off),
+    Gate(report_mode, (_APPROVAL, _REQUEST, _REVERT, _ROLLOUT)),
+    Gate(in_use.busy, (_MAX_STALE, _RESIZE)),
+    Gate(window, (_APPROVAL, _REQUEST, _MEND, _FAILURE)),
+    Gate(turn.pause),
+    Gate(turn.zero_budget),
+    Gate(turn.stopped_change, (_MEND,)),
+    Gate(as_stored),
+    Gate(turn.still_waiting),
+    Gate(readable_record),
+    Gate(backoff),
+    Gate(tripped_breaker, (_REQUEST,)),
+    Gate(flapping, (_MEND, _FAILURE)),
+    Gate(preflight.danger, (_RESIZE,), costly=True),
+    Gate(preflight.config, (_RESIZE,), costly=True),
+    Gate(preflight.replacement, (_RESIZE,), costly=True),
+    Gate(preflight.eviction, (_RESIZE,), costly=True),
+    Gate(in_use.notice, (_RESIZE,)),
+    Gate(turn.canary, (_MEND,)),
+    Gate(turn.slot),
+    Gate(idle.probe, (_MAX_STALE, _RESIZE), costly=True),
 )
-FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = (valid_policy, mode, in_use.busy, pause, zero_budget, as_stored, slot)
+
+
+def _among(*checks: object) -> tuple[Gate[Any], ...]:
+    return tuple(gate for gate in FOR_PODS if gate.check in checks)
+
+
+FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = _among(
+    *(valid_policy, switched_off, report_mode, in_use.busy, turn.pause, turn.zero_budget),
+    *(as_stored, readable_record, turn.slot),
+)
+_FORESEEN = _among(preflight.config, preflight.replacement)
+_LASTING = _among(in_use.busy, preflight.danger)
+"""Holds that no permission lifts. They are stored beside one that a permission would."""
+_SHOWN = _among(in_use.busy, window, turn.pause, turn.zero_budget, turn.stopped_change, preflight.danger)
 _NOT_NOW = of_nature(Nature.POLICY) | {Reason.FLAPPING}
 
 
-def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
+def _check(gate: Gate[C], stale: C) -> Hold | None:
+    def is_resized() -> bool:
+        return _RESIZE in gate.skipped_for and isinstance(stale, StalePod) and remedies.resize(stale)[0] is not None
+
+    if stale.grounds.intersection(gate.skipped_for) or (gate.costly and is_resized()):
+        return None
+    found = gate.check(stale)
+    return None if found is None or is_resized() else found
+
+
+def _holds(stale: C, gates: Sequence[Gate[C]]) -> Iterator[Hold]:
     """Past a locked `max-stale`, a gate holds only if it would without the resource's own annotations too."""
     locked = stale.observed.policy.max_stale_is_locked
     bare = stale.without_annotations() if locked and stale.overdue else None
     for gate in gates:
         try:
-            found = gate(stale)
+            found = _check(gate, stale)
             if found and bare:
-                found = gate(bare)
+                found = _check(gate, bare)
         except MissingRight as error:
-            return Hold(Reason.RIGHTS, str(error))
+            found = Hold(Reason.RIGHTS, str(error))
         if found and locked and not bare:
-            return replace(found, until=min(filter(None, (found.until, stale.overdue_at))))
-        if found:
-            return found
-    return None
+            yield replace(found, until=min(filter(None, (found.until, stale.overdue_at))))
+        elif found:
+            yield found
 
 
-def hold(stale: StalePod) -> Hold | None:
-    """The first reason not to restart this pod now. Behind a temporary one, `plan` also checks for a refusal."""
-    observed, found = stale.observed, first_hold(stale, FOR_PODS)
-    looks_past = observed.planning and not observed.trusted and observed.policy.mode != "off"
-    if found and looks_past and found.reason in _NOT_NOW:
-        return first_hold(stale, _PREFLIGHT) or found
-    return found
+def first_hold(stale: C, gates: Sequence[Gate[C]]) -> Hold | None:
+    return next(_holds(stale, gates), None)
+
+
+def holds(stale: StalePod) -> list[Hold]:
+    """The first reason not to restart this pod now. If that only says not now, others that would hold it after."""
+    observed, first = stale.observed, first_hold(stale, FOR_PODS)
+    if first is None or first.reason not in _NOT_NOW or observed.policy.is_off:
+        return [first] if first else []
+    if observed.planning and not observed.trusted and (refusal := first_hold(stale, _FORESEEN)):
+        return [refusal]
+    if not observed.planning:
+        gates = _LASTING if first.reason in (Reason.MODE, Reason.WINDOW) else ()
+    else:
+        gates = _SHOWN if observed.trusted else (*_SHOWN, *_among(preflight.eviction))
+    return [first, *(each for each in _holds(stale, gates) if each.reason is not first.reason)]

@@ -49,7 +49,7 @@ def config(stale: StalePod) -> Hold | None:
 
 def remedy(stale: StalePod) -> str:
     """For a plan, where the policy asks for a resize: what would follow once nothing holds the pod."""
-    if not stale.observed.planning or stale.observed.trusted or stale.observed.policy.mode == "off":
+    if not stale.observed.planning or stale.observed.trusted or stale.observed.policy.is_off:
         return ""
     patch, why_not = remedies.resize(stale)
     if patch:

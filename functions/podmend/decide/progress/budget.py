@@ -1,109 +1,158 @@
-"""The restart budget: who holds a slot, who waits, and whose turn it is. `cluster/budget.py` stores it.
+"""The restart budget: who holds a slot, who waits, and whose turn it is. `reconcile/slots.py` stores it.
 
-A restart holds one of `max-restarts` slots, and one namespace may hold `max-restarts-per-namespace` of them.
+A restart holds one of `max-restarts` slots, and one namespace may hold `max-restarts-per-namespace` of them. A slot is
+a claim that the resource's record backs. `settled` makes the two agree, and is the only place where a slot is freed.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
 
-from podmend.model.plan import BudgetChange
+from podmend.decide.progress import tally
+from podmend.decide.progress.restart import holds_slot, stage
+from podmend.model.budget import Budget, BudgetEntry, namespace_of
+from podmend.model.plan import Account
 from podmend.model.policy import Policy
-from podmend.model.stored import Budget, BudgetEntry
+from podmend.model.record import Change, Phase, Record, Restart
+from podmend.model.stored import Stage
 from podmend.model.text import some
 
 MAX_WAITERS = 200
 """The list must fit an annotation. A sweep finds those who aren't on it."""
-_RESERVED = "reserved"
+MAX_SLOTS = 500
+"""For the same reason, no more restarts are under way, whatever `max-restarts` says."""
 
 
-def has_room(budget: Budget, namespace: str, policy: Policy) -> bool:
-    held = sum(slot.namespace == namespace for slot in budget.slots)
-    limits = ((len(budget.slots), policy.max_restarts), (held, policy.max_restarts_per_namespace))
+def has_room(budget: Budget, namespace: str, policy: Policy, installed: Policy) -> bool:
+    """Late failures can give a namespace more than the installation's share. They then hold back only itself."""
+    held, most = Counter(slot.namespace for slot in budget.slots), installed.max_restarts_per_namespace
+    in_use = sum(count if most is None else min(count, most) for count in held.values())
+    limits = (
+        (in_use, policy.max_restarts),
+        (held[namespace], policy.max_restarts_per_namespace),
+        (len(budget.slots), MAX_SLOTS),
+    )
     return all(limit is None or count < limit for count, limit in limits)
 
 
-def must_wait(budget: Budget, wanted: BudgetEntry, policy: Policy) -> bool:
-    return not budget.slot(wanted.uid) and not has_room(budget, wanted.namespace, policy)
+def settled(budget: Budget, account: Account, policy: Policy, now: datetime) -> Budget:
+    """With the slot and the place that the account calls for, whatever the limits, and with its outcome counted."""
+    restart, held = account.restart, budget.slot(account.uid)
+    budget = tally.counted(budget, account, _is_held(budget, account.uid, restart), now)
+    wanted = _slot_for(account) if holds_slot(restart) and (policy.limits_restarts or restart.counted) else None
+    if held != wanted:
+        others = tuple(slot for slot in budget.slots if slot.uid != account.uid)
+        budget = budget.but(slots=(*others, wanted) if wanted else others)
+    if held and not wanted:  # Its namespace has had a turn, so those waiters go to the back.
+        budget = budget.but(waiters=tuple(sorted(budget.waiters, key=lambda each: each.namespace == held.namespace)))
+    if account.waits_for is not None:
+        return join(budget, BudgetEntry(ref=account.ref, uid=account.uid, change=account.waits_for))
+    return budget.but(waiters=tuple(waiter for waiter in budget.waiters if waiter.uid != account.uid))
 
 
-def claim(budget: Budget, wanted: BudgetEntry, policy: Policy) -> Budget:
-    """A slot for a new eviction, or else a place among the waiters. One that holds a slot uses it again."""
-    return join(budget, wanted) if must_wait(budget, wanted, policy) else retake(budget, wanted, policy)
+def started(budget: Budget, account: Account, earlier: Restart, policy: Policy, now: datetime) -> Budget:
+    """With a slot for the account's new restart, which cuts the earlier one short. The gates have found room."""
+    budget = tally.counted(
+        budget, replace(account, restart=earlier.but(phase=Phase.ENDED)), _is_held(budget, account.uid, earlier), now
+    )
+    if account.restart.change and account.restart.counted:
+        budget = tally.begun(budget, account.restart.change, now)
+    return settled(budget, account, policy, now)
 
 
-def retake(budget: Budget, wanted: BudgetEntry, policy: Policy) -> Budget:
-    """A slot whatever the limits, as for a replacement that fails after its slot was freed."""
-    others = tuple(slot for slot in budget.slots if slot.uid != wanted.uid)
-    return leave(budget, wanted.uid).but(slots=(*others, wanted) if policy.limits_restarts else others)
+def without_the_gone(budget: Budget, uids: Iterable[str], policy: Policy, now: datetime) -> Budget:
+    """A deleted resource's record goes with it, so its slot must tell how its restart stood."""
+    for uid in uids:
+        if entry := budget.slot(uid) or budget.waiter(uid):
+            restart = restart_in(entry).but(phase=Phase.ENDED) if budget.slot(uid) else Restart()
+            budget = settled(budget, Account(entry.ref, uid, restart), policy, now)
+    return budget
 
 
-def release(budget: Budget, *uids: str) -> Budget:
-    """Frees their slots. Their namespaces have had a turn, so those waiters go to the back."""
-    served = {slot.namespace for slot in budget.slots if slot.uid in uids}
-    waiters = sorted(budget.waiters, key=lambda waiter: waiter.namespace in served)
-    return Budget(slots=tuple(slot for slot in budget.slots if slot.uid not in uids), waiters=tuple(waiters))
+def restart_in(slot: BudgetEntry) -> Restart:
+    """What a slot tells of its restart, where the record is lost."""
+    return Restart(
+        number=slot.number,
+        phase=Phase.STARTING,
+        at=slot.at,
+        pod=slot.pod,
+        change=Change(id=slot.change) if slot.change else None,
+        counted=bool(slot.change),
+        faulted=slot.stage is not Stage.UNDER_WAY,
+    )
 
 
-def join(budget: Budget, wanted: BudgetEntry) -> Budget:
-    """On a full list it takes the last place of a namespace that has far more, so that no team crowds out another."""
-    waiters = list(budget.waiters)
-    if budget.waits(wanted.uid):
-        return budget
-    if len(waiters) >= MAX_WAITERS:
-        places = Counter(waiter.namespace for waiter in waiters)
-        ((crowding, most),) = places.most_common(1)
-        if most < places[wanted.namespace] + 2:
-            return budget
-        waiters.remove(next(waiter for waiter in reversed(waiters) if waiter.namespace == crowding))
-    return budget.but(waiters=(*waiters, wanted.but(pod="")))
+def from_records(records: Iterable[tuple[str, str, Record]], policy: Policy, now: datetime) -> Budget:
+    """The budget that these records back, each with its resource's name and UID. It plays their restarts again."""
+    played = []
+    for ref, uid, record in records:
+        # One that is only starting has no slot yet. If it has begun after all, the next look at it takes one.
+        restarts = (record.without_latest() if record.latest.phase is Phase.STARTING else record).restarts
+        played += [Account(ref, uid, each.but(phase=Phase.ENDED)) for each in restarts[:-1]]
+        played += [Account(ref, uid, each) for each in restarts[-1:]]
+    budget = Budget()
+    for account in sorted(played, key=lambda each: (each.restart.at, each.restart.number)):
+        others = tuple(slot for slot in budget.slots if slot.uid != account.uid)
+        budget = settled(budget.but(slots=(*others, _slot_for(account))), account, policy, account.restart.at)
+    return tally.tidied(budget, now)
 
 
-def leave(budget: Budget, *uids: str) -> Budget:
-    return budget.but(waiters=tuple(waiter for waiter in budget.waiters if waiter.uid not in uids))
-
-
-def forget(budget: Budget, *uids: str) -> Budget:
-    return release(leave(budget, *uids), *uids)
-
-
-def changed(
-    budget: Budget, changes: Collection[BudgetChange], own: BudgetEntry, live_pod: str, policy: Policy
-) -> Budget:
-    """After the changes that a plan makes with no Lease."""
-    slot = budget.slot(own.uid)
-    if BudgetChange.RETAKE in changes and not slot:
-        budget = retake(budget, own, policy)
-    # A slot that names the running pod is another call's, which is about to evict that pod.
-    if BudgetChange.FREE in changes and slot and not (live_pod and slot.pod == live_pod):
-        budget = release(budget, own.uid)
-    if BudgetChange.JOIN in changes and must_wait(budget, own, policy):
-        budget = join(budget, own)
-    return leave(budget, own.uid) if BudgetChange.LEAVE in changes else budget
-
-
-def next_waiter(
-    budget: Budget, policy_in: Callable[[str], Policy], eligible: Callable[[BudgetEntry], bool] = lambda _: True
-) -> BudgetEntry | None:
-    """A free slot goes to the waiting namespace that holds the fewest. Each namespace may have its own share."""
-    held = Counter(slot.namespace for slot in budget.slots)
-    in_turn = sorted(filter(eligible, budget.waiters), key=lambda waiter: held[waiter.namespace])
-    return next((each for each in in_turn if has_room(budget, each.namespace, policy_in(each.namespace))), None)
-
-
-def reserve(budget: Budget, waiter: BudgetEntry, policy: Policy) -> Budget:
-    """Hands a free slot to a waiter before its turn, so that two calls never serve the same one."""
-    return leave(budget, waiter.uid) if budget.slot(waiter.uid) else retake(budget, waiter.but(pod=_RESERVED), policy)
-
-
-def unreserve(budget: Budget, uid: str) -> Budget:
-    """Takes the slot back if its waiter didn't use it."""
+def _is_held(budget: Budget, uid: str, restart: Restart) -> bool:
     slot = budget.slot(uid)
-    return release(budget, uid) if slot and slot.pod == _RESERVED else budget
+    return slot is not None and slot.number == restart.number
 
 
-def holders(budget: Budget, namespace: str, *, name_all: bool) -> str:
-    """Unless the reader may read the budget itself, it learns only how many slots other namespaces hold."""
-    named = [slot.ref for slot in budget.slots if name_all or slot.namespace == namespace]
-    others = len(budget.slots) - len(named)
-    parts = [some(named)] * bool(named) + [f"{others} in other namespaces"] * bool(others)
-    return f"the slots are held by {', and '.join(parts)}" if parts else ""
+def _slot_for(account: Account) -> BudgetEntry:
+    restart = account.restart
+    return BudgetEntry(
+        ref=account.ref,
+        uid=account.uid,
+        change=restart.counts_for,
+        pod=restart.removes,
+        number=restart.number,
+        at=restart.at,
+        stage=stage(restart),
+    )
+
+
+def join(budget: Budget, entry: BudgetEntry) -> Budget:
+    """On a full list it takes a place from a namespace, or else from a change, that has far more."""
+    waiters = list(budget.waiters)
+    if listed := budget.waiter(entry.uid):
+        waiters[waiters.index(listed)] = entry
+        return budget.but(waiters=tuple(waiters))
+    if len(waiters) >= MAX_WAITERS:
+        neighbours = [waiter for waiter in waiters if waiter.namespace == entry.namespace]
+        crowding = _crowding(waiters, entry, lambda each: each.namespace)
+        crowding = crowding or _crowding(neighbours, entry, lambda each: each.change)
+        if crowding is None:
+            return budget
+        waiters.remove(crowding)
+    return budget.but(waiters=(*waiters, entry))
+
+
+def _crowding(
+    waiters: Sequence[BudgetEntry], entry: BudgetEntry, group: Callable[[BudgetEntry], str]
+) -> BudgetEntry | None:
+    """The last waiter of the largest group, if that has at least two places more than the entry's own."""
+    places = Counter(map(group, waiters))
+    for largest, most in places.most_common(1):
+        if most >= places[group(entry)] + 2:
+            return next(waiter for waiter in reversed(waiters) if group(waiter) == largest)
+    return None
+
+
+def in_turn(budget: Budget) -> list[BudgetEntry]:
+    """A free slot goes to the waiting namespace that holds the fewest."""
+    held = Counter(slot.namespace for slot in budget.slots)
+    return sorted(budget.waiters, key=lambda waiter: held[waiter.namespace])
+
+
+def named(refs: Sequence[str], namespace: str, *, name_all: bool) -> str:
+    """Unless the reader may read the budget itself, it learns only how many are in other namespaces."""
+    visible = [ref for ref in refs if name_all or namespace_of(ref) == namespace]
+    parts = [some(visible)] if visible else []
+    if len(visible) < len(refs):
+        parts.append(f"{len(refs) - len(visible)} in other namespaces")
+    return ", and ".join(parts)

@@ -1,29 +1,33 @@
 """The least that mends a stale pod: a resize in place, or else an eviction. The operator then builds the next."""
 
-from podmend.decide import since
-from podmend.decide.gates import breaker
-from podmend.decide.gates.candidate import Candidate, StalePod
-from podmend.decide.progress import tracking
-from podmend.decide.progress.restart import needs_mending
-from podmend.decide.staleness import stamps
-from podmend.model.errors import MissingRight
-from podmend.model.objects import dig, is_ready, name
-from podmend.model.plan import Event, Patch, StartRestart
-from podmend.model.questions import AskResize, DryRun
-from podmend.model.reference import POD
-from podmend.model.stored import Cause, Phase, Remedy, Restart
-from podmend.podspec import sizes
+import math
+from datetime import timedelta
 
+from podmend.decide import since
+from podmend.decide.gates.candidate import Candidate, StalePod
+from podmend.decide.progress import tally
+from podmend.decide.progress.restart import needs_mending
+from podmend.decide.staleness import causes, stamps
+from podmend.model import endings
+from podmend.model.errors import MissingRight
+from podmend.model.objects import Obj, dig, is_ready, name, uid
+from podmend.model.plan import Event, Patch, StartRestart
+from podmend.model.policy import APPROVE
+from podmend.model.questions import AskResize, DryRun
+from podmend.model.record import Change, Ground, Phase, Remedy, Restart
+from podmend.model.reference import POD
+from podmend.model.stored import Cause, Rollout
+from podmend.model.text import joined
+from podmend.podspec import sizes
+from podmend.podspec.leaves import digest
+
+_MOST_RESTARTS = _LONGEST = 10**7
+"""The most that a stored number can be."""
 _EVENTS = {
     Remedy.EVICT: ("Evicted", "evicted"),
     Remedy.RESIZE: ("Resized", "resized"),
     Remedy.RESUBMIT: ("Resubmitting", "stopped"),
 }
-
-
-def recreations(restart: Restart) -> int:
-    """How many failed pods in a row have been replaced. A pod that lasts, or `release`, starts the count afresh."""
-    return 0 if restart.phase in (Phase.ENDED, Phase.RELEASED) else restart.recreations
 
 
 def resize(stale: StalePod) -> tuple[Patch | None, str]:
@@ -86,27 +90,62 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
     before = (*last_that_worked, *map(why.reverted, stamps.revisions_of(pod, observed.resource)))
     same_spec = earlier.phase is not Phase.ENDED and earlier.spec_revision == why.spec.revision
     from_git = any(cause.from_git for cause in why.causes)
+    counted = stale.change is not None and observed.policy.canary
     restart = Restart(
-        uid=observed.uid,
-        phase=Phase.REPLACING,
+        number=max(earlier.number, observed.state.number) % _MOST_RESTARTS + 1,
+        phase=Phase.STARTING,
+        at=observed.now,
         pod=why.pod,
         name=name(pod),
+        grace=min(dig(pod, "spec", "terminationGracePeriodSeconds") or 0, _LONGEST),
+        was_broken=earlier.was_broken if goes_on else broken,
         causes=why.causes,
+        fields=why.fields[:20],
+        exact=why.spec.exact or (earlier.exact and same_spec),
+        commit=since.commit_of(observed, why.revision) if from_git else "",
+        grounds=tuple(sorted(stale.grounds)),
+        approval=(observed.stored(APPROVE) or "")[:100] if Ground.APPROVAL in stale.grounds else "",
         remedy=remedy,
+        note=note,
+        sizes=sizes_of(pod) if remedy is Remedy.RESIZE else "",
         revision=why.revision,
         spec=why.spec.revision if why.spec.revision != why.revision else "",
         inputs=why.inputs.present,
-        commit=since.commit_of(observed, why.revision) if from_git else "",
-        note=note,
-        recreations=recreations(earlier) + 1 if stale.failed_again else int(why.failed),
-        crashes=tracking.crashes(pod) if remedy is Remedy.RESIZE else 0,
-        fields=why.fields[:20],
-        exact=why.spec.exact or (earlier.exact and same_spec),
-        at=observed.now,
-        grace=min(dig(pod, "spec", "terminationGracePeriodSeconds") or 0, 10**7),
         before=before,
-        was_broken=earlier.was_broken if goes_on else broken,
+        min_ready=_min_ready(stale, counted),
+        change=stale.change,
+        counted=counted,
+        mends=_kept_change(stale),
+        crashes=endings.crashes(pod).count if remedy is Remedy.RESIZE else 0,
     )
     reason, verb = _EVENTS[remedy]
-    event = Event(reason, f"{verb} {restart.name}: {why}" + (f"; {note}" if note else ""))
-    return StartRestart(restart, breaker.begun(stale.past, restart), event, patch)
+    event = Event(reason, joined(f"{verb} {restart.name}: {why}", note))
+    return StartRestart(restart, stale.record, stale.waits_for, event, patch)
+
+
+def sizes_of(pod: Obj) -> str:
+    return digest({key: each.get("resources") for key, each in sizes.containers(pod).items()}, uid(pod))
+
+
+def _min_ready(stale: Candidate, counted: bool) -> int | None:
+    """A rollout may bring its own, though no shorter one than a locked policy's. A canary's is never shorter than the
+    installation's, since it speaks for every team.
+    """
+    observed, policy = stale.observed, stale.observed.policy
+    wanted, own = policy.min_ready, Rollout.of(observed.resource).min_ready
+    if Ground.ROLLOUT in stale.grounds and own is not None:
+        wanted = max(timedelta(seconds=own), wanted if "min-ready" in policy.locked else timedelta(0))
+    if counted and stale.change and not tally.of(observed.budget().lists, stale.change.id, observed.now).verified:
+        wanted = max(wanted, observed.installed.min_ready)
+    return None if wanted == policy.min_ready else min(math.ceil(wanted.total_seconds()), _LONGEST)
+
+
+def _kept_change(stale: Candidate) -> Change | None:
+    """The change that has failed here, if this restart leaves its fields alone and so gives it another try."""
+    earlier = stale.restart
+    if not (needs_mending(earlier) and earlier.faulted) or Ground.REVERT in stale.grounds:
+        return None
+    for change in (earlier.mends, earlier.change if earlier.counted else None):
+        if change and change.fields and not causes.overlap(change.fields, stale.why.fields):
+            return change
+    return None

@@ -1,19 +1,19 @@
-"""A restart as one state machine: from its stored record and what the pods show now to its next record.
+"""A restart as one state machine: from its record and what the pods show now to its next record.
 
-    (waiting)  -> Replacing   the gates pass: it takes a slot, and its pod is evicted or resized
+This is the only place where it is decided that a restart has failed.
+
+    (none)     -> Starting    the gates pass, and the restart is recorded. It is dropped if it never begins.
+    Starting   -> Replacing   it has a slot, and its pod is evicted or resized
     Replacing  -> Verifying   the new pod exists, or the new size is in effect
     Replacing  -> Waiting     the node doesn't resize the pod: it frees the slot, and waits to be evicted
     Replacing  -> Failed      the old pod doesn't go, or no new one comes
     Verifying  -> Done        the resource has been Ready for `min-ready`: it frees the slot
-    Verifying  -> Failed      the pod crashed, or isn't ready within `ready-timeout`: it keeps the slot
+    Verifying  -> Failed      the pod crashed, can't start, finished at once or isn't ready in time: it keeps the slot
     Done       -> Failed      the pod crashed in its first ten minutes: it takes a slot again
     Done       -> Ended       those ten minutes are over
     Failed     -> Verifying   it recovers, or another pod comes
     Failed     -> Released    someone ran `podmend release`: it frees the slot
-    any        -> Replacing   a new revision passes the gates
-    any        -> Ended       the resource is suspended, or its pod has succeeded
-
-A resource that waits for the first time has no record yet. `remedies.py` makes the record for each restart.
+    any        -> Ended       the resource is suspended, or its pod has done its work or lost its node
 """
 
 from dataclasses import dataclass
@@ -21,12 +21,14 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from podmend.model.policy import Policy
-from podmend.model.stored import Failure, Phase, Remedy, Restart
+from podmend.model.record import Failure, Phase, Remedy, Restart
+from podmend.model.stored import Stage
 
 PROBATION = timedelta(minutes=10)
 """A crash counts against a replacement for this long after it was first ready, and one that crashed must last it."""
 _TO_GO = timedelta(minutes=1)
 _TO_COME = timedelta(minutes=2)
+_TO_START = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,11 @@ class Signs:
     """The UID of its pod, unless that is terminating."""
     old_pod_stays: bool = False
     over: bool = False
-    """It is suspended or has finished, so no pod is expected."""
+    """It is suspended or has expired, or its job is done, so no pod is expected."""
+    finished_after: timedelta | None = None
+    """How long the pod ran, if it has finished by itself."""
+    disrupted: bool = False
+    """Its node or the cluster has ended the pod."""
     current: bool = False
     """The pod has the spec's revision."""
     ready: bool = False
@@ -47,8 +53,12 @@ class Signs:
     """When the pod last became ready, by its kubelet."""
     excused: bool = False
     """It isn't ready, but that is no one's fault, as behind a scheduling gate."""
+    broken: bool = False
+    """It isn't ready because something is wrong with it."""
+    blocked_since: datetime | None = None
+    """Since when a container has been unable to start, for its image or its configuration."""
     crashes: int = 0
-    """How often the pod's containers have ended, if the latest end of one was no clean exit."""
+    """How often the pod's containers have ended, if the latest end of one was its own fault."""
     crashed_at: datetime | None = None
     size: Literal["in effect", "pending", "infeasible"] = "in effect"
     """What the kubelet says of the size in the pod's spec."""
@@ -56,8 +66,19 @@ class Signs:
 
 def holds_slot(restart: Restart) -> bool:
     """A resource that was broken before says nothing about the change when it fails again."""
-    excused = restart.was_broken and restart.failure is not None
-    return restart.phase in (Phase.REPLACING, Phase.VERIFYING, Phase.FAILED) and not excused
+    if restart.was_broken and restart.failure is not None:
+        return False
+    if restart.phase is Phase.FAILED:
+        return not restart.tolerated
+    return restart.phase in (Phase.STARTING, Phase.REPLACING, Phase.VERIFYING)
+
+
+def stage(restart: Restart) -> Stage:
+    if restart.phase is Phase.FAILED:
+        return Stage.FAILED
+    if holds_slot(restart):
+        return Stage.FAULTY if restart.faulted else Stage.UNDER_WAY
+    return Stage.NONE if restart.phase is Phase.ENDED else Stage.WATCHED
 
 
 def needs_mending(restart: Restart) -> bool:
@@ -71,11 +92,19 @@ def is_resizing(restart: Restart, pod: str) -> bool:
     return pending and restart.remedy is Remedy.RESIZE and restart.pod == pod
 
 
+def min_ready(restart: Restart, policy: Policy) -> timedelta:
+    return policy.min_ready if restart.min_ready is None else timedelta(seconds=restart.min_ready)
+
+
+def released(restart: Restart) -> Restart:
+    return restart.but(phase=Phase.RELEASED, forgiven=True)
+
+
 def advance(restart: Restart, signs: Signs, policy: Policy) -> Restart:
     read_before_the_eviction = bool(signs.pod) and signs.pod == restart.removes
     if restart.phase is Phase.ENDED or read_before_the_eviction:
         return restart
-    if is_resizing(restart, signs.pod) and not signs.over:
+    if is_resizing(restart, signs.pod) and not (signs.over or signs.disrupted):
         if signs.size != "in effect":
             given_up = signs.size == "infeasible" or _due(restart, signs, policy)
             return restart.but(phase=Phase.WAITING) if given_up else restart
@@ -88,22 +117,25 @@ def advance(restart: Restart, signs: Signs, policy: Policy) -> Restart:
     if signs.pod and signs.pod != restart.replacement:
         restart = _meet_pod(restart, signs)
     restart = _note_readiness(restart, signs)
+    if signs.disrupted or signs.finished_after is not None:
+        return _after_the_end(restart, signs, policy)
     if _has_crashed(restart, signs):
         return _failed(restart.but(crashes=signs.crashes, ready_since=None), Failure.CRASHED)
     return _verify(restart, signs, policy)
 
 
-def deadline(restart: Restart, policy: Policy, old_pod_stays: bool = False) -> datetime | None:
+def deadline(restart: Restart, policy: Policy, signs: Signs) -> datetime | None:
     """When time alone moves it on."""
     match restart.phase:
-        case Phase.REPLACING if old_pod_stays:
+        case Phase.REPLACING if signs.old_pod_stays:
             return restart.at + timedelta(seconds=restart.grace) + min(_TO_GO, policy.ready_timeout)
         case Phase.REPLACING:
             return restart.at + min(timedelta(seconds=restart.grace) + _TO_COME, policy.ready_timeout)
         case Phase.VERIFYING if restart.ready_since:
-            return restart.ready_since + policy.min_ready
+            return restart.ready_since + min_ready(restart, policy)
         case Phase.VERIFYING if restart.waiting_since:
-            return restart.waiting_since + policy.ready_timeout
+            late = restart.waiting_since + policy.ready_timeout
+            return min(late, max(signs.blocked_since, restart.at) + _TO_START) if signs.blocked_since else late
         case Phase.DONE:
             return (restart.first_ready or restart.at) + PROBATION
         case Phase.FAILED | Phase.RELEASED if restart.ready_since:
@@ -112,11 +144,13 @@ def deadline(restart: Restart, policy: Policy, old_pod_stays: bool = False) -> d
 
 
 def _due(restart: Restart, signs: Signs, policy: Policy) -> bool:
-    return (when := deadline(restart, policy, signs.old_pod_stays)) is not None and signs.now >= when
+    when = deadline(restart, policy, signs)
+    return when is not None and signs.now >= when
 
 
 def _failed(restart: Restart, failure: Failure) -> Restart:
-    return restart.but(phase=Phase.RELEASED if restart.phase is Phase.RELEASED else Phase.FAILED, failure=failure)
+    phase = Phase.RELEASED if restart.phase is Phase.RELEASED else Phase.FAILED
+    return restart.but(phase=phase, failure=failure, faulted=True, verified=False)
 
 
 def _await_pod(restart: Restart, signs: Signs, policy: Policy) -> Restart:
@@ -139,10 +173,21 @@ def _note_readiness(restart: Restart, signs: Signs) -> Restart:
         return restart
     waiting_since = None if signs.excused else restart.waiting_since or signs.now
     if not signs.ready:
-        return restart.but(ready_since=None, waiting_since=waiting_since)
+        faulted = restart.faulted or (signs.broken and not signs.disrupted)
+        return restart.but(ready_since=None, waiting_since=waiting_since, faulted=faulted)
     # The pod may have been unready between two looks.
     since = min(max(restart.ready_since or signs.now, signs.ready_at or restart.at), signs.now)
     return restart.but(ready_since=since, first_ready=restart.first_ready or since, waiting_since=waiting_since)
+
+
+def _after_the_end(restart: Restart, signs: Signs, policy: Policy) -> Restart:
+    """The pod has ended with no crash. That says nothing about the change, unless it finished at once."""
+    if restart.phase is Phase.FAILED or (restart.phase is Phase.RELEASED and restart.failure):
+        return restart
+    at_once = signs.finished_after is not None and signs.finished_after <= min_ready(restart, policy)
+    if at_once and restart.counted and restart.phase is Phase.VERIFYING:
+        return _failed(restart, Failure.FINISHED)
+    return restart.but(phase=Phase.ENDED)
 
 
 def _has_crashed(restart: Restart, signs: Signs) -> bool:
@@ -157,7 +202,9 @@ def _verify(restart: Restart, signs: Signs, policy: Policy) -> Restart:
         if only_late or _due(restart, signs, policy):
             restart = restart.but(phase=Phase.VERIFYING)
     if restart.phase is Phase.VERIFYING and _due(restart, signs, policy):
-        restart = restart.but(phase=Phase.DONE) if signs.ready else _failed(restart, Failure.LATE)
+        if not signs.ready:
+            return _failed(restart, Failure.CANT_START if signs.blocked_since else Failure.LATE)
+        restart = restart.but(phase=Phase.DONE, verified=True, faulted=False, tolerated=False)
     if restart.phase in (Phase.DONE, Phase.RELEASED) and _due(restart, signs, policy):
         restart = restart.but(phase=Phase.ENDED)
     return restart

@@ -1,166 +1,158 @@
-"""Ties the restart's state machine to the cluster: finds its record, reads its signs, and keeps its slot in step."""
+"""Ties the restart's state machine to the cluster: reads its record and its signs, and says what the budget owes it."""
 
-from datetime import timedelta
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
-from podmend.decide.gates import breaker
+from podmend.decide.progress import budget, tally
 from podmend.decide.progress import restart as restarts
-from podmend.decide.progress.restart import PROBATION, Signs, holds_slot
+from podmend.decide.progress.restart import Signs
 from podmend.decide.readiness import Health
 from podmend.kinds.kind import Pods
+from podmend.model import earlier_formats, endings
+from podmend.model.budget import BudgetEntry
 from podmend.model.errors import MissingRight
 from podmend.model.leases import AskBudget, AskLease, BudgetView
-from podmend.model.objects import Obj, annotations, condition, container_statuses, dig, parse_time, phase, uid
-from podmend.model.observation import Observation, Release
-from podmend.model.plan import BudgetChange, FinishRestart
-from podmend.model.policy import Policy
-from podmend.model.stored import DRIFT, STAMPS, History, Phase, Remedy, Restart, Rollout
+from podmend.model.objects import Obj, condition, container_statuses, parse_time, uid
+from podmend.model.observation import Observation
+from podmend.model.plan import Account
+from podmend.model.purpose import Purpose
+from podmend.model.record import Phase, Record, Restart
+from podmend.model.stored import DRIFT, OBSERVED_GENERATION, Stage, State
+
+_NEED_NO_SLOT = (Stage.NONE, Stage.WATCHED)
 
 
-def latest(observed: Observation, pods: Pods, resized_to: str = "") -> Restart:
-    """The resource's record, or the Lease's if that tells of a later restart.
+@dataclass(frozen=True)
+class Tracked:
+    """A resource's record, as one look found it."""
 
-    A restart is recorded on the Lease before it begins, and on the resource only afterwards. The call may have
-    died in between, or have been an earlier release's, which keeps no record on the resource.
-    `resized_to` is the spec's revision, if the pod has taken that on since it was stamped.
-    """
-    stored = Restart.of(observed.resource)
-    if (
-        (new := observed.started)
-        and new.uid == observed.uid
-        and new.identity != stored.identity
-        and new.at >= stored.at
-    ):
-        return new
-    # No verdict needs the Lease, so it stands without the right to read it.
-    unsure = resized_to or _may_be_unrecorded(observed, pods, stored)
-    if not unsure or isinstance(lease := observed.try_asking(AskLease()), MissingRight):
-        return stored
-    noted = lease.restart if lease.restart and lease.restart.uid == observed.uid else stored
-    if pods.live and (noted.pod, noted.revision, noted.remedy) == (uid(pods.live), resized_to, Remedy.RESIZE):
-        return stored if noted.identity == stored.identity else noted
-    return _unrecorded_eviction(observed, pods, lease.history, stored, noted) or stored
+    record: Record
+    stored: Record | None = None
+    """As it is on the Lease. None if that needed no look, or can't be read."""
+    unreadable: bool = False
 
 
-def _unrecorded_eviction(
-    observed: Observation, pods: Pods, history: History, stored: Restart, noted: Restart
-) -> Restart | None:
-    evicted = [each for each in history.attempts if not (pods.live and each.pod == uid(pods.live))]
-    if not evicted or (last := evicted[-1]).outcome != "open" or last.pod == stored.removes:
-        return None
-    forgotten = observed.now - last.at > timedelta(seconds=last.grace) + observed.policy.ready_timeout + PROBATION
-    if forgotten and not _has_slot(observed):
-        return None
-    if noted.removes == last.pod:
-        return noted
-    known = last.model_dump(include={"pod", "name", "fields", "at", "grace"})
-    return Restart(uid=observed.uid, phase=Phase.REPLACING, revision=last.hash, **known)
+def _is_settled(observed: Observation, pods: Pods) -> bool:
+    """Whether the stored verdict names this generation, this pod or none, and no restart."""
+    state = observed.state
+    same_pod = state.pod == (uid(pods.live) if pods.live else "") or not observed.counted
+    # A resize keeps the pod, so only the record tells of one whose call has died.
+    may_be_resized = observed.policy.resize == "in-place" and observed.stored(DRIFT) not in (None, "UpToDate")
+    this_generation = observed.stored(OBSERVED_GENERATION) == str(observed.generation)
+    return this_generation and same_pod and state.stage is Stage.NONE and not may_be_resized
 
 
-def _may_be_unrecorded(observed: Observation, pods: Pods, stored: Restart) -> bool:
-    """Whether to read the Lease. A settled resource never does, nor one whose restart goes as recorded."""
-    if observed.state.restart == "flying" and stored.phase is not Phase.REPLACING:
-        return True
-    if not holds_slot(stored) and _has_slot(observed):
-        return True
-    if pods.live and annotations(pods.live).keys() & set(STAMPS):
-        return False
-    if stored.replacement and not (pods.live and uid(pods.live) == stored.replacement):
-        return True
-    # Its pod is gone or new, and it may have been due for a restart.
-    policy = observed.policy
-    other_causes = policy.restart or policy.restart_on or policy.on_config_change == "restart"
-    called_for = other_causes or policy.on_failure == "recreate" or policy.approve not in ("", stored.revision)
-    due = observed.verdict_is_behind or called_for or observed.stored(DRIFT) not in (None, "UpToDate", "Restarting")
-    return bool(due) and not pods.inactive and (not pods.live or observed.stored(DRIFT) is not None)
+def _budget(observed: Observation) -> BudgetView | None:
+    view = observed.try_asking(AskBudget())
+    return None if isinstance(view, MissingRight) else view
 
 
-def _has_slot(observed: Observation) -> bool:
-    view = observed.try_asking(AskBudget()) if observed.in_budget else None
-    return isinstance(view, BudgetView) and view.lists.slot(observed.uid) is not None
+def _slot(observed: Observation) -> BudgetEntry | None:
+    view = _budget(observed)
+    return view.lists.slot(observed.uid) if view else None
 
 
-def _bad_ends(pod: Obj) -> list[tuple[int, Obj]]:
-    """For each container whose latest end was no clean exit: how often it has ended, and how."""
-    found = []
-    for container in container_statuses(pod):
-        end = dig(container, "state", "terminated") or dig(container, "lastState", "terminated")
-        if end and end.get("exitCode"):
-            # The kubelet counts a restart only when the container runs again.
-            found.append((container.get("restartCount", 0) + (dig(container, "state", "running") is None), end))
-    return found
+def _knows_budget(observed: Observation) -> bool:
+    return observed.in_budget or AskBudget() in observed.evidence
 
 
-def crashes(pod: Obj) -> int:
-    return sum(count for count, _ in _bad_ends(pod)) + (phase(pod) == "Failed")
+def read(observed: Observation, pods: Pods, has_begun: Callable[[Restart], bool]) -> Tracked:
+    """A restart is recorded before it begins. If its call has died since, `has_begun` tells how far it got."""
+    has_slot = _knows_budget(observed) and _slot(observed) is not None
+    if _is_settled(observed, pods) and not has_slot and AskLease() not in observed.evidence:
+        return Tracked(Record())
+    if isinstance(lease := observed.try_asking(AskLease()), MissingRight):
+        return Tracked(Record(), unreadable=True)
+    record = earlier_formats.record_of(lease, observed.resource, observed.now, lambda: _slot(observed) is not None)
+    if not record.restarts and (has_slot or observed.state.stage):
+        slot = _slot(observed)  # Its Lease has been deleted.
+        record = record.followed_by(budget.restart_in(slot)) if slot and slot.number and slot.pod else record
+    if record.latest.phase is Phase.STARTING:
+        begun = record.with_latest(record.latest.but(phase=Phase.REPLACING))
+        record = begun if has_begun(record.latest) else record.without_latest()
+    return Tracked(record, Record.read(lease))
 
 
 def signs(observed: Observation, pods: Pods, health: Health, current: bool) -> Signs:
-    over = bool(pods.inactive) and not pods.failed
     if (pod := pods.live) is None:
-        return Signs(observed.now, old_pod_stays=bool(pods.leader), over=over)
-    ends = _bad_ends(pod)
+        return Signs(observed.now, old_pod_stays=bool(pods.leader), over=bool(pods.inactive) and not pods.failed)
+    ending, crashes = endings.of_pod(pod), endings.crashes(pod)
+    finished = ending is endings.Ending.FINISHED
     return Signs(
         observed.now,
         uid(pod),
-        over=over or phase(pod) == "Succeeded",
+        over=bool(pods.inactive) and not pods.failed and not finished,
+        finished_after=_time_run(pod) if finished else None,
+        disrupted=ending is endings.Ending.DISRUPTED,
         current=current,
         ready=health.readiness.state == "Ready",
-        ready_at=parse_time(condition(pod, "Ready").get("lastTransitionTime")),
+        ready_at=_changed_at(pod, "Ready"),
         excused=health.excused,
-        crashes=crashes(pod),
-        crashed_at=max(filter(None, (parse_time(end.get("finishedAt")) for _, end in ends)), default=None),
+        broken=health.broken,
+        blocked_since=_trying_since(pod) or observed.now if health.blocked else None,
+        crashes=crashes.count,
+        crashed_at=crashes.latest,
     )
 
 
-def policy_for(restart: Restart, observed: Observation) -> Policy:
-    """A rollout may bring its own `min-ready`, though no shorter one than a locked policy's."""
-    policy, rollout = observed.policy, Rollout.of(observed.resource) if observed.stored(Rollout.key) else None
-    if not rollout or rollout.min_ready is None or rollout.revision != restart.revision:
-        return policy
-    own = timedelta(seconds=rollout.min_ready)
-    return policy.model_copy(update={"min_ready": max(own, policy.min_ready) if "min-ready" in policy.locked else own})
+def _changed_at(pod: Obj, type_: str) -> datetime | None:
+    return parse_time(condition(pod, type_).get("lastTransitionTime"))
+
+
+def _trying_since(pod: Obj) -> datetime | None:
+    """A kubelet tries from the moment that it has the pod, and a driver's executors come once it is ready."""
+    times = (_changed_at(pod, "PodScheduled"), _changed_at(pod, "Ready"))
+    return max(filter(None, times), default=parse_time(pod["metadata"].get("creationTimestamp")))
+
+
+def _time_run(pod: Obj) -> timedelta:
+    ends = [endings.last_end(each) for each in container_statuses(pod)]
+    spans = [(parse_time(end.get("startedAt")), parse_time(end.get("finishedAt"))) for end in ends]
+    return max((end - start for start, end in spans if start and end), default=timedelta(0))
 
 
 def advance(before: Restart, observed: Observation, health: Health, shown: Signs) -> Restart:
     if before.phase is Phase.ENDED:
         return before
-    restart = restarts.advance(before, shown, policy_for(before, observed))
+    restart = restarts.advance(before, shown, observed.policy)
     # The event of an edit usually comes before the news of its commit. If the pod is stale again, that is the next's.
     from_git = any(cause.from_git for cause in restart.causes)
     if observed.commit and not restart.commit and from_git and (shown.current or not shown.pod):
         restart = restart.but(commit=observed.commit)
-    return restart.but(phase=Phase.RELEASED) if _is_released(restart, observed, health) else restart
+    if _is_given_up(restart, observed, health):
+        return restarts.released(restart)
+    if restart.phase is Phase.FAILED and restart.counted and not restart.tolerated:
+        view = _budget(observed)
+        return restart.but(tolerated=bool(view and tally.tolerates(view.lists, restart.counts_for, observed.uid)))
+    return restart
 
 
-def _is_released(restart: Restart, observed: Observation, health: Health) -> bool:
+def _is_given_up(restart: Restart, observed: Observation, health: Health) -> bool:
     """Whether this call is a `release` that applies to this restart."""
     unready = restart.phase is Phase.VERIFYING and restart.ready_since is None
-    given_up = unready and (health.broken or observed.releasing is Release.UNREADY)
-    return observed.releasing is not None and (restart.phase is Phase.FAILED or given_up)
+    cant_get_on = health.broken or health.excused or observed.purpose is Purpose.RELEASE_UNREADY
+    return observed.purpose.releases and (restart.phase is Phase.FAILED or (unready and cant_get_on))
 
 
-def has_lost_slot(observed: Observation, restart: Restart) -> bool:
-    """Whether a failed restart has no slot. Another call may have freed it while the pod was briefly ready."""
-    view = (
-        observed.try_asking(AskBudget()) if observed.policy.limits_restarts and restart.phase is Phase.FAILED else None
-    )
-    return isinstance(view, BudgetView) and view.lists.slot(observed.uid) is None
+def _has_moved_on(state: State, restart: Restart) -> bool:
+    stage = restarts.stage(restart)
+    if restart.number and restart.number != state.number:
+        return True
+    return stage is not state.stage and not (stage in _NEED_NO_SLOT and state.stage in _NEED_NO_SLOT)
 
 
-def slot_change(old: Restart, new: Restart, lost: bool = False) -> tuple[BudgetChange, ...]:
-    if new.phase is Phase.FAILED and holds_slot(new) and (old.phase is not Phase.FAILED or lost):
-        return (BudgetChange.RETAKE,)
-    return (BudgetChange.FREE,) if holds_slot(old) and not holds_slot(new) and new.phase is not Phase.ENDED else ()
+def account(observed: Observation, restart: Restart, waits_for: str | None) -> Account | None:
+    """What the budget should hold for the resource, if it holds something else.
 
-
-def finish(observed: Observation, pods: Pods, old: Restart, new: Restart) -> FinishRestart | None:
-    """Closes a restart that has ended, and frees a slot that no restart accounts for."""
-    ends = new.phase is Phase.ENDED and old.phase is not Phase.ENDED
-    if not ends and (holds_slot(old) or holds_slot(new) or not _has_slot(observed)):
+    A verdict is stored after the budget, so the budget needs no look while the restart stands as the verdict says.
+    """
+    waits = waits_for is not None or observed.state.restart == "waiting"
+    if not (
+        waits or _has_moved_on(observed.state, restart) or restart.phase is Phase.FAILED or _knows_budget(observed)
+    ):
         return None
-    lease, view = observed.try_asking(AskLease()), observed.try_asking(AskBudget())
-    if isinstance(lease, MissingRight) or isinstance(view, MissingRight):
+    if (view := _budget(observed)) is None:
         return None
-    history = breaker.closed(lease.history, new, uid(pods.live) if pods.live else "")
-    free = view.lists.slot(observed.uid) is not None
-    return FinishRestart(history, free) if free or history != lease.history else None
+    wanted = Account(str(observed.ref), observed.uid, restart, waits_for)
+    return None if budget.settled(view.lists, wanted, observed.policy, observed.now) == view.lists else wanted

@@ -9,7 +9,8 @@ from datetime import datetime
 from podmend.decide.staleness.inputs import MISSING, MOST_OBJECTS, RESTART_ON, Input, Inputs, cause, label
 from podmend.model.objects import Obj, annotations, created, uid
 from podmend.model.observation import Observation
-from podmend.model.stored import Baseline, Cause, Phase, Restart
+from podmend.model.record import Phase, Restart
+from podmend.model.stored import Baseline, Cause
 from podmend.model.text import some
 from podmend.podspec import live
 

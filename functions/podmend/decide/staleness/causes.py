@@ -11,7 +11,8 @@ from podmend.kinds.kind import Pods
 from podmend.model.objects import uid
 from podmend.model.observation import Observation
 from podmend.model.reasons import Reason
-from podmend.model.stored import DRIFT, Baseline, Cause, Phase, Restart, Since
+from podmend.model.record import Phase, Restart
+from podmend.model.stored import DRIFT, Baseline, Cause, Since
 from podmend.model.text import some
 from podmend.podspec.leaves import SCHEME, digest
 
@@ -145,7 +146,7 @@ def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart:
         return False  # The spec has changed since, and the operator may have built the pod from either.
     if follows_eviction:
         # Only an operator that lags could have built it wrong, and that would show in the edited fields.
-        if not _overlap(difference.fields, restart.fields):
+        if not overlap(difference.fields, restart.fields):
             return True
         return difference.lasting if difference.doubt else difference.only_additions and not restart.exact
     return _spec_was_settled(observed) and difference.only_additions
@@ -158,7 +159,9 @@ def _spec_was_settled(observed: Observation) -> bool:
     return not observed.verdict_is_behind and (state in ("UpToDate", "Restarting") or about_another)
 
 
-def _overlap(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
+def overlap(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
+    """Whether a field of one is, or lies within, a field of the other."""
+
     def within(inner: str, outer: str) -> bool:
         return inner.startswith(outer) and inner[len(outer) :][:1] in ("", ".", "[")
 

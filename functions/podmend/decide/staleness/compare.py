@@ -217,7 +217,11 @@ class Comparison:
             # A gate that is gone from the pod says nothing of the template.
             if not self.kind.shows(path) or ("schedulingGates" in path and path in now) or blind or keyed_by_value(path)
         }
-        stale = self.pair.suspects(edited - hidden)
+        shown = edited - hidden
+        if any(map(self.kind.reads_directly, shown)):
+            # What was cut from the end of an unquoted value stands on the command line as a flag of its own.
+            shown |= set(filter(self.kind.reads_directly, self.pair.live.keys() - self.pair.wanted.keys()))
+        stale = self.pair.suspects(shown)
         admitted = self._admitted(self.replacement)[1] if stale else None
         if admitted:
             stale = self.pair.unexplained(stale, admitted)

@@ -31,6 +31,8 @@ Changes = Mapping[str, tuple[str, str]]
 @dataclass(frozen=True)
 class Input:
     digest: str
+    content: str = ""
+    """Another digest, which is the same for all resources with the same data."""
     written: datetime | None = None
     """When it was last written, if that is known. The write may have changed something else."""
     readers: frozenset[str] = frozenset()
@@ -66,15 +68,15 @@ def cause(key: str) -> Cause:
 
 def read(kind: Restartable, observed: Observation) -> Inputs:
     policy = observed.policy
-    watches = policy.on_config_change != "ignore" and policy.mode != "off"
+    watches = policy.on_config_change != "ignore" and not policy.is_off
     inputs = _of_config(kind, observed) if watches else Inputs()
     if policy.restart_on:
-        inputs.found[RESTART_ON] = Input(digest(policy.restart_on, observed.uid))
+        inputs.found[RESTART_ON] = Input(digest(policy.restart_on, observed.uid), digest(policy.restart_on, RESTART_ON))
     for path, fixed in kind.fixed_at_start(observed.resource).items():
         # An edit that only removes the entry leaves no time on it, so the time of the whole spec stands in.
         place = fixed.place if fixed.value else ("spec",)
         written = last_written(observed.resource, *place) if observed.generation > 1 else None
-        inputs.found[path] = Input(digest(fixed.value, observed.uid), written, fixed.readers)
+        inputs.found[path] = Input(digest(fixed.value, observed.uid), digest(fixed.value, path), written, fixed.readers)
     return inputs
 
 
@@ -106,11 +108,11 @@ def _of_config(kind: Restartable, observed: Observation) -> Inputs:
             uses, salt = used[question], key + observed.uid
             # Another key, or another choice of entries, makes it a new input, which has no baseline yet.
             use_id = digest(sorted({use.key or "" for use in uses}), salt, 4)
-            inputs.found[f"{question.type.kind}/{question.name}#{use_id}"] = _input(data, uses, salt)
+            inputs.found[f"{question.type.kind}/{question.name}#{use_id}"] = _input(data, uses, salt, key)
     return inputs
 
 
-def _input(data: Data | None, uses: set[Use], salt: str) -> Input:
+def _input(data: Data | None, uses: set[Use], salt: str, secret_key: str) -> Input:
     readers = frozenset(use.by for use in uses)
     if any(use.blocks_start(data.entries if data else None) for use in uses):
         return Input(MISSING, readers=readers)
@@ -119,4 +121,4 @@ def _input(data: Data | None, uses: set[Use], salt: str) -> Input:
     keys = {use.key for use in uses}
     seen = {key: value for key, value in data.entries.items() if None in keys or key in keys}
     written = max((data.written[key] for key in seen.keys() & data.written.keys()), default=None)
-    return Input(digest(seen, salt), written, readers, data.immutable)
+    return Input(digest(seen, salt), digest(seen, secret_key), written, readers, data.immutable)

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from podmend.decide.gates.candidate import Candidate, StalePod
+from podmend.decide.gates import permissions
+from podmend.decide.gates.candidate import StalePod
 from podmend.decide.staleness import baseline
 from podmend.decide.staleness.causes import Staleness
-from podmend.decide.staleness.compare import Judgement
 from podmend.kinds.restartable import Repair, Restartable
 from podmend.model.observation import Observation
 from podmend.model.plan import Patch
 from podmend.model.reasons import Reason
+from podmend.model.record import Ground
 from podmend.model.report import Drift
 from podmend.model.stored import DRIFT, Since
 from podmend.model.text import joined
@@ -43,13 +44,13 @@ def amend(stale: StalePod, drift: Drift, message: str) -> Verdict:
     verdict = _with_repair(stale, repair, Verdict(drift, message))
     unchecked = joined(stale.why.inputs.unchecked, repair.unchecked) or _unchecked_as_stored(stale.observed)
     if unchecked and verdict.drift.state == "UpToDate" and verdict.drift.reason is None:
-        verdict = replace(verdict, drift=Drift(state="Unknown", reason=Reason.UNCHECKED, hold=unchecked))
+        verdict = replace(verdict, drift=Drift(state="Unknown", reason=Reason.UNCHECKED, holds=(unchecked,)))
     return replace(verdict, message=joined(verdict.message, unchecked))
 
 
 def _unchecked_as_stored(observed: Observation) -> str:
     """Whoever runs `status` may have a right that podmend's own account lacks."""
-    if Reason.UNCHECKED not in observed.trusted or observed.policy.mode == "off":
+    if Reason.UNCHECKED not in observed.trusted or observed.policy.is_off:
         return ""
     stored = Since.of(observed.resource)
     return stored.hold if stored.reason == Reason.UNCHECKED and observed.stored(DRIFT) == "Unknown" else ""
@@ -70,28 +71,27 @@ def _with_repair(stale: StalePod, repair: Repair, verdict: Verdict) -> Verdict:
     if not repair.fields:
         return saying("", going_on)
     revision = _repair_revision(stale.comparison.kind, observed, stale.why.revision)
-    held = drift.but(state="Stuck", reason=Reason.SERVICE, hash=revision, fields=drift.fields or repair.fields, hold="")
+    held = drift.but(state="Stuck", reason=Reason.SERVICE, hash=revision, fields=drift.fields or repair.fields)
+    held = held.but(holds=(), other_reasons=None, behind_repair=drift if drift.pending else None)
     if not _is_let_through(stale, revision):
         if "approve" in observed.policy.locked:
             text = "report mode holds the repair, and approve is locked"
         else:
             text = "report mode holds the repair; podmend rollout or approve lets it through"
-        text = "the mode is off" if observed.policy.mode == "off" else text
+        text = "the mode is off" if observed.policy.is_off else text
         return saying(text, held if pod_is_fine or drift.pending else drift)
     if observed.faults or observed.paused():
         text = observed.faults[0] if observed.faults else "a pause holds the repair"
-        return saying(text, held.but(hold=text) if pod_is_fine else drift)
+        return saying(text, held.but(holds=(text,)) if pod_is_fine else drift)
     if repair.patch is None:
         return saying("podmend repairs it once the operator has relabelled the pod", drift)
     return replace(saying("", going_on), steps=(repair.patch,))
 
 
 def _is_let_through(stale: StalePod, revision: str) -> bool:
-    """A rollout's plan takes every pod for marked, and must still be shown which repairs wait for a mark."""
-    observed = replace(stale.observed, let_through=False)
+    """What lets the pending restart through lets the repair through too."""
+    observed = stale.observed
     if observed.policy.mode != "report":
         return observed.policy.mode == "enforce"
-    candidates = [Candidate(observed, stale.pods, Staleness(stale.why.pod, Judgement(revision)), stale.restart)]
-    if stale.why.causes:
-        candidates.append(Candidate(observed, stale.pods, stale.why, stale.restart))
-    return any(each.approved or each.in_rollout for each in candidates)
+    for_the_pod = stale.why.causes and stale.grounds & {Ground.APPROVAL, Ground.ROLLOUT, Ground.REQUEST}
+    return bool(for_the_pod or permissions.given(observed, stale.restart, revision))

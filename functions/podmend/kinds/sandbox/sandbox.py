@@ -6,8 +6,9 @@ from datetime import datetime
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import DesiredPod, Fixed, Repair, Restartable, beyond
 from podmend.kinds.sandbox import claims
+from podmend.model import endings
 from podmend.model.access import Patchable, Resize, Right
-from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, phase, terminating, uid
+from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, terminating, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold
 from podmend.model.reference import POD, ResourceType
@@ -85,13 +86,13 @@ class Sandbox(Restartable):
     def pods(self, observed: Observation) -> Pods:
         pod = next((pod for pod in observed.pods if owned_by(pod, observed.resource)), None)
         # A pod that is being removed passes through a final phase, whatever its workload did.
-        ended = phase(pod) if pod and not terminating(pod) else ""
+        ending = endings.of_pod(pod) if pod and not terminating(pod) else None
         inactive = self.stopped(observed.resource, observed.now)
-        if not inactive and ended == "Succeeded":
+        if not inactive and ending is endings.Ending.FINISHED:
             inactive = "the Sandbox has finished, and a new pod would run it again"
         elif not inactive and not pod and condition(observed.resource, "Ready").get("reason") == "SandboxExpired":
             inactive = "the Sandbox has expired"
-        return Pods("pod", pod, uid(pod) if pod else "", inactive=inactive, failed=ended == "Failed" and not inactive)
+        return Pods("pod", pod, uid(pod) if pod else "", inactive=inactive, failed=ending is not None and not inactive)
 
     def stopped(self, resource: Obj, now: datetime) -> str:
         if dig(resource, "spec", "operatingMode") == "Suspended" or dig(resource, "spec", "replicas") == 0:

@@ -12,14 +12,15 @@ from podmend.kinds.spark import application_fields, facts, orphans, prune, reque
 from podmend.model.access import Deletion, Patchable, Right
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig, labels, name, uid
-from podmend.model.observation import Job, Observation
+from podmend.model.observation import Observation
 from podmend.model.plan import DeleteOrphan, Event, Hold, Patch, Step
-from podmend.model.policy import Mode, Policy
+from podmend.model.policy import Policy
+from podmend.model.purpose import Job
 from podmend.model.reasons import Reason
 from podmend.model.reference import EVENT, ResourceType
 from podmend.model.report import Effect
 from podmend.model.shape import Shape
-from podmend.model.stored import Remedy, Restart
+from podmend.model.stored import Stage
 from podmend.model.text import field_path
 
 _SCHEDULED = ResourceType(
@@ -46,18 +47,11 @@ _SHAPE: Shape = {
 _MAPS = ("sparkConf", "hadoopConf", "labels", "annotations", "nodeSelector", "envVars")
 
 
-def _held(observed: Observation, mode: Mode | None) -> str:
-    mode = mode or observed.policy.mode
-    if observed.faults or mode != "enforce":
-        return observed.faults[0] if observed.faults else f"the mode is {mode}"
-    return "podmend is paused" if observed.paused() else ""
-
-
 def _pruning(observed: Observation, writable: bool) -> tuple[list[Step], str]:
     if not (doomed := prune.prunable(observed.resource, set(map(name, observed.pods)), observed.policy.keep_executors)):
         return [], ""
     text = f"{len(doomed):,} entries of gone executors"
-    if why := _held(observed, observed.policy.prune) or ("" if writable else "the operator is busy with it"):
+    if why := observed.why_not_enforced(observed.policy.prune) or ("" if writable else "the operator is busy with it"):
         return [], f"{text} are not pruned: {why}"
     body, event = {"status": {"executorState": dict.fromkeys(doomed)}}, Event("Pruned", f"removed {text}")
     patch = Patch.of(
@@ -71,8 +65,8 @@ def _orphans(observed: Observation) -> tuple[list[Step], str]:
         return [], ""
     text = f"{len(found):,} executors have no driver"
     # A restart that was asked for passes report mode, and so does the removal of what it leaves behind.
-    ours = Restart.of(observed.resource).remedy is Remedy.RESUBMIT and observed.policy.mode == "report"
-    if why := _held(observed, observed.policy.orphans or ("enforce" if ours else None)):
+    ours = observed.state.stage is not Stage.NONE and observed.policy.mode == "report"
+    if why := observed.why_not_enforced(observed.policy.orphans or ("enforce" if ours else None)):
         return [], f"{text}, and are kept: {why}"
     return [DeleteOrphan(name(pod), uid(pod)) for pod in found], text
 
@@ -157,15 +151,15 @@ class SparkApplication(facts.Spark):
         )
 
     def needs_pods(self, observed: Observation) -> bool:
-        return Job.PRUNE in observed.jobs and prune.may_be_due(observed.resource, observed.policy.keep_executors)
+        return observed.work.pruning and prune.may_be_due(observed.resource, observed.policy.keep_executors)
 
     def recall(self, observed: Observation) -> Memory:
         return submission.recall(observed)
 
     def extras(self, observed: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
         writable = memory.aside is None
-        pruning, pruned = _pruning(observed, writable) if Job.PRUNE in observed.jobs and observed.counted else ([], "")
-        if Job.READINESS not in observed.jobs:
+        pruning, pruned = _pruning(observed, writable) if observed.work.pruning and observed.counted else ([], "")
+        if not observed.work.readiness:
             return Extras(tuple(pruning), remarks=(pruned,))
         deletions, orphaned = _orphans(observed)
         requeued, stale = requeue.decide(observed, pods, timed_out), submission.staleness(observed.resource)

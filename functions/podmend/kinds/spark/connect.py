@@ -8,9 +8,10 @@ from datetime import datetime
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import DesiredPod, Difference, Repair, Restartable, beyond
 from podmend.kinds.spark import executor_check, executor_template, facts, flags, service
+from podmend.model import endings
 from podmend.model.access import Patchable, Resize, Right
 from podmend.model.finding import Finding, Inspector
-from podmend.model.objects import Obj, dig, labels, name, owned_by, phase, terminating, uid
+from podmend.model.objects import Obj, dig, labels, name, owned_by, terminating, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold
 from podmend.model.policy import Policy
@@ -153,7 +154,7 @@ class SparkConnect(facts.Spark, Restartable):
         named = (pod for pod in observed.pods if name(pod) == self.pod_name(observed.resource))
         server = next((pod for pod in named if owned_by(pod, observed.resource)), None)
         pods = self.led_by(observed, "server", server, uid(server) if server else "", observed.pods)
-        return replace(pods, failed=bool(server and not terminating(server) and phase(server) == "Failed"))
+        return replace(pods, failed=bool(server and not terminating(server) and endings.has_failed(server)))
 
     def desired(self, resource: Obj) -> DesiredPod:
         reader, image = Reader(keep_unknown=False), dig(resource, "spec", "image")

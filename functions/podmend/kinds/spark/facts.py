@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from podmend.kinds.kind import Kind, Pods
+from podmend.model import endings
 from podmend.model.objects import (
     Obj,
     created,
@@ -118,13 +119,14 @@ def wound_down(observed: Observation, pods: Pods, last_executor_completed: bool 
     if driver is None:
         return ""
     ended = exit_of(driver, CONTAINERS)
+    exited_well = phase(driver) == "Succeeded" or dig(ended, "exitCode") == 0
     # A driver that is being deleted gets a final phase too, without having finished.
-    if not terminating(driver) and (phase(driver) == "Succeeded" or dig(ended, "exitCode") == 0):
+    if not terminating(driver) and exited_well and not endings.is_disrupted(driver):
         return "the driver has finished"
     if not pods.required or not is_ready(driver) or ended:
         return ""
     if pods.executors:
-        over = all(phase(pod) == "Succeeded" for pod in pods.executors)
+        over = all(map(endings.has_finished, pods.executors))
     else:
         was_ready = observed.state.attempt == pods.attempt and observed.state.was_ready
         over = was_ready and (last_executor_completed or observed.stored(READINESS) == "Inactive")

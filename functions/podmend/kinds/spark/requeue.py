@@ -112,11 +112,7 @@ def _on_request(observed: Observation, pods: Pods, workload: Obj | None) -> Requ
 
 
 def _forbidden(observed: Observation, count: int) -> str:
-    if observed.policy.mode != "enforce":
-        return f"the mode is {observed.policy.mode}"
-    if count > observed.policy.max_requeues:
-        return "max-requeues is spent"
-    return "podmend is paused" if observed.paused() else ""
+    return observed.why_not_enforced() or ("max-requeues is spent" if count > observed.policy.max_requeues else "")
 
 
 def _obstacle(observed: Observation, pods: Pods, workload: Obj | None) -> str:

@@ -1,31 +1,36 @@
 """The reading half of a sweep: a few paged lists tell which resources need a closer look."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from podmend.cluster import evidence
-from podmend.decide.plan import decide
+from podmend.cluster.lease import name_for, of_resources
+from podmend.decide.gates import turn
 from podmend.decide.staleness import inputs
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
+from podmend.model import endings
+from podmend.model.budget import BudgetEntry
 from podmend.model.busy import says_busy
 from podmend.model.errors import MissingRight, PodmendError
-from podmend.model.leases import AskBudget, BudgetView
+from podmend.model.leases import AskBudget, AskLease, BudgetView
 from podmend.model.objects import Obj, dig, name, owner_reference, terminating, uid
-from podmend.model.observation import Job, Observation
-from podmend.model.plan import BudgetChange, Plan
+from podmend.model.observation import Observation
+from podmend.model.plan import Plan
 from podmend.model.questions import AskData, AskKey, AskList, AskObject, Evidence, Need, Question
-from podmend.model.reference import POD, Ref, ResourceType
-from podmend.model.stored import ON_PODS, BudgetEntry
+from podmend.model.reference import LEASE, POD, Ref, ResourceType
+from podmend.model.stored import DRIFT, ON_PODS, READINESS
 from podmend.podspec import live
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.resource import write
+from podmend.reconcile.resource.observe import judge
 from podmend.reconcile.run import Outcome, Run
 
 _UNSHARED = object()
+_CONDITIONS = ("Ready", "PodScheduled", "DisruptionTarget")
 _METADATA = ("name", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "labels", "ownerReferences")
 
 
@@ -81,20 +86,21 @@ class Scan:
         """None if it needs evidence that can't be shared, or is broken. It then gets a fresh look."""
         if observed.policy.on_config_change != "ignore":
             self._share_config(observed, listed_in)
-        while True:
-            try:
-                return decide(observed)
-            except Need as need:
-                answers = {each: self._shared_answer(observed, each, listed_in) for each in need.questions}
-                if any(answer is _UNSHARED for answer in answers.values()):
-                    return None
-                observed = replace(observed, evidence={**observed.evidence, **answers})
-            except Exception:
-                return None
+
+        def shared(observed: Observation, questions: Sequence[Question[Any]]) -> Evidence:
+            answers = {each: self._shared_answer(observed, each, listed_in) for each in questions}
+            if any(answer is _UNSHARED for answer in answers.values()):
+                raise Need(*questions)
+            return answers
+
+        try:
+            return judge(self.run, observed, shared)[1]
+        except Exception:
+            return None
 
     def _share_config(self, observed: Observation, listed_in: str) -> None:
         kind = KINDS[observed.ref.kind]
-        if isinstance(kind, Restartable) and Job.DRIFT in observed.jobs and not kind.malformed(observed.resource):
+        if isinstance(kind, Restartable) and observed.work.restarts and not kind.malformed(observed.resource):
             answers: Evidence = {
                 each: self._shared_answer(observed, each, listed_in) for each in inputs.questions(kind, observed)
             }
@@ -104,7 +110,10 @@ class Scan:
         run, namespace = self.run, observed.ref.namespace
         answer: object = _UNSHARED
         if isinstance(question, AskBudget) and self.budgets is not None:
-            answer = self.budgets.get(run.cluster.home) or self.budgets.get(namespace) or BudgetView()
+            answer = self.budgets.get(run.cluster.home) or self.budgets.get(namespace) or BudgetView(missing=True)
+        elif isinstance(question, AskLease):
+            leases = self._list(LEASE, listed_in, "")
+            answer = _UNSHARED if isinstance(leases, MissingRight) else leases.get((namespace, name_for(observed.uid)))
         elif isinstance(question, AskObject) and question.among is not None:
             found = self._list(question.type, listed_in, question.among)
             answer = found if isinstance(found, MissingRight) else found.get((namespace, question.name))
@@ -112,7 +121,7 @@ class Scan:
             if (question, namespace) not in self._answers:
                 self._answers[question, namespace] = evidence.answer(run.api, run.cluster.home, observed, question)
             answer = self._answers[question, namespace]
-        needed = not (question.optional or run.planning)
+        needed = not (question.optional or run.purpose.only_looks)
         if needed and isinstance(answer, MissingRight) and answer not in self.outcome.errors:
             self.outcome.errors.append(answer)
         # The right to read one object may be there without the right to list them all.
@@ -121,7 +130,12 @@ class Scan:
     def _list(self, type_: ResourceType, namespace: str, selector: str) -> dict[tuple[str, str], Obj] | MissingRight:
         if (key := (type_, namespace, selector)) not in self._lists:
             try:
-                found = self.run.api.find(type_, namespace, selector)
+                api = self.run.api
+                found = (
+                    of_resources(api, namespace)
+                    if type_ == LEASE and not selector
+                    else api.find(type_, namespace, selector)
+                )
                 self._lists[key] = {(each["metadata"]["namespace"], name(each)): each for each in found}
             except MissingRight as error:
                 self._lists[key] = error
@@ -131,20 +145,31 @@ class Scan:
         ref = observed.ref
         # The budget may also list this name for an earlier resource, or for this one though it is being deleted.
         accounted_for = self.unseen.get(ref, set()) <= {observed.uid} and not terminating(observed.resource)
+        only_joins = plan and plan.account and plan.account.waits_for is not None and not observed.in_budget
         if plan is None or plan.steps or (observed.in_budget and not accounted_for):
             self.due[ref] = None
-        elif not self.run.writes or (not plan.records and plan.budget in ((), (BudgetChange.JOIN,))):
+        elif not self.run.writes or (not (plan.notes or plan.record) and (only_joins or not plan.account)):
             self.outcome.results[ref] = plan.result
             self.outcome.note_deadline(ref, plan, observed.now)
-            if plan.budget and self.run.writes:
-                self.joining.append(BudgetEntry(ref=str(ref), uid=observed.uid))
+            if plan.account and self.run.writes:
+                self.joining.append(turn.entry(observed, plan.account.waits_for or ""))
             self.unseen.pop(ref, None)
-        elif KINDS[ref.kind].single_pod and not plan.budget and write.is_stamp(plan.records[-1]):
+        elif not (plan.record or plan.account) and _needs_no_fresh_read(observed, plan):
             identity = owner_reference(observed.resource) | {"metadata": _slim(observed.resource)["metadata"]}
             identity["metadata"]["namespace"] = ref.namespace
             self.due[ref] = (identity, plan)
         else:
             self.due[ref] = None
+
+
+def _needs_no_fresh_read(observed: Observation, plan: Plan) -> bool:
+    """A stamp proves its pod unchanged. And a stale pod that only gets another reason to wait needs no proof."""
+    if not KINDS[observed.ref.kind].single_pod:
+        return False
+    drift, readiness = plan.result.drift, plan.result.readiness
+    still_held = drift and drift.state == observed.stored(DRIFT) == "Held" and observed.state.pod == plan.pod
+    same_readiness = readiness and readiness.state == observed.stored(READINESS)
+    return write.is_stamp(plan.notes[-1]) or bool(still_held and same_readiness and not observed.state.stage)
 
 
 def _slim(pod: Obj) -> Obj:
@@ -153,17 +178,19 @@ def _slim(pod: Obj) -> Obj:
     kept = {key: meta[key] for key in _METADATA if key in meta}
     notes = meta.get("annotations") or {}
     kept["annotations"] = {key: text for key, text in notes.items() if key in ON_PODS or says_busy(key)}
-    conditions = [each for each in status.get("conditions", ()) if each["type"] in ("Ready", "PodScheduled")]
-    slim = {"phase": status.get("phase"), "reason": status.get("reason"), "conditions": conditions}
+    conditions = [each for each in status.get("conditions", ()) if each["type"] in _CONDITIONS]
+    slim = {key: status.get(key) for key in ("phase", "reason", "message")} | {"conditions": conditions}
     for group in ("containerStatuses", "initContainerStatuses"):
         slim[group] = [
             each
             for each in status.get(group, ())
             if not each.get("ready") or each.get("restartCount") or dig(each, "state", "terminated")
         ]
+    in_trouble = slim["containerStatuses"] or slim["initContainerStatuses"]
     return {
         "metadata": kept,
         "status": slim,
         "gated": bool(dig(pod, "spec", "schedulingGates")),
         "brief": live.brief(pod),
+        "neverFinishing": endings.never_finishing(pod) if in_trouble else (),
     }

@@ -27,7 +27,7 @@ class Scope:
         return [
             (KINDS[kind], namespace)
             for kind in self.kinds
-            if kind in run.policy.kinds and KINDS[kind].jobs & run.jobs
+            if kind in run.policy.kinds and run.work(kind)
             for namespace in (namespaces if self.namespaces else allowed or ("",))
         ]
 

@@ -11,18 +11,19 @@ from podmend.cluster import machine, metrics
 from podmend.cluster.shared_lease import SharedLease
 from podmend.cluster.shutdown import STOPPING
 from podmend.decide.progress import budget
+from podmend.model.budget import Budget, BudgetEntry
 from podmend.model.errors import Conflict, PodmendError, Unavailable
 from podmend.model.leases import BudgetView
 from podmend.model.objects import Obj
-from podmend.model.observation import RESTART_JOBS, Job
+from podmend.model.purpose import ALL_JOBS, RESTART_JOBS
 from podmend.model.reference import Ref
-from podmend.model.stored import Budget, BudgetEntry, Cursor
-from podmend.reconcile import waiters
+from podmend.model.stored import Cursor
+from podmend.reconcile import slots, waiters
 from podmend.reconcile.fleet import gauges
 from podmend.reconcile.fleet.scan import Scan
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.resource.loop import reconcile
-from podmend.reconcile.resource.visit import Visit
+from podmend.reconcile.resource.visit import Lead
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run, log
 
 _WORKERS = 4
@@ -39,13 +40,13 @@ class Sweep:
     def go(self) -> Outcome:
         run, outcome = self.run.within(math.inf), Outcome()
         budgets = self._budgets(run, outcome)
-        scan = Scan(run, budgets, self._claims(budgets or {}))
+        scan = Scan(run, budgets, self._entries(budgets or {}))
         scan.read(self.scope, lambda: self.progress(len(scan.outcome.results), 0))
         outcome.merge([scan.outcome]).budgets = None if budgets is None else list(budgets.values())
         # The clock starts only now, so that a sweep makes headway however long its listing takes.
         deadline, read_all = (
             machine.monotonic() + self.seconds,
-            not scan.outcome.errors and (budgets is not None or Job.DRIFT not in run.jobs),
+            not scan.outcome.errors and (budgets is not None or not run.follows_restarts()),
         )
         self._join(scan, outcome)
         for error in outcome.errors:
@@ -56,11 +57,8 @@ class Sweep:
         cursor = self._cursor(scan, outcome) if len(due) > 1 else None
         after = Cursor.read(cursor[1]).after if cursor else ""
         refs = sorted(due, key=lambda ref: (str(ref) <= after, str(ref)))
-        reached = self._visit(
-            [Visit(self.run, ref, ref in scan.unseen, listed=due[ref], known=scan.known.get(ref)) for ref in refs],
-            deadline,
-            outcome,
-        )
+        leads = [(ref, Lead(ref in scan.unseen, listed=due[ref], known=scan.known.get(ref))) for ref in refs]
+        reached = self._visit(leads, deadline, outcome)
         waiters.serve(self.run.within(EVENT_SECONDS), outcome)
 
         unfinished = reached < len(refs)
@@ -70,7 +68,7 @@ class Sweep:
             outcome.errors.append(Unavailable(f"time ran out with {len(refs) - reached} resources left to look at"))
         elif self.scope.whole and read_all and not any(isinstance(error, Unavailable) for error in outcome.errors):
             metrics.LAST_SWEEP.set_to_current_time()
-        if self.scope.whole and read_all and run.jobs >= RESTART_JOBS and not run.planning:
+        if self.scope.whole and read_all and run.jobs >= RESTART_JOBS and not run.purpose.only_looks:
             self._publish(run, outcome, scan.due)
         log(run.event, message="swept", resources=len(outcome.results), looked=reached, left=len(refs) - reached)
         return outcome
@@ -86,12 +84,12 @@ class Sweep:
 
     def _budgets(self, run: Run, outcome: Outcome) -> dict[str, BudgetView] | None:
         """Free slots go to the waiters first, in their turn, and not in the order in which the sweep meets them."""
-        if Job.DRIFT not in run.jobs:
+        if not run.follows_restarts():
             return None
         try:
             views = self._read_budgets(run)
-            if self.scope.whole and run.writes and run.policy.mode != "off":
-                views = [self._without_damage(run, view) for view in views]
+            if self.scope.whole and run.writes:
+                views = [self._mended(run, view) for view in views or self._first_budget(run)]
                 outcome.freed = {view.namespace: view for view in views if waiters.next_in_turn(run, view)}
                 if outcome.freed:
                     waiters.serve(self.run.within(self.seconds), outcome)
@@ -102,41 +100,52 @@ class Sweep:
             return None
         return {view.namespace: view for view in views}
 
-    def _claims(self, budgets: dict[str, BudgetView]) -> dict[Ref, set[str]]:
+    def _entries(self, budgets: dict[str, BudgetView]) -> dict[Ref, set[str]]:
         listed, found = {(kind.name, namespace) for kind, namespace in self.scope.lists(self.run)}, defaultdict(set)
-        for claim in (each for view in budgets.values() for each in (*view.lists.slots, *view.lists.waiters)):
-            if (ref := waiters.ref_of(claim)) and {(ref.kind, ""), (ref.kind, ref.namespace)} & listed:
-                found[ref].add(claim.uid)
+        for entry in (each for view in budgets.values() for each in (*view.lists.slots, *view.lists.waiters)):
+            if (ref := slots.ref_of(entry)) and {(ref.kind, ""), (ref.kind, ref.namespace)} & listed:
+                found[ref].add(entry.uid)
         return dict(found)
 
     @staticmethod
-    def _without_damage(run: Run, view: BudgetView) -> BudgetView:
-        def change(current: BudgetView) -> Budget:
-            claims = (*current.lists.slots, *current.lists.waiters)
-            return budget.forget(current.lists, *(claim.uid for claim in claims if waiters.ref_of(claim) is None))
+    def _first_budget(run: Run) -> list[BudgetView]:
+        """An installation always has a budget, since a hook may lack the rights to fill one from the records."""
+        return [BudgetView(namespace=run.cluster.home, missing=True)] if run.cluster.given.installed else []
 
-        return view if change(view) == view.lists else store.update(run.api, run.cluster.home, view.namespace, change)
+    @staticmethod
+    def _mended(run: Run, view: BudgetView) -> BudgetView:
+        """Without damaged entries, and filled again if it is missing."""
+
+        def change(current: BudgetView) -> Budget:
+            entries = (*current.lists.slots, *current.lists.waiters)
+            damaged = [entry.uid for entry in entries if slots.ref_of(entry) is None]
+            return budget.without_the_gone(current.lists, damaged, run.policy, run.api.now)
+
+        is_sound = change(view) == view.lists and not (view.missing and run.cluster.given.installed)
+        return view if is_sound else slots.change(run, view.namespace, change)
 
     def _join(self, scan: Scan, outcome: Outcome) -> None:
         """Fills the list of waiters in one write, however many there are."""
         run, by_budget = scan.run, defaultdict[str, list[BudgetEntry]](list)
-        for claim in scan.joining:
-            by_budget[run.cluster.home if run.cluster.home in (scan.budgets or ()) else claim.namespace].append(claim)
-        for namespace, claims in by_budget.items():
+        for entry in scan.joining:
+            by_budget[run.cluster.home if run.cluster.home in (scan.budgets or ()) else entry.namespace].append(entry)
+        for namespace, entries in by_budget.items():
             try:
-                join = partial(lambda new, current: reduce(budget.join, new, current.lists), claims)
-                outcome.freed[namespace] = store.update(run.api, run.cluster.home, namespace, join)
+                join = partial(lambda new, current: reduce(budget.join, new, current.lists), entries)
+                outcome.freed[namespace] = slots.change(run, namespace, join)
             except PodmendError as error:
                 outcome.errors.append(error)
 
-    def _visit(self, queue: list[Visit], deadline: float, outcome: Outcome) -> int:
+    def _visit(self, queue: list[tuple[Ref, Lead]], deadline: float, outcome: Outcome) -> int:
         """Returns how many were reached. The first always is, so that every sweep gets further than the last."""
-        settled = len(outcome.results.keys() - {visit.ref for visit in queue})
+        settled = len(outcome.results.keys() - {ref for ref, _ in queue})
 
         def one(index: int) -> Outcome | None:
             if STOPPING.is_set() or (index and machine.monotonic() > deadline):
                 return None
-            return reconcile(replace(queue[index], run=replace(self.run.within(EVENT_SECONDS), counting=True)))
+            done = reconcile(self.run.within(EVENT_SECONDS), *queue[index])
+            # Other visits change the budget too, and each copy of it is large.
+            return replace(done, freed=dict.fromkeys(done.freed))
 
         pool = machine.Pool(min(_WORKERS, self.run.cluster.concurrency))
         reached = len(queue)
@@ -147,9 +156,11 @@ class Sweep:
                 else:
                     outcome.merge([done])
                     self.progress(settled + index + 1, settled + len(queue))
+        except KeyboardInterrupt:
+            STOPPING.set()  # The workers start no further call.
+            raise
         finally:
             pool.shutdown(cancel_futures=True)
-        # Other visits may have changed a budget since each of these saw it.
         outcome.freed = dict.fromkeys(outcome.freed)
         return reached
 
@@ -157,7 +168,7 @@ class Sweep:
         if self.seconds == math.inf or not self.run.writes or not self.scope.whole:
             return None
         # Sweeps of single namespaces, and of single jobs, each keep their own place.
-        jobs = () if len(self.run.jobs) == len(Job) else sorted(self.run.jobs)
+        jobs = () if self.run.jobs == ALL_JOBS else sorted(self.run.jobs)
         name = "-".join(("podmend-sweep", *jobs, *self.scope.namespaces[:1]))
         shared = SharedLease(scan.run.api, name, self.run.cluster.home, scan.first_namespace)
         try:

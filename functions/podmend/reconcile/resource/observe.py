@@ -1,68 +1,88 @@
 """One look at one resource: read it, then decide, fetching whatever evidence the decision asks for."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from podmend.cluster import evidence
 from podmend.decide import readiness
 from podmend.decide.plan import decide
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import MissingRight
-from podmend.model.leases import AskBudget
-from podmend.model.objects import Obj, terminating, uid
-from podmend.model.observation import Job, Observation
+from podmend.model.leases import AskBudget, AskLease
+from podmend.model.objects import terminating, uid
+from podmend.model.observation import Observation
 from podmend.model.plan import Plan
-from podmend.model.questions import Evidence, Need
+from podmend.model.purpose import Purpose
+from podmend.model.questions import Evidence, Need, Question
+from podmend.model.record import Phase, Record
 from podmend.model.reference import Ref
 from podmend.reconcile.resource import write
-from podmend.reconcile.resource.visit import Visit
+from podmend.reconcile.resource.visit import Lead, Visit
 from podmend.reconcile.run import Run
 
+Answers = Callable[[Observation, Sequence[Question[Any]]], Evidence]
 
-def observe(run: Run, ref: Ref, executor: int = 0, earlier: Observation | None = None) -> Observation | None:
+
+def observe(run: Run, ref: Ref, executor: int = 0, known: Evidence | None = None) -> Observation | None:
     """None if the resource doesn't exist. `executor` is the number of the ready executor that the event was about.
 
-    The pods must be read after the resource. If that is still as it was `earlier`, both reads can go side by side.
+    The pods are read last, so that they are never older than the spec and the record that they are judged by.
     """
     kind = KINDS[ref.kind]
-    pods = (
-        run.cluster.beside.submit(evidence.pods, run.api, kind, earlier, count=True)
-        if earlier and earlier.counted
-        else None
-    )
     if (resource := run.api.get(kind.type, ref.namespace, ref.name)) is None:
         return None
-    observed = run.observation(ref, resource, run.api.now)
-    if earlier and pods and _version(resource) == _version(earlier.resource):
-        return replace(observed, pods=pods.result())
+    observed = replace(run.observation(ref, resource, run.api.now), evidence=known or {})
+    if observed.state.stage and observed.work.restarts and AskLease() not in observed.evidence:
+        observed = replace(observed, evidence={**observed.evidence, **_from_the_api(run, observed, [AskLease()])})
     if kind.malformed(resource):
         return observed
     if kind.needs_pods(observed):
         count = True
-    elif run.jobs & kind.jobs == {Job.PRUNE}:
+    elif not (observed.work.restarts or observed.work.readiness):
         count = False
     else:
         # The last executor's event may come before the operator has counted it.
-        count = run.counting or executor >= kind.required(resource) or not readiness.status_suffices(kind, observed)
+        may_skip = run.purpose is Purpose.EVENT and executor < kind.required(resource) and not observed.evidence
+        count = not (may_skip and readiness.status_suffices(kind, observed))
     return replace(observed, pods=evidence.pods(run.api, kind, observed, count), counted=count, now=run.api.now)
 
 
-def _version(resource: Obj) -> str:
-    return str(resource["metadata"]["resourceVersion"])
+def observe_again(run: Run, earlier: Observation, known: Evidence) -> Observation | None:
+    """Both reads go side by side, and count if the resource is still as it was."""
+    kind, ref = KINDS[earlier.ref.kind], earlier.ref
+    pods = run.cluster.beside.submit(evidence.pods, run.api, kind, earlier, count=True)
+    if (resource := run.api.get(kind.type, ref.namespace, ref.name)) is None:
+        return None
+    observed = replace(
+        run.observation(ref, resource, run.api.now),
+        evidence=known,
+        memo=earlier.memo,
+        remedy_refused=earlier.remedy_refused,
+    )
+    if resource["metadata"]["resourceVersion"] == earlier.resource["metadata"]["resourceVersion"]:
+        return replace(observed, pods=pods.result())
+    return (
+        observed if kind.malformed(resource) else replace(observed, pods=evidence.pods(run.api, kind, observed, True))
+    )
 
 
-def judge(run: Run, observed: Observation) -> tuple[Observation, Plan]:
-    """The plan, and the observation with all the answers that it took."""
+def _from_the_api(run: Run, observed: Observation, questions: Sequence[Question[Any]]) -> Evidence:
+    answer = partial(evidence.answer, run.api, run.cluster.home, observed)
+    first, *others = questions
+    later = run.cluster.beside.map(answer, others)
+    return {first: answer(first), **dict(zip(others, later, strict=True))}
+
+
+def judge(run: Run, observed: Observation, answers: Answers | None = None) -> tuple[Observation, Plan]:
+    """The plan, and the observation with all the answers that it took. Those come from the API server by default."""
+    find = answers or partial(_from_the_api, run)
     while True:
         try:
             plan = decide(observed)
         except Need as need:
-            answer = partial(evidence.answer, run.api, run.cluster.home, observed)
-            first, *others = need.questions
-            later = run.cluster.beside.map(answer, others)
-            observed = replace(
-                observed, evidence={**observed.evidence, first: answer(first), **dict(zip(others, later, strict=True))}
-            )
+            observed = replace(observed, evidence={**observed.evidence, **find(observed, need.questions)})
             continue
         if observed.planning:
             lacking = ((key, answer) for key, answer in observed.evidence.items() if isinstance(answer, MissingRight))
@@ -71,38 +91,45 @@ def judge(run: Run, observed: Observation) -> tuple[Observation, Plan]:
         return observed, plan
 
 
-def observe_and_judge(visit: Visit, run: Run, earlier: Observation | None = None) -> tuple[Observation, Plan] | None:
-    """One look. The visit keeps the result for its report. None if the resource doesn't exist.
-
-    The answers of an `earlier` observation count for this one too.
-    """
-    observed = observe(run, visit.ref, visit.executor, earlier)
-    first = visit.result is None
-    if observed is None or (first and visit.in_budget) or terminating(observed.resource):
-        write.drop_dead_claims(visit, observed)
+def look(visit: Visit) -> tuple[Observation, Plan] | None:
+    """One look. None if the resource doesn't exist."""
+    run, lead, known = visit.run, visit.lead, visit.at_hand
+    visit.lead, visit.at_hand = Lead(), {}
+    known |= {AskBudget(): lead.budget} if lead.budget else {}
+    if (observed := observe(run, visit.ref, lead.executor, known)) is None or terminating(observed.resource):
+        had_a_restart = observed and (observed.state.restart or observed.state.stage)
+        if lead.in_budget or visit.latest or had_a_restart:
+            write.forget_the_gone(visit, None, lead.budget)
+    elif lead.in_budget:
+        known = {**observed.evidence, **write.forget_the_gone(visit, observed.uid, lead.budget)}
+        observed = replace(observed, evidence=known, in_budget=True)
     if observed is None:
-        visit.result, visit.lacking = None, []
+        visit.latest, visit.lacking = None, []
         return None
-    answers: Evidence = earlier.evidence if earlier else _at_hand(visit, observed)
-    started = visit.started.restart if visit.started else None
-    observed = replace(
-        observed, in_budget=visit.in_budget, started=started, remedy_refused=visit.remedy_refused, evidence=answers
-    )
-    visit.resource = observed.resource
-    observed, plan = judge(run, replace(observed, memo=earlier.memo) if earlier else observed)
-    visit.result = plan.result
+    if lead.known and all(uid(pod) in lead.known[0] for pod in observed.pods):  # A newer pod may have had newer data.
+        observed = replace(observed, evidence={**lead.known[1], **observed.evidence})
+    record_came_first = AskLease() in observed.evidence
+    observed, plan = judge(run, replace(observed, remedy_refused=visit.remedy_refused))
+    if run.writes and not record_came_first and _is_open(observed):
+        visit.at_hand = {AskLease(): observed.evidence[AskLease()]}
+        visit.lead = Lead(in_budget=lead.in_budget)
+        return look(visit)
+    return noted(visit, observed, plan)
+
+
+def _is_open(observed: Observation) -> bool:
+    """Whether the record was read, and has a restart that the pods can move on."""
+    lease = observed.evidence.get(AskLease())
+    return isinstance(lease, dict) and Record.read(lease).latest.phase is not Phase.ENDED
+
+
+def noted(visit: Visit, observed: Observation, plan: Plan) -> tuple[Observation, Plan]:
+    """The visit keeps the result for its report."""
+    visit.latest = observed.resource, plan.result
     visit.lacking = [
         answer
         for key, answer in observed.evidence.items()
-        if isinstance(answer, MissingRight) and not (run.planning or key.optional)
+        if isinstance(answer, MissingRight) and not (visit.run.purpose.only_looks or key.optional)
     ]
     visit.outcome.note_deadline(visit.ref, plan, observed.now)
     return observed, plan
-
-
-def _at_hand(visit: Visit, observed: Observation) -> Evidence:
-    """What this call has just read, and needn't read again for one look. A newer pod may have had newer data."""
-    (pods, answers), budget = visit.known or (set(), {}), visit.budget
-    visit.known = visit.budget = None
-    same_pods = all(uid(pod) in pods for pod in observed.pods)
-    return {**(answers if same_pods else {}), **({AskBudget(): budget} if budget else {})}

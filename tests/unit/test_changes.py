@@ -1,0 +1,204 @@
+"""Which change a stale pod belongs to, how many of its restarts may be under way, and where it is stopped."""
+
+from datetime import timedelta
+
+import pytest
+
+from podmend.decide.progress import budget, tally
+from podmend.model.budget import Budget, BudgetEntry
+from podmend.model.leases import AskBudget, BudgetView
+from podmend.model.objects import annotations, with_annotations
+from podmend.model.plan import Account
+from podmend.model.policy import Policy
+from podmend.model.record import Change, Phase, Record, Restart
+from tests.support.observations import NOW, begun, built, edited, planned, sandbox, settled
+
+OLD, NEW = "example/agent:1.0", "example/agent:2.0"
+CANARY = {"canary": "true"}
+
+
+def change_of(image=NEW, notes=None, container=None, **pod_spec):
+    box, pod = sandbox(restart_on="1")
+    box = with_annotations(edited(box, image, **pod_spec), notes or {})
+    box["spec"]["podTemplate"]["spec"]["containers"][0] |= container or {}
+    return planned(box, pod).result.drift.change
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ({}, {"container": {"env": [{"name": "TENANT", "value": "red"}]}}, True),
+        ({}, {"container": {"name": "other"}}, True),
+        ({}, {"notes": {"podmend.dev/restart-on": "2"}}, True),
+        ({}, {"image": "example/agent:3.0"}, False),
+        ({"image": OLD, "hostname": "a"}, {"image": OLD, "hostname": "b"}, False),
+        ({"image": OLD, "hostname": "a"}, {"image": OLD, "hostname": "a", "notes": {"other": "note"}}, True),
+        (*({"image": OLD, "notes": {"podmend.dev/restart-on": text}} for text in "23"), False),
+    ],
+)
+def test_new_images_make_the_change_and_else_the_new_values_do(one, other, same):
+    assert change_of(**one)
+    assert (change_of(**one) == change_of(**other)) == same
+
+
+def test_a_request_alone_belongs_to_no_change():
+    assert change_of(OLD, {"podmend.dev/restart": "uid-box-pod"}) is None
+
+
+STARTED = Restart(number=1, phase=Phase.REPLACING, at=NOW, change=Change(id="x", fields=("image",)), counted=True)
+OUTCOMES = {
+    "~": STARTED,
+    "+": STARTED.but(phase=Phase.DONE, verified=True),
+    "-": STARTED.but(phase=Phase.FAILED, faulted=True),
+    "!": STARTED.but(phase=Phase.VERIFYING, faulted=True),
+    "?": STARTED.but(phase=Phase.ENDED),
+    "b": STARTED.but(phase=Phase.FAILED, faulted=True, was_broken=True),
+    "r": STARTED.but(phase=Phase.RELEASED, faulted=True, forgiven=True),
+}
+
+
+def played(story, state=None):
+    """`a+-` is a restart in the namespace a that is verified and then fails. `x` deletes the resource."""
+    state = state or Budget()
+    for number, (namespace, *steps) in enumerate(story.split()):
+        ref, uid = f"sandbox/{namespace}/r{number}", str(number)
+        state = budget.started(state, Account(ref, uid, STARTED), Restart(), Policy(), NOW)
+        for step in steps:
+            if step == "x":
+                state = budget.without_the_gone(state, [uid], Policy(), NOW)
+            else:  # A late or repeated call must count nothing twice.
+                for _ in range(2):
+                    state = budget.settled(state, Account(ref, uid, OUTCOMES[step]), Policy(), NOW)
+    return state
+
+
+def open_in(state, minutes=0):
+    waiters = (BudgetEntry(ref=f"sandbox/{each}/next", uid="next", change="x") for each in "abc")
+    return "".join(each.namespace for each in waiters if tally.admits(state, each, NOW + timedelta(minutes=minutes)))
+
+
+TEN = "c+ " * 10
+TABLE = {
+    "the first goes": ("", "abc"),
+    "and goes alone": ("a~", ""),
+    "one more than is verified may be under way": ("a+ a~", "abc"),
+    "and no more": ("a+ a~ b~", ""),
+    "a failure stops it in its namespace": ("a-", "bc"),
+    "two namespaces stop it everywhere": ("a- b-", ""),
+    "one team can't stop it for the others": ("a+- a+- a+- a+-", "bc"),
+    "a tenth may fail": ("a- " + "c+ " * 9, "abc"),
+    "and no more than a tenth": ("a- b- " + TEN, ""),
+    "three in a row stop it": (TEN * 4 + "a- b- b-", ""),
+    "where they are": ("b- " + TEN * 4 + "a- a- a-", "bc"),
+    "a deleted failure stays counted": ("a-x b-x", ""),
+    "so does a fault before the deletion": ("a!x b!x", ""),
+    "a deletion with no fault proves nothing": ("a~x b?", "abc"),
+    "three of those stop it": ("a~x a? b~x", ""),
+    "but not for other teams": ("a~x a? a~x", "bc"),
+    "and not once one is verified": ("a+ a~x a? b~x", "abc"),
+    "a recovery turns a failure back": ("a+-~+ b-~+", "abc"),
+    "release forgives": ("a-r b-", "ac"),
+    "one that was broken before doesn't count when it fails": ("ab bb", "abc"),
+}
+
+
+@pytest.mark.parametrize("case", TABLE)
+def test_where_the_next_pod_may_go(case):
+    story, namespaces = TABLE[case]
+    assert open_in(played(story)) == namespaces
+
+
+def test_a_crash_in_probation_turns_a_verified_restart_into_a_failed_one():
+    counts = played("a+ a+-").changes["x"]
+    assert counts.verified == 1
+    assert len(counts.failures) == 1
+
+
+def test_after_ten_minutes_a_canary_holds_back_only_its_own_namespace():
+    assert [open_in(played("a~"), minutes) for minutes in (9, 10)] == ["", "bc"]
+
+
+@pytest.mark.parametrize(("story", "kept"), [("a+", False), ("a~", True), ("a-x", True)])
+def test_a_change_is_forgotten_after_an_idle_hour_unless_it_is_stopped(story, kept):
+    assert ("x" in tally.tidied(played(story), NOW + timedelta(hours=1)).changes) == kept
+
+
+def test_no_number_of_other_changes_starts_a_stopped_one_or_outgrows_the_lease():
+    state = played("a-x b-x")
+    for number in range(1000):
+        restart = OUTCOMES["-" if number % 2 else "+"].but(change=Change(id=f"{number:010}", fields=("f" * 300,) * 9))
+        account = Account(f"sandbox/c/{'r' * 40}", f"{number:036}", restart)
+        if not tally.has_no_room(state, "c"):
+            state = budget.settled(state.but(slots=(budget._slot_for(account),)), account, Policy(), NOW)
+            state = tally.tidied(state, NOW)
+    assert open_in(state.but(slots=()), 10**6) == ""
+    assert not tally.has_no_room(state, "d")
+    assert sum(map(len, state.annotations().values())) < 200_000
+
+
+def test_a_lost_budget_gets_its_counts_back_from_the_records():
+    reverted = Record(restarts=(OUTCOMES["-"], Restart(number=2, at=NOW, verified=True)))
+    records = [("sandbox/a/r", "1", reverted), ("sandbox/b/r", "2", Record(restarts=(OUTCOMES["-"],)))]
+    assert open_in(budget.from_records(records, Policy(), NOW)) == ""
+
+
+def with_budget(story, change):
+    state = played(story)
+    slots = tuple(slot.but(change=change) for slot in state.slots)
+    return {AskBudget: BudgetView(Budget(slots=slots, changes={change: state.changes["x"]}))}
+
+
+@pytest.mark.parametrize(
+    ("story", "policy", "reason"),
+    [("a~", {}, "canary"), ("a- b-", {}, "change-failed"), ("a- b-", {"canary": "false"}, None), ("a+", {}, None)],
+)
+def test_the_gates_go_by_the_tally(story, policy, reason):
+    box, pod = sandbox(**policy)
+    plan = planned(edited(box), pod, settings=CANARY, answers=with_budget(story, change_of()))
+    assert plan.result.drift.reason == reason
+
+
+def test_the_report_names_the_canary_and_the_stored_verdict_does_not():
+    box, pod = sandbox()
+    options = {"settings": CANARY, "answers": with_budget("a~", change_of())}
+    assert planned(edited(box), pod, **options).result.message.endswith("it waits for 1 in other namespaces")
+    assert "it waits for" not in str(annotations(settled(edited(box), pod, **options)[0]))
+
+
+def test_a_stopped_change_withdraws_its_notice():
+    box, pod = sandbox(notice="5m")
+    box, pod = settled(edited(box), pod, settings=CANARY)
+    assert "podmend.dev/restart-at" in annotations(pod)
+    _, pod = settled(box, pod, settings=CANARY, answers=with_budget("a- b-", change_of()))
+    assert "podmend.dev/restart-at" not in annotations(pod)
+
+
+@pytest.mark.parametrize(("story", "seconds"), [("a?", 120), ("a+", None)])
+def test_until_one_is_verified_no_team_can_shorten_min_ready(story, seconds):
+    box, pod = sandbox(min_ready="0s")
+    options = {"settings": CANARY | {"min_ready": "2m"}, "answers": with_budget(story, change_of())}
+    assert planned(edited(box), pod, **options).steps[0].restart.min_ready == seconds
+
+
+def failed_replacement():
+    box, pod = sandbox()
+    box = edited(box, "does-not-exist:1")
+    box = begun(box, planned(box, pod, settings=CANARY).steps[0])
+    return settled(box, built(box, "new"), now=NOW + timedelta(minutes=3))
+
+
+def test_mending_a_failed_replacement_never_waits_for_a_canary():
+    box, pod = failed_replacement()
+    assert planned(edited(box), pod, settings=CANARY, answers=with_budget("a~", change_of())).steps
+
+
+@pytest.mark.parametrize(("image", "turns_back"), [("does-not-exist:1", True), (OLD, False), (NEW, False)])
+def test_only_a_mend_that_keeps_the_change_can_turn_its_failure_back(image, turns_back):
+    box, pod = failed_replacement()
+    (step,) = planned(edited(box, image, hostname="mended"), pod, settings=CANARY).steps
+    assert (step.restart.mends is not None) == turns_back
+
+
+def test_a_rare_failure_needs_no_slot():
+    assert tally.tolerates(played("a- " + TEN), "x", "0")
+    assert not tally.tolerates(played("a- " + "c+ " * 9), "x", "0")
