@@ -49,7 +49,7 @@ def test_a_resize_keeps_the_pod_and_is_done_when_the_kubelet_says_so(world, box)
 @pytest.mark.parametrize(
     ("wanted", "why"),
     [
-        ({"cpu": str(kubelet.MOST_CPUS), "memory": "1Gi"}, "its node didn't take the new size"),
+        ({"cpu": str(kubelet.MOST_CPUS), "memory": "1Gi"}, "its last resize didn't leave it with this size"),
         ({}, "the API server would refuse"),
     ],
 )

@@ -123,7 +123,7 @@ def test_three_replicas_cost_little_more_than_one(plane, dry_runs):
 
 
 def test_a_sweep_spends_no_call_on_those_who_wait_for_the_budget(world, monkeypatch):
-    monkeypatch.setattr(budget, "MAX_WAITERS", 3)
+    monkeypatch.setattr("podmend.decide.progress.budget.MAX_WAITERS", 3)
     world.stand_ins, world.settings["max_restarts"] = scenarios.BOXES, 1
     boxes = world.fleet(7)
     world.mend(world.edit(boxes[0], kubelet.BAD_IMAGE))

@@ -27,7 +27,10 @@ class Limits:
 
         min_ready = parse_duration(scenario.settings.get("min-ready", "1m")).total_seconds()
         return cls(
-            count("max-restarts", "10"), count("max-restarts-per-namespace", "5"), min_ready, bool(scenario.canary)
+            count("max-restarts", "10"),
+            count("max-restarts-per-namespace", "5"),
+            min_ready,
+            scenario.canary is not False,
         )
 
     @property

@@ -36,8 +36,13 @@ def _without_preconditions(call, api, request, *rest):
     return call(api, request, *rest)
 
 
-def _reusing_the_first_read(observe, run, ref, executor=0, earlier=None):
-    return earlier or observe(run, ref, executor)
+def _reusing_the_first_read(_, run, earlier, known):
+    return replace(earlier, evidence=known)
+
+
+def _keeping_slots(settled, budget, *rest):
+    after = settled(budget, *rest)
+    return after if len(after.slots) >= len(budget.slots) else after.but(slots=budget.slots)
 
 
 def _with_policy(**changes: object) -> Callable:
@@ -67,7 +72,7 @@ PLANTS = {
         lambda scenario: "delete-pod" in scenario.ambushes,
     ),
     "last-read-skipped": Plant(
-        "podmend.reconcile.resource.observe:observe",
+        "podmend.reconcile.resource.observe:observe_again",
         _reusing_the_first_read,
         ("needless", "against-busy"),
         lambda scenario: bool({"revert", "busy"} & set(scenario.ambushes)),
@@ -75,8 +80,8 @@ PLANTS = {
     "slot-freed-early": Plant(_RESOLVE, _with_policy(min_ready=timedelta(0)), ("over-budget",)),
     "budget-ignored": Plant("podmend.decide.progress.budget:has_room", lambda *_, **__: True, ("over-budget",)),
     "slot-never-freed": Plant(
-        "podmend.decide.progress.budget:release",
-        lambda _, budget, *uids: budget,
+        "podmend.decide.progress.budget:settled",
+        _keeping_slots,
         ("slot-without-restart", "slot-of-deleted"),
         _having("delete"),
     ),
@@ -99,6 +104,10 @@ PLANTS = {
     ),
     "crash-overlooked": Plant(
         "podmend.decide.progress.restart:_has_crashed", lambda *_: False, ("failure-hidden",), _having("crash")
+    ),
+    "canary-ignored": Plant(_RESOLVE, _with_policy(canary=False), ("past-canary",), _having("bad-image")),
+    "lost-budget-left-empty": Plant(
+        "podmend.reconcile.slots:_records", lambda *_: (), ("over-budget", "past-canary"), _having("delete-budget")
     ),
     "lease-without-owner": Plant("podmend.cluster.api:Api.send", _no_owner, ("lease-left",), _having("delete")),
 }

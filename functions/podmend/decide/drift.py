@@ -10,7 +10,7 @@ from podmend.decide.progress import restart as restarts
 from podmend.decide.progress.outcome import DriftPlan
 from podmend.decide.progress.restart import Signs
 from podmend.decide.readiness import Health
-from podmend.decide.staleness import baseline, causes, inputs, reservations
+from podmend.decide.staleness import baseline, causes, inputs, reservations, stamps
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.restartable import Restartable
@@ -51,7 +51,10 @@ def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health)
     if restarts.is_resizing(before, why.pod):
         signs = replace(signs, size=sizes.standing(comparison.whole_pod))
     restart = tracking.advance(before, observed, health, signs)
-    why = replace(why, unresized=restart.fields) if restart.phase is Phase.WAITING else why
+    if restart.phase is Phase.WAITING:
+        why = replace(why, unresized=restart.fields)
+    elif why.spec.current and _outdates_the_stamp(restart, comparison):
+        why = replace(why, unresized=restart.fields, spec=replace(why.spec, record=None))
     observed = reservations.with_approval(kind, observed, why)
     record = tracked.record.with_latest(restart)
     plan = _with_pod(StalePod(observed, pods, why, record, comparison), health)
@@ -66,6 +69,15 @@ def _has_begun(restart: Restart, comparison: Comparison) -> bool:
     if restart.pod != uid(comparison.pod):
         return True
     return restart.remedy is Remedy.RESIZE and restart.sizes != remedies.sizes_of(comparison.whole_pod)
+
+
+def _outdates_the_stamp(restart: Restart, comparison: Comparison) -> bool:
+    """Whether the pod was resized and the spec then went back, with no stamp between that tells of the new size."""
+    if restart.remedy is not Remedy.RESIZE or restart.pod != uid(comparison.pod):
+        return False
+    stamp = stamps.stamp_of(comparison.pod, comparison.observed.resource)
+    is_older = stamp is not None and stamp.generation < restart.generation
+    return is_older and restart.revision != comparison.hash
 
 
 def unreadable(kind: Kind, observed: Observation, message: str) -> DriftPlan:

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from podmend.kinds.kind import Kind, Pods
-from podmend.kinds.spark import turnover
 from podmend.model import endings
 from podmend.model.objects import Obj, condition, container_statuses, dig, exit_of, is_ready, terminating
 from podmend.model.observation import Observation
@@ -113,7 +112,7 @@ def decide(kind: Kind, observed: Observation, pods: Pods) -> Health:
     was_ready = same_attempt and stored.was_ready
     # A retry is the same wait going on, unless an edit has called for a new attempt.
     same_wait = (same_attempt and not pods.awaited) or ((same_attempt or pods.retry) and not observed.verdict_is_behind)
-    trouble = _with_deaths(_trouble(observed, pods, same_wait), observed, pods, ready)
+    trouble = _with_deaths(kind, _trouble(observed, pods, same_wait), observed, pods, ready)
 
     def verdict(state: ReadinessState) -> Readiness:
         return Readiness(state=state, required=pods.required, ready=ready, reason=_reason(observed, pods))
@@ -174,17 +173,17 @@ def _trouble(observed: Observation, pods: Pods, same_wait: bool) -> Trouble:
     return Trouble(uid=observed.uid, attempt=pods.attempt, warned=stored.warned if same_wait else ())
 
 
-def _with_deaths(trouble: Trouble, observed: Observation, pods: Pods, ready: int) -> Trouble:
+def _with_deaths(kind: Kind, trouble: Trouble, observed: Observation, pods: Pods, ready: int) -> Trouble:
     """Each executor gets a new number, so a higher one than was needed stands for one that died or was retired."""
     counted, now = max(trouble.executor, pods.required), observed.now
     replaced = pods.started - counted
     if replaced <= 0 or not pods.required or (pods.elastic and ready >= pods.required):
         return trouble
-    crashed, retired = turnover.seen_to_end(pods, counted)
-    crashed = min(crashed, replaced)
-    unexplained = max(replaced - crashed - retired, 0)
+    seen = kind.turnover(observed.resource, pods, counted, _LIFE)
+    crashed = min(seen.crashed, replaced)
+    unexplained = max(replaced - crashed - seen.retired, 0)
     # Where Spark rolls its executors, that many more may go in one life before the clock falls behind.
-    tolerated = pods.required + turnover.rolled_in(_LIFE, observed.resource)
+    tolerated = pods.required + seen.rolled
     rounds = min(crashed / pods.required + unexplained / tolerated, 1)
     until = max(trouble.deaths_until or now, now) + _LIFE * rounds
     return trouble.but(executor=pods.started, deaths_until=min(until, now + 3 * _LIFE))

@@ -7,7 +7,7 @@ import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from podmend.model.access import Deletion, Patchable, Resize, Right
@@ -52,6 +52,16 @@ class Pods:
     def live(self) -> Obj | None:
         """The leader, unless it is on its way out."""
         return self.leader if self.leader and not terminating(self.leader) else None
+
+
+@dataclass(frozen=True)
+class Turnover:
+    """What is known of the executors that have been replaced."""
+
+    crashed: int = 0
+    retired: int = 0
+    rolled: float = 0
+    """How many more are retired on purpose in a period, at most."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +157,10 @@ class Kind(ABC):
     def required(self, resource: Obj) -> int:
         """How many ready executors it needs."""
         return 0
+
+    def turnover(self, resource: Obj, pods: Pods, counted: int, period: timedelta) -> Turnover:
+        """Of the executors that those above the number `counted` have replaced."""
+        return Turnover()
 
     def tally(self, observed: Observation) -> int | None:
         """How many executors run by the operator's status, if that is current and complete enough to go by."""

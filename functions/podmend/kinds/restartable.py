@@ -182,6 +182,10 @@ class Restartable(Kind):
         """The name of the container that is known to run a JVM."""
         return ""
 
+    def way_to_reach(self, resource: Obj, pod: Obj, port: int) -> str:
+        """What would let podmend reach this port, where its operator is known to block that."""
+        return ""
+
     def spark_ui_port(self, resource: Obj) -> int:
         return 4040
 

@@ -87,6 +87,8 @@ class Restart(Frozen):
     remedy: Remedy = Remedy.EVICT
     note: str = ""
     """Why it is no resize, where the policy asks for one."""
+    generation: int = 0
+    """The resource's, as it began."""
     sizes: str = ""
     """For a resize: a digest of the pod's sizes before it."""
 

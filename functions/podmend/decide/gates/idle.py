@@ -2,7 +2,6 @@
 
 from podmend.decide.gates.candidate import StalePod
 from podmend.decide.gates.in_use import until_overdue
-from podmend.kinds.sandbox import network
 from podmend.model.idle import AskIdle, Unclear
 from podmend.model.objects import dig, finished, is_ready
 from podmend.model.plan import Hold
@@ -22,7 +21,7 @@ def probe(stale: StalePod) -> Hold | None:
     question = _question(stale, setting, address)
     answer = observed.ask(question, None)
     if answer is None:
-        advice = network.advice(observed.resource, stale.whole_pod, question.port)
+        advice = stale.comparison.kind.way_to_reach(observed.resource, stale.whole_pod, question.port)
         return _silent(stale, "; ".join(filter(None, ("the pod gives podmend no answer", advice))))
     if answer is True:
         return None

@@ -54,7 +54,7 @@ def _not_resizable(stale: StalePod) -> str:
     if stale.why.changes:
         return "more than CPU and memory changed"
     if stale.why.spec.current:
-        return "its node didn't take the new size"
+        return "its last resize didn't leave it with this size"
     if stale.observed.remedy_refused:
         return "the API server refused"
     if not comparison.edited:
@@ -107,6 +107,7 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
         approval=(observed.stored(APPROVE) or "")[:100] if Ground.APPROVAL in stale.grounds else "",
         remedy=remedy,
         note=note,
+        generation=observed.generation,
         sizes=sizes_of(pod) if remedy is Remedy.RESIZE else "",
         revision=why.revision,
         spec=why.spec.revision if why.spec.revision != why.revision else "",

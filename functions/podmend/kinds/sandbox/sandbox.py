@@ -5,7 +5,7 @@ from datetime import datetime
 
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import DesiredPod, Fixed, Repair, Restartable, beyond
-from podmend.kinds.sandbox import claims
+from podmend.kinds.sandbox import claims, network
 from podmend.model import endings
 from podmend.model.access import Patchable, Resize, Right
 from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, terminating, uid
@@ -161,6 +161,9 @@ class Sandbox(Restartable):
 
     def claimant(self, observed: Observation) -> Obj | None:
         return claims.claim_of(observed)
+
+    def way_to_reach(self, resource: Obj, pod: Obj, port: int) -> str:
+        return network.advice(resource, pod, port)
 
     def pins(self, observed: Observation, evicted: str) -> tuple[str, ...]:
         """Before v0.4.0 the operator builds no pod while the annotation names a missing one."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from podmend.kinds.kind import Pods
 from podmend.kinds.spark import apache_operator, facts
+from podmend.kinds.spark.driven import Spark
 from podmend.model.access import Patchable
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig
@@ -25,7 +26,7 @@ _SHAPE: Shape = {"spec": facts.SPEC, "status": {"currentAttemptSummary": {"attem
 _OVER = {"Succeeded", "ResourceReleased", "TerminatedWithoutReleaseResources", *_FAILED}
 
 
-class ApacheApplication(facts.Spark):
+class ApacheApplication(Spark):
     name = "apache-sparkapplication"
     type = ResourceType("spark.apache.org", ("v1",), "SparkApplication", "sparkapplications", custom=True)
     short_names = ("sparkapp", "sparkapps")

@@ -9,6 +9,7 @@ from typing import Any
 from podmend.kinds.kind import Extras, Memory, Pods
 from podmend.kinds.restartable import beyond
 from podmend.kinds.spark import application_fields, facts, orphans, prune, requeue, status, submission, traps
+from podmend.kinds.spark.driven import Spark
 from podmend.model.access import Deletion, Patchable, Right
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig, labels, name, uid
@@ -101,7 +102,7 @@ def _defaulted(given: Obj, live: Obj, defaults: Obj) -> Obj:
     return filled
 
 
-class SparkApplication(facts.Spark):
+class SparkApplication(Spark):
     name = "sparkapplication"
     short_names = ("sparkapp", "sparkapps")
     type = status.APPLICATION

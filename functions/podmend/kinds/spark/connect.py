@@ -8,6 +8,7 @@ from datetime import datetime
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import DesiredPod, Difference, Repair, Restartable, beyond
 from podmend.kinds.spark import executor_check, executor_template, facts, flags, service
+from podmend.kinds.spark.driven import Spark
 from podmend.model import endings
 from podmend.model.access import Patchable, Resize, Right
 from podmend.model.finding import Finding, Inspector
@@ -125,7 +126,7 @@ def _sized_by_the_operator(pod: Obj, resource: Obj) -> set[Path]:
     return found
 
 
-class SparkConnect(facts.Spark, Restartable):
+class SparkConnect(Spark, Restartable):
     name = "sparkconnect"
     short_names = ("sparkconn",)
     type = ResourceType("sparkoperator.k8s.io", ("v1alpha1",), "SparkConnect", "sparkconnects", custom=True)

@@ -1,18 +1,15 @@
 """What Spark itself does, under any operator."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from podmend.kinds.kind import Kind, Pods
+from podmend.kinds.kind import Pods
 from podmend.model import endings
 from podmend.model.objects import (
     Obj,
-    created,
     dig,
     exit_of,
     is_ready,
     labels,
-    name,
-    owned_by,
     owners,
     phase,
     terminating,
@@ -62,7 +59,7 @@ def has_executor_pods(resource: Obj) -> bool:
     return all(str(master).strip().startswith(("k8s:", "http")) for master in masters if master)
 
 
-def _elastic(resource: Obj) -> bool:
+def is_elastic(resource: Obj) -> bool:
     flags = (
         dig(resource, "spec", "sparkConf", f"spark.{part}dynamicAllocation.enabled") for part in ("", "streaming.")
     )
@@ -131,32 +128,3 @@ def wound_down(observed: Observation, pods: Pods, last_executor_completed: bool 
         was_ready = observed.state.attempt == pods.attempt and observed.state.was_ready
         over = was_ready and (last_executor_completed or observed.stored(READINESS) == "Inactive")
     return "the executors have finished" if over else ""
-
-
-class Spark(Kind):
-    """A kind whose pods are a Spark driver and its executors."""
-
-    def required(self, resource: Obj) -> int:
-        return required_executors(resource)
-
-    def executor_number(self, pod: Obj) -> int:
-        return max(executor_number(str(labels(pod).get("spark-exec-id"))), 0)
-
-    def led_by(self, observed: Observation, role: str, leader: Obj | None, attempt: str, pods: Sequence[Obj]) -> Pods:
-        executors = executors_of(leader, pods)
-        return Pods(
-            role,
-            leader,
-            attempt,
-            executors,
-            self.required(observed.resource),
-            main=CONTAINERS,
-            started=max((executor_number(name(pod)) for pod in executors), default=0),
-            elastic=_elastic(observed.resource),
-        )
-
-    def driven(self, observed: Observation, pods: Sequence[Obj], attempt: str) -> Pods:
-        """With the application's newest driver among these pods."""
-        drivers = [pod for pod in with_role(pods, "driver") if owned_by(pod, observed.resource)]
-        driver = max(drivers, key=lambda pod: (not terminating(pod), created(pod)), default=None)
-        return self.led_by(observed, "driver", driver, attempt, pods)

@@ -39,7 +39,13 @@ def stopped_by_podmend(holder: Obj) -> bool:
     """Someone who sets the field anew takes it from podmend. One who applies the same value only comes to share it."""
     field, stopped = ("active", False) if holder["kind"] == WORKLOAD.kind else ("suspend", True)
     owners = {entry.get("manager") for entry in managers(holder, "spec", field)}
-    return bool(Requeue.of(holder).until) and dig(holder, "spec", field) is stopped and MANAGER in (owners or {MANAGER})
+    # `managedFields` outlast a wipe of the annotations, and the marker stands in where they were cleared.
+    is_ours = MANAGER in owners if owners else bool(Requeue.of(holder).until)
+    return dig(holder, "spec", field) is stopped and is_ours
+
+
+def _was_stopped(holder: Obj) -> bool:
+    return bool(Requeue.of(holder).until) or stopped_by_podmend(holder)
 
 
 def _spec_digests(app: Obj, under_kueue: bool) -> list[str]:
@@ -80,10 +86,10 @@ def decide(observed: Observation, pods: Pods, timed_out: bool) -> RequeueOutcome
     hinted = observed.state.kueue or (QUEUE_LABEL in labels(app) and State.read(app).uid != observed.uid)
     if due or requested or (hinted and pods.inactive):
         found = observed.ask(AskList(WORKLOAD, f"kueue.x-k8s.io/job-uid={observed.uid}"), [])
-        owned = sorted((each for each in found if owned_by(each, app)), key=lambda each: bool(Requeue.of(each).until))
+        owned = sorted((each for each in found if owned_by(each, app)), key=_was_stopped)
         workload = owned[-1] if owned else None
-    holder = app if Requeue.of(app).until else workload or app
-    if Requeue.of(holder).until:
+    holder = app if _was_stopped(app) else workload or app
+    if _was_stopped(holder):
         return _while_stopped(observed, holder)
     if requested:
         return _on_request(observed, pods, workload)
@@ -133,11 +139,11 @@ def _while_stopped(observed: Observation, holder: Obj) -> RequeueOutcome:
     if not stopped_by_podmend(holder):
         body = annotate({Requeue.key: state.but(until=None, restore=None).dump()})
         return RequeueOutcome(step=Patch.of(WORKLOAD if kueue else status.APPLICATION, holder, body), kueue=kueue)
-    assert state.until
-    message = f"requeue {state.count}: it may start again after {format_time(state.until)}" * (state.count > 0)
+    until = state.until or observed.now
+    message = f"requeue {state.count}: it may start again after {format_time(until)}" if state.count else ""
     # No backoff is longer than an hour, so a later time is damage.
-    waited = observed.now >= state.until or state.until - observed.now > 2 * backoff(99)
+    waited = observed.now >= until or until - observed.now > 2 * backoff(99)
     now = status.state(observed.resource)
     # A job that ended just as it was stopped never becomes SUSPENDED, and doesn't run again.
     at_rest = now in ("COMPLETED", "FAILED") or (now == "SUSPENDED" and not facts.with_role(observed.pods, "driver"))
-    return RequeueOutcome(message, resumption(holder) if waited and at_rest else None, kueue, state.until)
+    return RequeueOutcome(message, resumption(holder) if waited and at_rest else None, kueue, until)

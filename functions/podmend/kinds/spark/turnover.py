@@ -8,7 +8,8 @@ from datetime import timedelta
 
 from podmend.kinds.kind import Pods
 from podmend.kinds.spark import facts
-from podmend.model.objects import Obj, condition, created, dig, exit_of, name, parse_time, terminating
+from podmend.model import endings
+from podmend.model.objects import Obj, created, dig, exit_of, name, parse_time, terminating
 
 _REPLACED_WITHIN = timedelta(seconds=20)
 """The driver looks for missing executors every second."""
@@ -45,7 +46,7 @@ def seen_to_end(pods: Pods, counted: int) -> tuple[int, int]:
         ended_at = parse_time(dig(ended, "finishedAt"))
         if ended_at and ended_at <= since:
             continue
-        drained = terminating(pod) and condition(pod, "DisruptionTarget").get("status") == "True"
+        drained = terminating(pod) and endings.is_disrupted(pod)
         # An executor exits with 0 once it is decommissioned, or when its driver tells it to stop.
         if drained or (dig(ended, "exitCode") == 0 and dig(ended, "reason") != "OOMKilled"):
             retired += 1
