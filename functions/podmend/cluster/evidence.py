@@ -43,7 +43,8 @@ def pods(api: Api, kind: Kind, observed: Observation, count: bool) -> tuple[Obj,
         # A longer name is no label value, so no pod carries it.
         return tuple(api.find(POD, ref.namespace, f"{kind.pod_label}={ref.name}")) if len(ref.name) <= 63 else ()
     leader = kind.pod_name(observed.resource)
-    return (pod,) if leader and (pod := api.get(POD, ref.namespace, leader)) else ()
+    pod = api.get(POD, ref.namespace, leader) if leader else None
+    return (pod,) if pod else ()
 
 
 def answer(api: Api, home: str, observed: Observation, question: Question[Any]) -> object:

@@ -232,7 +232,8 @@ class Restartable(Kind):
         fields = tuple(sorted(named))
         if not fields:
             return "none", (), "; ".join(f"no pod changes: {why}" for why in sorted(set(ineffective.values())))
-        if why := self.stopped(new, now) or self.stopped(old, now):
+        why = self.stopped(new, now) or self.stopped(old, now)
+        if why:
             return "none", fields, f"no pod runs to be restarted: {why}"
         mode = str(annotations(new).get(f"{PREFIX}mode", "")).strip().lower()
         return "restart", fields, f"unless its mode, {mode}, holds it" if mode in ("report", "off") else ""

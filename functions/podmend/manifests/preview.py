@@ -42,7 +42,8 @@ def preview(run: Run, found: list[Manifest]) -> Outcome:
 
 def _judged(run: Run, ref: Ref, manifest: Manifest) -> Result:
     observed, kind = observe.observe(run, ref), manifest.kind
-    if observed and (why := kind.malformed(manifest.resource) or kind.malformed(observed.resource)):
+    why = (kind.malformed(manifest.resource) or kind.malformed(observed.resource)) if observed else ""
+    if why:
         return diff.named(manifest, drift=Drift(state="Stuck", reason=Reason.MALFORMED), message=why)
     answer = stored.ask(run.api, manifest, observed.resource if observed else None)
     immutable = diff.refusals(kind, observed.resource, answer.resource) if observed and not answer.vetted else ()

@@ -103,7 +103,8 @@ def _segment(known: Field, item: object, index: int) -> str:
 def pruned(value: Any) -> Any:
     """A value of unknown type, without nulls and empty containers."""
     if isinstance(value, dict):
-        return {key: kept for key, item in value.items() if (kept := pruned(item)) is not None} or None
+        items = {key: pruned(item) for key, item in value.items()}
+        return {key: item for key, item in items.items() if item is not None} or None
     if isinstance(value, list):
         return [pruned(item) for item in value] or None
     return value
@@ -150,7 +151,8 @@ def _pod_spec(out: Obj) -> None:
     for name, admitted in _ADMITTED.items():
         if out.get(name) == admitted:
             del out[name]
-    if tolerations := [each for each in out.pop("tolerations", ()) if each not in _ADMITTED_TOLERATIONS]:
+    tolerations = [each for each in out.pop("tolerations", ()) if each not in _ADMITTED_TOLERATIONS]
+    if tolerations:
         out["tolerations"] = tolerations
     if limits := out.get("resources", {}).get("limits"):
         summed = usage.of_containers(out, "requests")
@@ -165,7 +167,8 @@ def _pod_spec(out: Obj) -> None:
 
 def _drop_token(holder: Obj, field: str) -> None:
     """Admission mounts the account's token under a random name. A restored pod's creator even owns it."""
-    if kept := [each for each in holder.pop(field, ()) if not _TOKEN.fullmatch(each.get("name", ""))]:
+    kept = [each for each in holder.pop(field, ()) if not _TOKEN.fullmatch(each.get("name", ""))]
+    if kept:
         holder[field] = kept
 
 
@@ -183,7 +186,8 @@ def _label_keys(out: Obj) -> None:
     keys = {"In": out.get("matchLabelKeys", ()), "NotIn": out.get("mismatchLabelKeys", ())}
     selector = out.get("labelSelector", {})
     given = selector.pop("matchExpressions", ())
-    if terms := [term for term in given if term.get("key") not in keys.get(term.get("operator"), ())]:
+    terms = [term for term in given if term.get("key") not in keys.get(term.get("operator"), ())]
+    if terms:
         selector["matchExpressions"] = terms
 
 

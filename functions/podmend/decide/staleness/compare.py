@@ -305,7 +305,8 @@ class Comparison:
                 proven |= suspects & flags
                 why = f"the dry run was refused ({refusal.text})" if refusal else "no dry run could be had"
                 doubt, lasting = f"{why}, and admission could explain the difference", False
-        if added := {path for path in proven if path not in pair.wanted and self.kind.may_add(path)}:
+        added = {path for path in proven if path not in pair.wanted and self.kind.may_add(path)}
+        if added:
             proven, doubt = proven - added, "a newer operator may set it"
         if not proven and not suspects and pair.ownership.creator is None:
             suspects, doubt = self._extras(), "the pod has no managedFields to tell who set these fields"

@@ -46,7 +46,8 @@ class ApacheApplication(Spark):
         attempt = dig(observed.resource, "status", "currentAttemptSummary", "attemptInfo", "id") or 0
         state = str(dig(observed.resource, "status", "currentState", "currentStateSummary"))
         pods = self.driven(observed, () if state == "ScheduledToRestart" else observed.pods, str(attempt))
-        ended = f"the application's attempt has {'failed' if state in _FAILED else 'finished'}" * (state in _OVER)
+        outcome = "failed" if state in _FAILED else "finished"
+        ended = f"the application's attempt has {outcome}" if state in _OVER else ""
         return replace(
             pods, inactive=ended or facts.wound_down(observed, pods), failed=state in _FAILED, retry=bool(attempt)
         )

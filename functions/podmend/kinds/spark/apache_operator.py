@@ -51,6 +51,8 @@ def audit(cluster: Inspector, namespace: str) -> Iterator[Finding]:
             )
         account = dig(deployment, "spec", "template", "spec", "serviceAccountName") or "default"
         user = f"system:serviceaccount:{home}:{account}"
-        if (elects or misspelled or replicas > 1) and (verbs := cluster.denied(_LEASES, home, user)):
+        needs_leases = elects or misspelled or replicas > 1
+        verbs = cluster.denied(_LEASES, home, user) if needs_leases else ()
+        if verbs:
             message = f"{operator} can't elect a leader: its service account {account} can't {', '.join(verbs)} leases"
             yield Finding(check="apache-operator", message=message, fix=rule_to_add(_LEASES, home))

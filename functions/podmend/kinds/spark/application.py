@@ -49,10 +49,12 @@ _MAPS = ("sparkConf", "hadoopConf", "labels", "annotations", "nodeSelector", "en
 
 
 def _pruning(observed: Observation, writable: bool) -> tuple[list[Step], str]:
-    if not (doomed := prune.prunable(observed.resource, set(map(name, observed.pods)), observed.policy.keep_executors)):
+    doomed = prune.prunable(observed.resource, set(map(name, observed.pods)), observed.policy.keep_executors)
+    if not doomed:
         return [], ""
     text = f"{len(doomed):,} entries of gone executors"
-    if why := observed.why_not_enforced(observed.policy.prune) or ("" if writable else "the operator is busy with it"):
+    why = observed.why_not_enforced(observed.policy.prune) or ("" if writable else "the operator is busy with it")
+    if why:
         return [], f"{text} are not pruned: {why}"
     body, event = {"status": {"executorState": dict.fromkeys(doomed)}}, Event("Pruned", f"removed {text}")
     patch = Patch.of(
@@ -67,7 +69,8 @@ def _orphans(observed: Observation) -> tuple[list[Step], str]:
     text = f"{len(found):,} executors have no driver"
     # A restart that was asked for passes report mode, and so does the removal of what it leaves behind.
     ours = observed.state.stage is not Stage.NONE and observed.policy.mode == "report"
-    if why := observed.why_not_enforced(observed.policy.orphans or ("enforce" if ours else None)):
+    why = observed.why_not_enforced(observed.policy.orphans or ("enforce" if ours else None))
+    if why:
         return [], f"{text}, and are kept: {why}"
     return [DeleteOrphan(name(pod), uid(pod)) for pod in found], text
 
@@ -147,7 +150,7 @@ class SparkApplication(Spark):
             pods,
             inactive=_inactive(app) or facts.wound_down(observed, pods, completed),
             failed=status.state(app) == "FAILED",
-            awaited=f"the operator: the state is {status.state(app) or 'empty'}" * status.submitting(app),
+            awaited=f"the operator: the state is {status.state(app) or 'empty'}" if status.submitting(app) else "",
             retry=status.attempts(app) > 1,
         )
 

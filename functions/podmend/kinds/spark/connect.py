@@ -253,9 +253,8 @@ class SparkConnect(Spark, Restartable):
         return "" if _line(pod) else "the server's flags aren't on its command line, so its operator may be newer"
 
     def sizes(self, leaves: Leaves) -> Leaves:
-        return {
-            path: size for path, value in leaves.items() if path[0] == _CONF and (size := flags.size(path[1], value))
-        }
+        found = {path: flags.size(path[1], value) for path, value in leaves.items() if path[0] == _CONF}
+        return {path: size for path, size in found.items() if size}
 
     def ineffective(self, paths: set[Path], resource: Obj) -> dict[Path, str]:
         # The operator passes its own labels, and the resource's, after `sparkConf`.

@@ -62,7 +62,8 @@ def judge(observed: Observation, template: Leaves, server: Obj) -> Difference:
     wanted = {path: value for path, value in template.items() if path[:1] == ROOT}
     config_map = observed.ask(AskObject(CONFIG_MAP, f"{observed.ref.name}-conf", lasting=True), None)
     doubt = "the executor template's ConfigMap can't be read"
-    if config_map and owned_by(config_map, observed.resource) and (written := _written(config_map)) is not None:
+    written = _written(config_map) if config_map and owned_by(config_map, observed.resource) else None
+    if config_map and written is not None:
         last = last_written(config_map, "data", FILE)
         if last and last <= created(server):
             # The server mounted what the ConfigMap still holds, unless both were written in the same second.

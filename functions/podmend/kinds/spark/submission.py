@@ -99,7 +99,8 @@ def _tidied(old: Submission, new: Submission, app: Obj) -> Submission:
 
 
 def _number(version: object) -> int:
-    return int(text) if (text := str(version)).isdecimal() and len(text) < 20 else 0
+    text = str(version)
+    return int(text) if text.isdecimal() and len(text) < 20 else 0
 
 
 def writable(record: Submission, now: datetime) -> bool:
@@ -154,7 +155,8 @@ def staleness(app: Obj) -> Extras:
     fields = tuple(f"spec.{key}" for key in edited)
     lost = not record.edits and not set(edited) <= _PARTIAL
     why = "waiting for the operator to submit it again" if record.edits else "the operator didn't submit it again"
-    why += "; podmend restart does that" * lost
+    if lost:
+        why += "; podmend restart does that"
     return Extras(
         drift=Drift(state="Stuck" if lost else "Drifted", fields=fields, reason=Reason.NOT_RESUBMITTED),
         drift_message=f"{some(fields)} changed, but it still runs an earlier spec: {why}",

@@ -20,7 +20,8 @@ _KUEUES_TIMEOUT = timedelta(minutes=30)
 def of_application(cluster: Inspector, app: Obj, policy: Policy) -> Iterator[Finding]:
     where = f"{status.APPLICATION.kind} {app['metadata']['namespace']}/{name(app)}"
     stored = app | {"metadata": app["metadata"] | {"managedFields": None}}  # The server drops these before it gives up.
-    if (size := len(json.dumps(stored, separators=(",", ":")))) > _NEAR_LIMIT:
+    size = len(json.dumps(stored, separators=(",", ":")))
+    if size > _NEAR_LIMIT:
         message = f"{where} is {size / 2**20:.1f} MiB, near etcd's size limit of 1.5 MiB"
         yield Finding(check="size", message=message, fix="let podmend prune it: podmend.dev/prune=enforce")
     if _past_the_tracking_limit(cluster, app):
