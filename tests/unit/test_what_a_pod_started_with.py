@@ -117,6 +117,23 @@ def test_diff_sees_a_label_that_a_variable_reads():
     assert effect == ("restart", ("spec.podTemplate.metadata.labels[model]",), "")
 
 
+@pytest.mark.parametrize("field", ["metadata.labels['model']", "metadata.labels"])
+@pytest.mark.parametrize(("sub_path", "change"), [("model", "restart"), ("other", "none"), ("", "none")])
+def test_a_file_of_labels_is_fixed_only_under_a_sub_path(field, sub_path, change):
+    box = labelled(box_that({"volumeMounts": [{"name": "v", "mountPath": "/v", "subPath": sub_path}]}), "a")
+    items = [{"path": "model", "fieldRef": {"fieldPath": field}}]
+    box["spec"]["podTemplate"]["spec"]["volumes"] = [{"name": "v", "downwardAPI": {"items": items}}]
+    assert KINDS["sandbox"].effect(box, labelled(box, "b"), NOW)[0] == change
+
+
+def test_a_new_spark_version_restarts_a_server_whose_variable_reads_it():
+    old = samples.spark_connect("etl")
+    variable = {"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['spark-version']"}}}
+    old["spec"]["server"]["template"] = {"spec": {"containers": [{"name": "main", "env": [variable]}]}}
+    effect = KINDS["sparkconnect"].effect(old, old | {"spec": old["spec"] | {"sparkVersion": "4.1"}}, NOW)
+    assert effect[:2] == ("restart", ("spec.sparkVersion",))
+
+
 def test_diff_foresees_what_a_new_spark_version_does_to_the_service():
     old = samples.spark_connect("etl")
     change, _, message = KINDS["sparkconnect"].effect(old, old | {"spec": old["spec"] | {"sparkVersion": "4.1"}}, NOW)

@@ -52,10 +52,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class Fixed:
-    """An entry of the spec that its operator updates on the live pod, but that a variable has read at the start."""
+    """An entry of the spec that its operator updates on the live pod, but that a container reads only at its start."""
 
     place: tuple[str, ...]
-    value: str
+    value: object
     readers: frozenset[str]
 
 

@@ -9,7 +9,7 @@ from podmend.model.objects import Obj, dig
 from podmend.model.reference import CONFIG_MAP, SECRET, ResourceType
 
 _TYPES = {"configMap": CONFIG_MAP, "secret": SECRET}
-_METADATA = re.compile(r"metadata\.(labels|annotations)\['(.+)'\]")
+_METADATA = re.compile(r"metadata\.(labels|annotations)(?:\['(.+)'\])?")
 _SECRETS_STORE = "secrets-store.csi.k8s.io"
 
 
@@ -103,13 +103,31 @@ def volume_claims(spec: Obj) -> Iterator[str]:
     return filter(None, (dig(volume, "persistentVolumeClaim", "claimName") for volume in spec.get("volumes", ())))
 
 
-def metadata_variables(spec: object) -> Iterator[tuple[str, str, str]]:
-    """For each variable that reads a label or an annotation: which of the two, the key, and the container."""
+def metadata_reads(spec: object) -> Iterator[tuple[str, str, str]]:
+    """What containers read of the pod's metadata only as they start: by a variable, or by a file under a `subPath`.
+
+    Each is `labels` or `annotations`, the key, and the container. An empty key stands for them all.
+    """
+    volumes = {str(dig(each, "name")): each for each in _listed(spec, "volumes")}
     for container in (*_listed(spec, "initContainers"), *_listed(spec, "containers")):
-        for variable in _listed(container, "env"):
-            match = _METADATA.fullmatch(str(dig(variable, "valueFrom", "fieldRef", "fieldPath")))
+        sources = [dig(variable, "valueFrom") for variable in _listed(container, "env")]
+        for mount in _listed(container, "volumeMounts"):
+            sub_path = _plain(str(dig(mount, "subPath") or ""))
+            files = _downward_files(volumes.get(str(dig(mount, "name")))) if sub_path else ()
+            sources += (each for each in files if _is_under(str(dig(each, "path")), sub_path))
+        for source in sources:
+            match = _METADATA.fullmatch(str(dig(source, "fieldRef", "fieldPath")))
             if match:
-                yield match[1], match[2], str(dig(container, "name"))
+                yield match[1], match[2] or "", str(dig(container, "name"))
+
+
+def _downward_files(volume: object) -> list[object]:
+    sources = (volume, *_listed(dig(volume, "projected"), "sources"))
+    return [item for source in sources for item in _listed(dig(source, "downwardAPI"), "items")]
+
+
+def _is_under(path: str, sub_path: str) -> bool:
+    return not sub_path or f"{_plain(path)}/".startswith(f"{sub_path}/")
 
 
 def _listed(holder: object, key: str) -> list[object]:
@@ -122,5 +140,5 @@ def _files(word: str, source: Obj, sub_path: str) -> Iterator[Use]:
     if "items" not in source:
         yield _use(word, source, sub_path or None, named=False)
     for item in source.get("items", ()):
-        if not sub_path or f"{_plain(item.get('path', ''))}/".startswith(f"{sub_path}/"):
+        if _is_under(item.get("path", ""), sub_path):
             yield _use(word, source, item.get("key", ""))

@@ -1,7 +1,7 @@
 """What a pod starts with besides its spec. Each such input has a digest, and `baseline.py` keeps the old ones.
 
 The inputs are the text of `restart-on`, the data of ConfigMaps and Secrets, and the labels and annotations that
-variables read.
+a container reads only as it starts.
 """
 
 from collections import defaultdict
@@ -73,9 +73,7 @@ def read(kind: Restartable, observed: Observation) -> Inputs:
     if policy.restart_on:
         inputs.found[RESTART_ON] = Input(digest(policy.restart_on, observed.uid), digest(policy.restart_on, RESTART_ON))
     for path, fixed in kind.fixed_at_start(observed.resource).items():
-        # An edit that only removes the entry leaves no time on it, so the time of the whole spec stands in.
-        place = fixed.place if fixed.value else ("spec",)
-        written = last_written(observed.resource, *place) if observed.generation > 1 else None
+        written = last_written(observed.resource, *fixed.place) if observed.generation > 1 else None
         inputs.found[path] = Input(digest(fixed.value, observed.uid), digest(fixed.value, path), written, fixed.readers)
     return inputs
 

@@ -16,7 +16,7 @@ from podmend.model.shape import Shape
 from podmend.model.text import field_path
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, flatten, spell
-from podmend.podspec.references import Needs, Use, metadata_variables, needs, uses
+from podmend.podspec.references import Needs, Use, metadata_reads, needs, uses
 
 SANDBOX = ResourceType("agents.x-k8s.io", ("v1beta1", "v1alpha1"), "Sandbox", "sandboxes", custom=True)
 POD_NAME = "agents.x-k8s.io/pod-name"
@@ -49,6 +49,13 @@ def _with_volume_claims(spec: Obj, resource: Obj) -> Obj:
     own = [{"name": each, "persistentVolumeClaim": {"claimName": f"{each}-{name(resource)}"}} for each in names]
     replaced = set(names)
     return spec | {"volumes": [each for each in spec.get("volumes", ()) if each.get("name") not in replaced] + own}
+
+
+def _passed_on(entries: object) -> Obj:
+    """The template's labels or annotations, less the operator's own."""
+    if not isinstance(entries, dict):
+        return {}
+    return {key: value for key, value in entries.items() if not key.startswith(_RESERVED)}
 
 
 def _without_own_volumes(resource: Obj) -> Obj:
@@ -115,10 +122,7 @@ class Sandbox(Restartable):
             {"spec": _with_volume_claims(reader.pod(written, "spec.podTemplate").get("spec", {}), resource)}
         )
         pod = as_written(None if reader.fault else written)
-        metadata = {
-            group: {key: value for key, value in found.items() if not key.startswith(_RESERVED)}
-            for group, found in pod["metadata"].items()
-        }
+        metadata = {group: _passed_on(found) for group, found in pod["metadata"].items()}
         metadata["labels"][self.pod_label] = _name_hash(name(resource))
         newer = beyond(resource, _FIELDS)
         unknown = {path: value for path, value in reader.unknown.items() if path not in newer}
@@ -142,12 +146,14 @@ class Sandbox(Restartable):
 
     def fixed_at_start(self, resource: Obj) -> dict[str, Fixed]:
         found: dict[str, Fixed] = {}
-        for group, key, container in metadata_variables(dig(resource, "spec", "podTemplate", "spec")):
-            if not key.startswith(_RESERVED):
-                path = field_path(f"spec.podTemplate.metadata.{group}[{key}]")
-                place = ("spec", "podTemplate", "metadata", group, key)
-                others = found[path].readers if path in found else frozenset[str]()
-                found[path] = Fixed(place, str(dig(resource, *place) or ""), others | {container})
+        for group, key, container in metadata_reads(dig(resource, "spec", "podTemplate", "spec")):
+            place: tuple[str, ...] = ("spec", "podTemplate", "metadata", group)
+            path, entries = ".".join(place), _passed_on(dig(resource, *place))
+            value: object = entries
+            if key:
+                path, place, value = field_path(f"{path}[{key}]"), (*place, key), entries.get(key) or ""
+            others = found[path].readers if path in found else frozenset[str]()
+            found[path] = Fixed(place, value, others | {container})
         return found
 
     def namer(self, resource: Obj) -> Callable[[Path], str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from podmend.kinds.kind import Pods
-from podmend.kinds.restartable import DesiredPod, Difference, Repair, Restartable, beyond
+from podmend.kinds.restartable import DesiredPod, Difference, Fixed, Repair, Restartable, beyond
 from podmend.kinds.spark import executor_check, executor_template, facts, flags, service
 from podmend.kinds.spark.driven import Spark
 from podmend.model import endings
@@ -24,7 +24,7 @@ from podmend.model.text import joined
 from podmend.podspec import quantity
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, changed, flatten, spell
-from podmend.podspec.references import Needs, Use, needs, uses
+from podmend.podspec.references import Needs, Use, metadata_reads, needs, uses
 
 _CONF = "conf"
 _OUTLINE = {"image": str} | dict.fromkeys(("server", "executor", "dynamicAllocation", "sparkConf", "hadoopConf"), dict)
@@ -220,6 +220,13 @@ class SparkConnect(Spark, Restartable):
         own = (CONFIG_MAP, f"{name(resource)}-conf")
         data = [use for part in parts for use in part.data if (use.type, use.name) != own]
         return Needs(data, [claim for part in parts for claim in part.volume_claims])
+
+    def fixed_at_start(self, resource: Obj) -> dict[str, Fixed]:
+        reads = metadata_reads(dig(resource, "spec", "server", "template", "spec"))
+        readers = frozenset(by for group, key, by in reads if group == "labels" and key in ("", service.VERSION))
+        if not readers:
+            return {}
+        return {"spec.sparkVersion": Fixed(("spec", "sparkVersion"), dig(resource, "spec", "sparkVersion"), readers)}
 
     def jvm(self, pod: Obj) -> str:
         return str(_server(pod).get("name"))
