@@ -65,11 +65,7 @@ kinds:
       - rule:
           apiGroups: ['']
           resources: [persistentvolumeclaims]
-          verbs: [get]
-      - rule:
-          apiGroups: ['']
-          resources: [persistentvolumeclaims]
-          verbs: [list]
+          verbs: [get, list]
       - rule:
           apiGroups: ['']
           resources: [secrets]
@@ -141,11 +137,7 @@ kinds:
       - rule:
           apiGroups: ['']
           resources: [persistentvolumeclaims]
-          verbs: [get]
-      - rule:
-          apiGroups: ['']
-          resources: [persistentvolumeclaims]
-          verbs: [list]
+          verbs: [get, list]
       - rule:
           apiGroups: ['']
           resources: [secrets]
@@ -228,11 +220,7 @@ kinds:
       - rule:
           apiGroups: ['']
           resources: [persistentvolumeclaims]
-          verbs: [get]
-      - rule:
-          apiGroups: ['']
-          resources: [persistentvolumeclaims]
-          verbs: [list]
+          verbs: [get, list]
       - rule:
           apiGroups: ['']
           resources: [secrets]
@@ -308,11 +296,7 @@ kinds:
       - rule:
           apiGroups: ['']
           resources: [persistentvolumeclaims]
-          verbs: [get]
-      - rule:
-          apiGroups: ['']
-          resources: [persistentvolumeclaims]
-          verbs: [list]
+          verbs: [get, list]
       - rule:
           apiGroups: ['']
           resources: [secrets]

@@ -7,10 +7,11 @@ import re
 import pytest
 
 from podmend.cluster.api import Call
+from podmend.kinds.registry import kind_of
 from podmend.local import kubelet
 from podmend.local.processes import until
 from podmend.model.objects import created, name, uid
-from podmend.model.reference import CONFIG_MAP, POD
+from podmend.model.reference import CONFIG_MAP, POD, VOLUME_CLAIM
 from tests.support import install
 from tests.support.tools import DRIFT_CASES, FIXTURES
 from tests.support.world import World
@@ -52,11 +53,25 @@ def change_pod(world, case, pod):
         world.api.call(Call("patch", POD, world.ns, name(pod), change["subresource"], query, change["patch"], headers))
 
 
+def provide(world, resource):
+    """The recording had no kubelet, so nothing had to exist that its pods name."""
+    needs = kind_of(resource["apiVersion"], resource["kind"]).needs(resource)
+    for use in needs.data:
+        if not world.api.get(use.type, world.ns, use.name):
+            world.api.create(use.type, world.ns, {"metadata": {"name": use.name}})
+        if use.key:
+            world.api.patch(use.type, world.ns, use.name, {"data": {use.key: ""}})
+    storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    for claim in needs.volume_claims:
+        if not world.api.get(VOLUME_CLAIM, world.ns, claim):
+            world.api.create(VOLUME_CLAIM, world.ns, {"metadata": {"name": claim}, "spec": storage})
+
+
 def edit(world, case, resource, pod):
     for step in case["edits"]:
         live = world.get(resource)
         live["spec"], live["metadata"]["labels"] = step["spec"], step["metadata/labels"]
-        world.api.replace(install.type_of(live), live)
+        provide(world, world.api.replace(install.type_of(live), live))
     for kind, patch in case["operatorPatches"].items():
         target = (POD, world.ns, name(pod)) if kind == "Pod" else (CONFIG_MAP, world.ns, f"{name(resource)}-conf")
         world.api.acting_as(case["manager"]).patch(*target, patch)
@@ -105,7 +120,8 @@ def test_the_pod_is_restarted_exactly_when_the_operator_would_build_another(edit
     assert "s3cr3t" not in json.dumps([result.as_json(), world.verdict(resource)])
     if world.pod(name(pod)):
         only_the_config_map = sight == "after" and "ConfigMap" in case["operatorPatches"]
-        assert result.drift.state == ("Unknown" if only_the_config_map else "UpToDate"), result
+        resized_unseen = sight == "after" and case_name.endswith("resized-in-place") and case["edits"]
+        assert result.drift.state == ("Unknown" if only_the_config_map or resized_unseen else "UpToDate"), result
         assert case["expect"] != "restart" or only_the_config_map
         return
     assert case["expect"] != "keep", result

@@ -28,7 +28,7 @@ def everything(world):
     made = [
         world.add(each)
         for each in (
-            samples.sandbox("box"),
+            samples.sandbox("box", claim=True),
             samples.sandbox("current"),
             samples.spark_connect("etl", 0),
             samples.spark_application("app", 1),

@@ -14,8 +14,7 @@ from podmend.podspec import live
 
 def read(observed: Observation, names: Iterable[str]) -> dict[str, Obj | None]:
     """None for one that doesn't exist. A plan leaves out those that it may not read, and anything else is held."""
-    # Optional, since a sweep that may not list them can still get each.
-    asked = [AskObject(VOLUME_CLAIM, each, among="", lasting=True, optional=True) for each in names if is_name(each)]
+    asked = [AskObject(VOLUME_CLAIM, each, among="", lasting=True) for each in names if is_name(each)]
     observed.expect(*asked)
     found = {}
     for question in asked:
