@@ -9,11 +9,11 @@ from podmend.kinds.registry import KINDS
 from podmend.local import samples
 from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations, format_time, with_annotations
+from podmend.model.purpose import Purpose
 from podmend.model.questions import AskData, AskKey, Data
-from podmend.model.reasons import Reason
 from podmend.model.stored import Baseline
 from podmend.reconcile.fleet.scan import _slim
-from tests.support.observations import NOW, built, observe, planned, sandbox, settled, stored
+from tests.support.observations import NOW, begun, built, observe, planned, sandbox, settled, stored
 
 READS = {"env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "s", "key": "a"}}}]}
 LABEL = {"env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['model']"}}}]}
@@ -79,7 +79,7 @@ def test_the_pod_that_replaced_it_keeps_that_word():
     box, remade = box_that(READS), secret("2", 0, immutable=True)
     box, pod = settled(box, running(built(box), -10), **secret("1", -20, immutable=True))
     (step,) = planned(box, pod, **remade).steps
-    _, pod = settled(box, running(built(box, "next"), 5), started=step.restart, **remade)
+    _, pod = settled(begun(box, step), running(built(box, "next"), 5), **remade)
     assert "may have got the old data of Secret/s" in planned(box, pod, **remade).result.message
 
 
@@ -91,7 +91,7 @@ def test_more_objects_than_podmend_checks_are_unknown():
 def test_a_secret_that_could_not_be_read_stays_unknown_to_a_status_that_can_read_it():
     box = box_that(READS)
     box, pod = settled(box, built(box), answers={AskData: MissingRight("get", "secrets", "ns")})
-    status = {"planning": True, "trusted": frozenset({Reason.UNCHECKED})}
+    status = {"purpose": Purpose.SHOW}
     assert planned(box, pod, **secret("1", -(10**6)), **status).result.drift.state == "Unknown"
     assert planned(box, pod, **secret("1", -(10**6))).result.drift.state == "UpToDate"
 
