@@ -22,6 +22,14 @@ groups:
         expr: >-
           max by (namespace)
           (last_over_time(podmend_slots_failed[15m]) and on (namespace, process) podmend:latest_sweep)
+      - record: podmend:changes
+        expr: >-
+          max by (namespace, state)
+          (last_over_time(podmend_changes[15m]) and on (namespace, process) podmend:latest_sweep) > 0
+      - record: podmend:held
+        expr: >-
+          max by (namespace, state, reason)
+          (last_over_time(podmend_held[15m]) and on (namespace, process) podmend:latest_sweep) > 0
       - record: podmend:paused
         expr: >-
           max by (namespace)
@@ -33,6 +41,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A restart in {{ $labels.namespace }} has failed, and keeps its slot. Run podmend status -n {{ $labels.namespace }}.
+      - alert: PodmendChangeStopped
+        expr: podmend:changes{state="Stopped"}
+        labels: {severity: warning}
+        annotations:
+          summary: A change has failed on its first pods, and is stopped. Run podmend status -n {{ $labels.namespace }}.
       - alert: PodmendTimedOut
         expr: sum by (namespace, kind) (podmend:resources{readiness="TimedOut"})
         for: 2m
@@ -76,13 +89,13 @@ groups:
         annotations:
           summary: podmend's calls to the API server keep failing.
       - alert: PodmendStuck
-        expr: sum by (reason) (increase(podmend_holds_total{state="Stuck"}[10m])) > 0
+        expr: sum by (reason) (podmend:held{state="Stuck"})
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: A stale pod can't be replaced ({{ $labels.reason }}). Run podmend plan -A.
       - alert: PodmendRolloutHeld
-        expr: sum by (reason) (increase(podmend_holds_total{reason=~"budget|paused"}[10m])) > 0
+        expr: sum by (reason) (podmend:held{reason=~"budget|paused"})
         for: 2h
         labels: {severity: info}
         annotations:

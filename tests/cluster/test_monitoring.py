@@ -74,6 +74,7 @@ def test_prometheus_shows_what_happens_to_two_teams(plane, world):
     (endpoint,) = next(each for each in rendered if each["kind"] == "ServiceMonitor")["spec"]["endpoints"]
     with World(plane) as other, Processes() as processes:
         world.settings["namespaces"] += f",{other.ns}"
+        world.settings["canary"] = "true"
         world.stand_ins = other.stand_ins = scenarios.BOXES
         other.account(rules_without("pods"))
         first, second, lacking = world.serve(), world.serve(), other.serve()
@@ -116,7 +117,7 @@ def a_fleet_in_trouble_shows(prometheus, world, other, first, second):
     budget.set_paused(world.api, world.ns, "", True, other.ns)
     # A rate needs a counter that was scraped before it rose, so everything happens twice.
     for done in (1, 2):
-        first.changed(world.edit(crashing, f"example/agent:2.{done}"))
+        first.changed(world.edit(crashing, f"example/agent:3.{done}"))
         world.settle()
         first.changed(crashing)
         kubelet.crash(world.api, world.pod("crashing"), world.api.now + world.proxy.shift)
@@ -130,17 +131,18 @@ def a_fleet_in_trouble_shows(prometheus, world, other, first, second):
     expected = {
         "Last sweep": {"": pytest.approx(30, abs=30)},
         "Resources": {"": 4},
-        "Stale": {"": 1},
+        "Stale": {"": 2},
         "Oldest stale": {"": EIGHT_DAYS},
         "Stuck": {"": 1},
         "Timed out": {"": 1},
         "Failed slots": {"": 1},
         "Paused": {"": 1},
-        "Drift": {"UpToDate": 2, "Drifted": 1, "Stuck": 1},
+        "Drift": {"UpToDate": 1, "Unknown": 1, "Drifted": 1, "Stuck": 1},
         "Readiness": {"Ready": 2, "Waiting": 1, "TimedOut": 1},
         "Slots": {world.ns: 1, f"{world.ns}, failed": 1},
         "Oldest stale pod": {world.ns: EIGHT_DAYS},
-        "Holds a minute": {"mode": Positive(), "failed": Positive()},
+        "Holds": {"mode": 1, "failed": 1, "unchecked": 1},
+        "Changes": {"Waiting": 1, "Stopped": 2},
         "Actions a minute": {"evict": Positive()},
         "Events a minute": {"204": Positive()},
         "Time to answer": dict.fromkeys(("dev.knative.apiserver.ref.update", PING, SWEEP_NAMESPACE), Positive()),
@@ -156,7 +158,7 @@ def a_fleet_in_trouble_shows(prometheus, world, other, first, second):
     assert prometheus.query("sum by (resource) (podmend_missing_rights_total)", "resource").keys() == {"secrets"}
     assert prometheus.query(EXPRESSIONS["PodmendApiErrors"].replace("> 0.1", "> 0")) == {}
     troubles = {f"PodmendRolloutFailed {world.ns}", f"PodmendLongStale {world.ns}", f"PodmendTimedOut {other.ns}"}
-    eventually(lambda: raised(prometheus), troubles | {"PodmendStuck"})
+    eventually(lambda: raised(prometheus), troubles | {"PodmendStuck", f"PodmendChangeStopped {world.ns}"})
 
 
 def podmends_own_troubles_show(prometheus, world, other, healthy, lacking):
@@ -169,6 +171,7 @@ def podmends_own_troubles_show(prometheus, world, other, healthy, lacking):
         for replica, resource in ((healthy, full), (healthy, paused), (lacking, paused)):
             replica.changed(resource)
         urllib3.request("POST", f"{healthy.url}/dead-letter")
+        healthy.send(SWEEP_NAMESPACE, {"namespace": other.ns})
         world.proxy.fault = lambda call: 500
         for _ in range(20):
             healthy.changed(full)
@@ -189,7 +192,7 @@ def figures_outlast_a_replica_but_not_podmend(prometheus, world, replica):
 
     world.annotate(BOX, mode="enforce", busy="true")
     sweep(replica, world)
-    eventually(drifts, latest := {"UpToDate": 1, "Held": 1, "Stuck": 1})
+    eventually(drifts, latest := {"Unknown": 1, "Held": 1, "Stuck": 1})
     world.plane.processes.kill(replica.pid)
     eventually(lambda: prometheus.query('count(podmend_resources{drift="Held"})'), {})
     ended = time.time()

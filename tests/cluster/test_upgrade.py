@@ -1,23 +1,22 @@
-"""What the first release began, this one finishes, and for a while both run at once."""
+"""What an earlier release began, this one finishes."""
 
-import itertools
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from podmend.events.parse import PING
 from podmend.local import function, kubelet, samples
-from podmend.model.objects import annotations, dig, is_ready, name, uid
+from podmend.model.objects import annotations, dig, name, uid
+from podmend.model.reference import LEASE
 from tests.support import kueue, released, scenarios, tools
 from tests.support.world import variables
 
 NEW, BAD = scenarios.NEW, f"example/{kubelet.BAD_IMAGE}:1"
 
 
-@pytest.fixture(scope="module")
-def installed_release(tmp_path_factory):
-    return released.install(tmp_path_factory.mktemp("released"))
+@pytest.fixture(scope="module", params=released.COMMITS)
+def installed_release(request, tmp_path_factory):
+    return released.install(request.param, tmp_path_factory.mktemp("released"))
 
 
 class Old:
@@ -44,8 +43,7 @@ def fleet(world, old, size, **policy):
     boxes = [world.add(samples.sandbox(f"box-{number}"), **policy) for number in range(size)]
     world.settle()
     old.sweep()
-    stamped = annotations(world.pod("box-0"))
-    assert ("podmend.dev/stamp" in stamped, "podmend.dev/supplement" in stamped) == (True, False)
+    assert "podmend.dev/stamp" in annotations(world.pod("box-0"))
     return boxes
 
 
@@ -63,54 +61,74 @@ def test_an_upgrade_restarts_no_pod(world, old):
     world.add(connect), world.add(samples.spark_application("app"))
     fleet(world, old, 1)
     pods = set(map(uid, world.pods()))
-    for sweep in (world.sweep, old.sweep, world.sweep):
-        sweep()
+    world.sweep(canary="true")
+    world.settle()
+    assert set(map(uid, world.pods())) == pods
+    assert world.writes_of(lambda: world.sweep(canary="true")) == []
+
+
+def test_it_takes_over_in_mid_rollout_with_a_failed_restart_open(world, old):
+    """box-0 has failed, box-1 is done, box-2 has just been evicted, and the others wait."""
+    world.stand_ins = scenarios.BOXES
+    boxes = fleet(world, old, 5)
+    world.edit(boxes[0], BAD)
+    for minutes in (0, 0, 31):
+        world.later(minutes=minutes)
+        old.sweep()
         world.settle()
-    assert (set(map(uid, world.pods())), world.writes_of(lambda: (old.sweep(), world.sweep()))) == (pods, [])
-
-
-@pytest.mark.parametrize("together", [False, True], ids=["taking over", "both at once"])
-def test_a_rollout_goes_on_within_the_budget_and_restarts_each_pod_once(world, old, together):
-    world.stand_ins, down = scenarios.BOXES, []
-    boxes = [world.edit(box, NEW) for box in fleet(world, old, 8)]
-    world.proxy.fault = lambda call: down.append(9 - sum(map(is_ready, world.pods()))) if call.evicts else None
+    world.edit(boxes[1], NEW)
     old.sweep()
-    assert (world.evictions, len(world.budget().waiters)) == (2, 6)
-    new = world.serve()
+    world.settle()
+    for box in boxes[2:]:
+        world.edit(box, NEW)
+    for _ in range(2):
+        old.sweep()
+    assert world.evictions == 3
+
+    world.settings["canary"] = "true"
     for _ in range(5):
-        senders = (new, old.function) if together else (new,)
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda pair: pair[1].changed(pair[0]), itertools.product(boxes, senders)))
+        results = world.sweep()
+        assert len(world.budget().slots) <= 2
         world.settle()
-        for sender in senders:
-            sender.send(PING, {})
-    assert (evicted(world), max(down)) == (sorted(map(name, boxes)), 2)
-    assert (world.budget().slots, world.budget().waiters) == ((), ())
+        world.later(seconds=1)
+    assert evicted(world) == sorted(map(name, boxes))
+    world.later(minutes=3)  # The first release kept no failure, so it is found again.
+    assert world.sweep()["box-0"].drift.reason == "failed"
+    assert [slot.ref for slot in world.budget().slots] == [f"sandbox/{world.ns}/box-0"]
+    assert {each.drift.state for key, each in results.items() if key != "box-0"} == {"UpToDate"}
+
+    # Each eviction is now stored once, and the past ones can still be told.
+    for box in boxes[:2]:
+        assert annotations(world.api.get(LEASE, world.ns, f"podmend-{uid(box)}")).keys() == {"podmend.dev/record"}
+        assert "progress" not in world.verdict(box)
+    story = json.loads(world.cli("explain", "sandbox/box-1", "-n", world.ns, "-o", "json").stdout)
+    assert [each["outcome"] in ("succeeded", "replaced") for each in story["restarts"]] == [True]
+
+    world.edit(boxes[0], scenarios.OLD)
+    assert world.mend(boxes[0]).readiness.state == "Ready"
+    assert world.budget().slots == ()
 
 
-def test_a_bad_image_that_the_old_release_let_through_keeps_its_slots_and_fails(world, old):
-    for box in fleet(world, old, 4):
-        world.edit(box, BAD)
-    for sweep in (old.sweep, old.sweep, world.sweep, old.sweep, world.sweep):
+def test_the_minute_in_which_an_old_replica_still_runs_costs_no_pod_twice(world, old):
+    world.stand_ins = scenarios.BOXES
+    boxes = [world.edit(box, NEW) for box in fleet(world, old, 4)]
+    for sweep in (old.sweep, world.sweep, old.sweep, world.sweep, world.sweep):
         sweep()
         world.settle()
-    world.later(minutes=31)
-    assert sorted(each.drift.reason for each in world.sweep().values()) == ["budget", "budget", "failed", "failed"]
-    old.sweep()
-    assert (world.evictions, len(world.budget().slots)) == (2, 2)
+    assert evicted(world) == sorted(map(name, boxes))
+    assert world.budget().slots == ()
 
 
-def test_a_pause_and_an_approval_hold_in_either_direction(world, old):
-    boxes = [world.edit(box, NEW) for box in fleet(world, old, 3, mode="report")]
-    for index, (cli, sweep) in enumerate(((old.cli, world.sweep), (world.cli, old.sweep))):
-        assert (
-            cli("pause").returncode == cli("approve", f"sandbox/{name(boxes[index])}", "-n", world.ns).returncode == 0
-        )
-        sweep()
-        assert world.evictions == index
-        assert cli("resume").returncode == 0
-        sweep()
-        assert evicted(world) == ["box-0", "box-1"][: index + 1]
+def test_an_earlier_pause_and_approval_still_hold(world, old):
+    for box in fleet(world, old, 2, mode="report"):
+        world.edit(box, NEW)
+    assert old.cli("pause").returncode == 0
+    assert old.cli("approve", "sandbox/box-0", "-n", world.ns).returncode == 0
+    world.sweep()
+    assert world.evictions == 0
+    assert world.cli("resume").returncode == 0
+    world.sweep()
+    assert evicted(world) == ["box-0"]
 
 
 @pytest.mark.parametrize("queued", [False, True], ids=["alone", "under Kueue"])

@@ -12,9 +12,11 @@ from tests.support import released
 
 def test_an_upgrade_restarts_nothing_and_finishes_the_rollout_that_it_meets(cluster, team, tmp_path):
     if not (old_image := os.environ.get("E2E_OLD_IMAGE")):
-        pytest.skip(f"set E2E_OLD_IMAGE to an image built from the commit {released.COMMIT}")
+        pytest.skip(f"set E2E_OLD_IMAGE to an image built from the commit {released.COMMITS[-1]}")
     cluster.uninstall()
-    cluster.install("runtime=deployment", chart=released.extract("infra/chart", tmp_path), image=old_image)
+    cluster.install(
+        "runtime=deployment", chart=released.extract(released.COMMITS[-1], "infra/chart", tmp_path), image=old_image
+    )
     settled, *rolling = team.fleet(4)
     # Their new pods are ready only once the test says so, so the first keeps the one slot through the upgrade.
     probe = {"exec": {"command": ["test", "-e", "/tmp/ready"]}, "periodSeconds": 1}

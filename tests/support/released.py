@@ -9,18 +9,19 @@ import pytest
 
 from tests.support.tools import ROOT
 
-COMMIT = "fc371c4"
+COMMITS = ("fc371c4", "abb8ab8")
+"""One for each set of stored formats."""
 
 
-def extract(path, folder):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT, path], capture_output=True)
+def extract(commit, path, folder):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit, path], capture_output=True)
     if archive.returncode:
-        pytest.skip(f"the commit {COMMIT} isn't in this clone: run git fetch --unshallow")
+        pytest.skip(f"the commit {commit} isn't in this clone: run git fetch --unshallow")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
     return folder / path
 
 
-def install(folder):
+def install(commit, folder):
     """Returns the command and the variables that run it. It shares this environment's libraries."""
-    return [sys.executable, "-P", "-m", "podmend"], {"PYTHONPATH": str(extract("functions", folder))}
+    return [sys.executable, "-P", "-m", "podmend"], {"PYTHONPATH": str(extract(commit, "functions", folder))}

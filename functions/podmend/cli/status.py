@@ -18,6 +18,7 @@ from podmend.cli.output import layout, show
 from podmend.cli.output.screen import TOTALS, Screen, needs_attention, states_of
 from podmend.cli.session import Session, check_matched, check_namespace, sweep, where
 from podmend.commands import changes
+from podmend.decide.progress.changes import summary
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.reasons import DriftState
 from podmend.model.report import ReadinessState, Report, Result
@@ -95,7 +96,7 @@ def status(
 
 def _report(session: Session, scope: Scope, outcome: Outcome, change: str | None) -> Report:
     budgets = outcome.budgets or ()
-    found = changes.summary(outcome.results.values(), budgets, scope.namespaces, session.run.api.now)
+    found = summary(outcome.results.values(), budgets, scope.namespaces, session.run.api.now)
     if change:
         chosen = changes.resources(change, outcome.results, budgets)
         outcome = replace(outcome, results={ref: each for ref, each in outcome.results.items() if ref in chosen})

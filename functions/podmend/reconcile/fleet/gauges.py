@@ -16,6 +16,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from podmend.cluster import metrics
+from podmend.decide.progress import changes
 from podmend.model.leases import BudgetView
 from podmend.model.reference import Ref
 from podmend.model.report import Result
@@ -28,6 +29,8 @@ _GAUGES = {
     "oldest_stale_seconds": ("How long the longest-stale pod had been stale at the sweep.",),
     "slots_in_use": ("Slots of the restart budget that the namespace holds.",),
     "slots_failed": ("Those of them whose restart has failed.",),
+    "changes": ("Changes that have pods waiting, under way or failed there.", "state"),
+    "held": ("Resources whose restart is held, or has failed, by the reason.", "state", "reason"),
     "paused": ("1 while a pause holds the namespace, its own or the cluster's.",),
     "swept_timestamp_seconds": ("When this process last swept the namespace.",),
 }
@@ -96,8 +99,13 @@ def _figures(namespace: str, results: Mapping[Ref, Result | None], budgets: Sequ
     stale = [drift.since for drift in drifts.values() if drift.since and drift.pending]
     slots = [drifts.get(slot.ref) for view in budgets for slot in view.lists.slots if slot.namespace == namespace]
     covering, now = [view for view in budgets if view.namespace in (run.cluster.home, namespace)], run.api.now
+    judged = filter(None, results.values())
     return {
         **Counter(("resources", ref.kind, *_states(each)) for ref, each in results.items()),
+        **Counter(("changes", each.state) for each in changes.summary(judged, covering, (namespace,), now)),
+        **Counter(
+            ("held", each.state, each.reason) for each in drifts.values() if each.reason and each.state != "UpToDate"
+        ),
         ("oldest_stale_seconds",): (now - min(stale, default=now)).total_seconds(),
         ("slots_in_use",): len(slots),
         ("slots_failed",): sum(bool(drift and drift.failed) for drift in slots),
