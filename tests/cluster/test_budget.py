@@ -99,7 +99,7 @@ def test_a_call_whose_time_is_up_strands_no_waiter(world, in_flight, evictions):
     if not in_flight:
         budget.update(world.api, world.ns, world.ns, lambda current: current.lists.but(slots=()))
     late = Run.start(world.cluster(max_restarts=2), 10).within(0)
-    assert (waiters.serve(late, Outcome(freed={world.ns: None})).errors, world.evictions) == ([], evictions)
+    assert (waiters.serve(late, Outcome(to_serve={world.ns: None})).errors, world.evictions) == ([], evictions)
 
 
 def test_a_suspension_hands_the_slot_on(world):

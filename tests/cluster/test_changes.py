@@ -35,8 +35,8 @@ def status(world, *flags):
 
 def test_a_bad_image_stops_at_two_pods_shows_and_goes_on_after_a_release(teams):
     one = teams[0]
-    for world in teams:
-        for box in world.fleet(3):
+    for world, boxes in [(world, world.fleet(3)) for world in teams]:
+        for box in boxes:
             world.edit(box, BAD)
     roll(teams, 2)
     said = one.cli("explain", "sandbox/box-01", "-n", one.ns).stdout
@@ -74,7 +74,7 @@ def test_a_good_image_doubles_and_its_waiters_cost_a_sweep_nothing(world):
         world.settle()
         world.sweep()
         reached.append(world.evictions)
-        assert [call for call in world.calls_of(world.sweep) if "box-" in call.path] == []
+        assert [call for call in world.calls_of(world.sweep) if "/box-" in call.path] == []
         world.later(seconds=61)
     assert reached == [1, 3, 7, 9]
     assert "enforce mode" in world.cli("explain", "sandbox/box-00", "-n", world.ns).stdout

@@ -152,8 +152,9 @@ class EachStep:
         verified = Counter(each.spec.image for _, each in restarts if each.verified)
         under_way = [other for other, each in restarts if each.under_way and verified[each.spec.image] < PROVEN]
         groups = [(under_way, False)]
-        if limits.canary and is_bad(last.spec.image):
-            groups.append((list({other.uid: other for other, each in same_image if each.was_sound}.values()), True))
+        if limits.canary and limits.min_ready and is_bad(last.spec.image):
+            counted = {other.uid: other for other, each in same_image if self._counts_against_its_change(other, each)}
+            groups.append((list(counted.values()), True))
         for lives, one_change in groups:
             neighbours = [each for each in lives if each.workload.ref.namespace == life.workload.ref.namespace]
             for hit, namespaces in ((lives, len(self._truth.of_namespace)), (neighbours, 1)):
@@ -162,3 +163,9 @@ class EachStep:
                         ("past-canary", last.spec.image) if one_change else ("over-budget", "unproven restarts")
                     )
                     raise Violation(kind, f"{what} reached {', '.join(map(str, hit))}; the manual allows {most}")
+
+    def _counts_against_its_change(self, life: Life, restart: Restart) -> bool:
+        """One that was cut short before it was seen to fail proves nothing, and the next pod takes its place."""
+        forgotten = max(self._truth.budget_deleted, life.lease_deleted) > restart.at and not restart.under_way
+        has_it = restart.replacement is None or restart.replacement.built_from.image == restart.spec.image
+        return restart.was_sound and has_it and (restart.under_way or (restart.called_failed and not forgotten))

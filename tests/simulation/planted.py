@@ -80,7 +80,7 @@ PLANTS = {
     "slot-freed-early": Plant(_RESOLVE, _with_policy(min_ready=timedelta(0)), ("over-budget",)),
     "budget-ignored": Plant("podmend.decide.progress.budget:has_room", lambda *_, **__: True, ("over-budget",)),
     "slot-never-freed": Plant(
-        "podmend.decide.progress.budget:settled",
+        "podmend.decide.progress.budget:reconciled",
         _keeping_slots,
         ("slot-without-restart", "slot-of-deleted"),
         _having("delete"),

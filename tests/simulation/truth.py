@@ -75,6 +75,8 @@ class Restart:
     verified: bool = False
     excused: bool = False
     """Someone gave up on it or deleted its record, or its pod ended by no fault of the change."""
+    called_failed: bool = False
+    """podmend has told its users so."""
     replacement: Pod | None = None
 
 
@@ -165,6 +167,9 @@ class Truth:
         else:
             life.spec.set(now, workload.spec)
             life.policy.set(now, dict(workload.policy))
+            said = dig(new, "metadata", "annotations", "podmend.dev/message") or ""
+            if life.restarts and self._world.replicas.writer and "or run podmend release" in said:
+                life.restarts[-1].called_failed = True
 
     def _notice_pod(self, life: Life, old: Obj | None, new: Obj | None) -> None:
         now, last = self._world.clock.now, life.restarts[-1] if life.restarts else None

@@ -53,6 +53,8 @@ OUTCOMES = {
     "!": STARTED.but(phase=Phase.VERIFYING, faulted=True),
     "?": STARTED.but(phase=Phase.ENDED),
     "b": STARTED.but(phase=Phase.FAILED, faulted=True, was_broken=True),
+    "s": STARTED.but(phase=Phase.DONE, verified=True, strayed=True),
+    "t": STARTED.but(phase=Phase.FAILED, faulted=True, tolerated=True),
     "r": STARTED.but(phase=Phase.RELEASED, faulted=True, forgiven=True),
 }
 
@@ -68,7 +70,7 @@ def played(story, state=None):
                 state = budget.without_the_gone(state, [uid], Policy(), NOW)
             else:  # A late or repeated call must count nothing twice.
                 for _ in range(2):
-                    state = budget.settled(state, Account(ref, uid, OUTCOMES[step]), Policy(), NOW)
+                    state = budget.reconciled(state, Account(ref, uid, OUTCOMES[step]), Policy(), NOW)
     return state
 
 
@@ -97,6 +99,8 @@ TABLE = {
     "but not for other teams": ("a~x a? a~x", "bc"),
     "and not once one is verified": ("a+ a~x a? b~x", "abc"),
     "a recovery turns a failure back": ("a+-~+ b-~+", "abc"),
+    "also one that needed no slot": ("a-t+ b-t+", "abc"),
+    "a pod without the change doesn't": ("a-s", "bc"),
     "release forgives": ("a-r b-", "ac"),
     "one that was broken before doesn't count when it fails": ("ab bb", "abc"),
 }
@@ -128,11 +132,11 @@ def test_no_number_of_other_changes_starts_a_stopped_one_or_outgrows_the_lease()
     for number in range(1000):
         restart = OUTCOMES["-" if number % 2 else "+"].but(change=Change(id=f"{number:010}", fields=("f" * 300,) * 9))
         account = Account(f"sandbox/c/{'r' * 40}", f"{number:036}", restart)
-        if not tally.has_no_room(state, "c"):
-            state = budget.settled(state.but(slots=(budget._slot_for(account),)), account, Policy(), NOW)
+        if not tally.has_too_many_failures(state, "c"):
+            state = budget.reconciled(state.but(slots=(budget._slot_for(account),)), account, Policy(), NOW)
             state = tally.tidied(state, NOW)
     assert open_in(state.but(slots=()), 10**6) == ""
-    assert not tally.has_no_room(state, "d")
+    assert not tally.has_too_many_failures(state, "d")
     assert sum(map(len, state.annotations().values())) < 200_000
 
 
@@ -197,6 +201,37 @@ def test_only_a_mend_that_keeps_the_change_can_turn_its_failure_back(image, turn
     box, pod = failed_replacement()
     (step,) = planned(edited(box, image, hostname="mended"), pod, settings=CANARY).steps
     assert (step.restart.mends is not None) == turns_back
+
+
+def test_a_crash_of_such_a_mend_counts_against_the_change_again():
+    mend = Restart(number=2, phase=Phase.DONE, verified=True, mends=STARTED.change)
+    state = budget.reconciled(played("a-"), Account("sandbox/a/r0", "0", mend), Policy(), NOW)
+    assert open_in(state) == "abc"
+    crashed = mend.but(phase=Phase.FAILED, verified=False)
+    assert open_in(budget.reconciled(state, Account("sandbox/a/r0", "0", crashed), Policy(), NOW)) == "bc"
+
+
+def test_a_crash_in_probation_counts_though_the_next_restart_begins_in_the_same_look():
+    again = Account("sandbox/a/r0", "0", Restart(number=2, phase=Phase.STARTING))
+    assert open_in(budget.started(played("a+"), again, OUTCOMES["-"], Policy(), NOW)) == "bc"
+
+
+@pytest.mark.parametrize(
+    ("spec", "pod", "strayed"),
+    [
+        ({}, {}, False),
+        ({"hostname": "later"}, {"hostname": "later"}, False),
+        ({"image": OLD}, {}, False),
+        ({"image": OLD}, {"image": OLD}, True),
+        ({}, {"image": OLD}, True),
+    ],
+    ids=["as asked", "with a later edit", "reverted since", "built from the revert", "from an operator that lags"],
+)
+def test_a_pod_without_the_change_says_nothing_about_it(spec, pod, strayed):
+    box, old = sandbox(busy="false")
+    box = begun(edited(box), planned(edited(box), old, settings=CANARY).steps[0])
+    record = planned(edited(box, **spec), built(edited(box, **pod), "new"), settings={"mode": "report"}).record
+    assert record.latest.strayed == strayed
 
 
 def test_a_rare_failure_needs_no_slot():

@@ -64,7 +64,7 @@ def leaving(pod):
 def summary(plan):
     """The drift's state and reason, what the plan does to the slot, and its Events."""
     events = [f"{event.reason}!" if event.warning else event.reason for note in plan.notes for event in note.events]
-    slots = plan.account and budget.settled(Budget(), plan.account, Policy(), NOW).slots
+    slots = plan.account and budget.reconciled(Budget(), plan.account, Policy(), NOW).slots
     slot = None if plan.account is None else slots[0].stage if slots else "freed"
     return plan.result.drift.state, plan.result.drift.reason, slot, events
 

@@ -27,7 +27,7 @@ def lists(slots="", waiters=""):
 
 
 def settled(state, text, restart, policy=None):
-    return budget.settled(state, Account(entry(text).ref, text, restart), policy or limits(), NOW)
+    return budget.reconciled(state, Account(entry(text).ref, text, restart), policy or limits(), NOW)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,10 @@ def release(
         return named and (not scope.selector or ref in planned.results) and change in (None, change_id)
 
     failed = [ref for ref, result in planned.results.items() if releases.is_release(result)]
-    failed = [ref for ref in failed if of_the_change is None or ref in of_the_change]
+    if of_the_change is not None:
+        # A failure of the change may have been followed by one of another, which stays.
+        others = {slot.ref for view in views for slot in view.lists.slots if slot.change not in ("", change)}
+        failed = [ref for ref in failed if ref in of_the_change and str(ref) not in others]
     left = {ref: view for view in views for ref in releases.left_behind(run, view, is_chosen)}
     chosen = {ref: planned.results.get(ref) or result_for(ref) for ref in (*failed, *left)}
     check_found(run, scope, (*planned.results, *left), planned)

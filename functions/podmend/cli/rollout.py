@@ -15,7 +15,7 @@ from podmend.cli.output import show, words
 from podmend.cli.session import Session, check_found, check_matched
 from podmend.commands import changes
 from podmend.commands.follow import Standing, standing
-from podmend.commands.rollout import Rolling, StepStatus, has_finished
+from podmend.commands.rollout import Rolling, StepStatus
 from podmend.commands.selection import Selection, select
 from podmend.commands.steps import sizes as step_sizes
 from podmend.decide.gates import preflight
@@ -118,8 +118,6 @@ def _stopped(last: StepStatus, rolling: Rolling) -> None:
         show.say(f"To go on without this one: podmend release {it}")
     elif stopped := [each.change for each in drifts if each and each.reason is Reason.CHANGE_FAILED]:
         show.say(f"Correct or revert the change. To go on with it all the same: podmend release --change {stopped[0]}")
-    elif any(has_finished(results[ref]) for ref in last.failed):
-        show.say("Its new pod ended before it was verified. If that is as it should be, run the same command to go on.")
     elif any(rolling.was_edited(ref, results[ref]) for ref in last.failed):
         show.say("It was edited again meanwhile. Run the rollout again, to start with a new canary.")
     else:

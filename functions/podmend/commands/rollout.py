@@ -16,7 +16,7 @@ from podmend.commands.follow import Standing, standing
 from podmend.commands.selection import Selection, latest_restart
 from podmend.decide.gates import turn
 from podmend.kinds.registry import KINDS
-from podmend.model.errors import Conflict
+from podmend.model.errors import Conflict, PodmendError
 from podmend.model.objects import uid
 from podmend.model.plan import annotate
 from podmend.model.reasons import Reason
@@ -27,6 +27,7 @@ from podmend.model.stored import Rollout
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
+_TRIES = 3
 _MOST_WAITING = 50
 """So few wait with a mark that all can be taken back at once."""
 
@@ -69,7 +70,16 @@ class Rolling:
                     machine.sleep(min(follow.pause_after(elapsed), timeout - elapsed))
         finally:
             for ref in sorted(self._marked):
-                self._mark(run, ref, None)
+                self._take_back(run, ref)
+
+    def _take_back(self, run: Run, ref: Ref) -> None:
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                return self._mark(run, ref, None)
+            except PodmendError as error:
+                if not tries_left:
+                    run.cluster.warn(f"{ref} may still restart: remove its annotation {Rollout.key} ({error})")
+        return None
 
     def _passes(self, sizes: list[int], mark: Rollout) -> Iterator[StepStatus]:
         queue = list(self.selection.revisions)
@@ -143,11 +153,7 @@ class Rolling:
         return StepStatus(step, outcome, 0, [ref for ref in refs if ref not in over], failed)
 
     def _has_failed(self, ref: Ref, result: Result) -> bool:
-        if standing(result) is Standing.FAILED or self.was_edited(ref, result):
-            return True
-        # Where `canary` is false, a replacement that finishes at once is no failure of its own.
-        restart = self._restart_of(ref) if has_finished(result) and ref not in self._verified else None
-        return restart is not None and not restart.verified
+        return standing(result) is Standing.FAILED or self.was_edited(ref, result)
 
     def was_edited(self, ref: Ref, result: Result) -> bool:
         other_revision = result.drift is not None and result.drift.hash != self._revision(ref)
@@ -166,7 +172,7 @@ class Rolling:
             result = status.outcome.results.get(ref)
             if ref not in status.waiting:
                 restart = self._restart_of(ref) if result else None
-                (self._verified if restart and restart.verified else useless).add(ref)
+                (self._verified if restart and restart.verified and not restart.strayed else useless).add(ref)
             elif result and result.drift and result.drift.reason is Reason.INACTIVE:
                 useless.add(ref)
         return useless
@@ -178,7 +184,3 @@ def _lacks_permission(result: Result) -> bool:
 
 def _waits_for_its_turn(result: Result) -> bool:
     return result.drift is not None and result.drift.reason in turn.WAITS
-
-
-def has_finished(result: Result) -> bool:
-    return result.readiness is not None and result.readiness.reason is Reason.FINISHED

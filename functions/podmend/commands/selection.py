@@ -63,7 +63,7 @@ def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda
                 continue
             drift = drift.behind_repair
         latest = latest_restart(run, leases.get(lease.name_for(uid(resource))), resource)
-        if not drift.pending and Ground.ROLLOUT in (latest.grounds or ()) and not latest.forgiven:
+        if not drift.pending and Ground.ROLLOUT in (latest.grounds or ()) and not (latest.forgiven or latest.strayed):
             rolled_out[ref] = latest
         elif drift.state == "Unknown" or (drift.pending and _needs_more(drift, policy)):
             chosen.left_out.append(ref)

@@ -10,7 +10,7 @@ from podmend.decide.progress import restart as restarts
 from podmend.decide.progress.outcome import DriftPlan
 from podmend.decide.progress.restart import Signs
 from podmend.decide.readiness import Health
-from podmend.decide.staleness import baseline, causes, inputs, reservations, stamps
+from podmend.decide.staleness import baseline, causes, change, inputs, reservations, stamps
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.restartable import Restartable
@@ -50,6 +50,10 @@ def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health)
     signs = tracking.signs(observed, pods, health, current=why.spec.current)
     if restarts.is_resizing(before, why.pod):
         signs = replace(signs, size=sizes.standing(comparison.whole_pod))
+    is_new = why.pod not in (before.pod, before.replacement) and before.phase is not Phase.ENDED
+    expected = filter(None, (before.change, before.mends))
+    if is_new and any(change.is_missing_from_pod(each, comparison, why) for each in expected):
+        before = before.but(strayed=True)
     restart = tracking.advance(before, observed, health, signs)
     if restart.phase is Phase.WAITING:
         why = replace(why, unresized=restart.fields)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from podmend.model.objects import Obj, annotations
-from podmend.model.record import Phase, Record, Remedy, Restart
+from podmend.model.record import Ground, Phase, Record, Remedy, Restart
 from podmend.model.stored import PROGRESS, Bound, Count, Frozen, Moment, Rollout, Stored
 
 _LONG_PAST = timedelta(hours=1)
@@ -75,7 +75,8 @@ def _restarts(lease: Obj | None, resource: Obj | None, now: datetime, has_slot: 
         found[-1] = latest.but(phase=Phase.STARTING if is_open and latest.removes else Phase.ENDED)
     if resource and followed.pod:
         mark = Rollout.of(resource)
-        followed = followed.but(min_ready=mark.min_ready) if mark.revision == followed.revision else followed
+        if mark.revision == followed.revision:
+            followed = followed.but(min_ready=mark.min_ready, grounds=(Ground.ROLLOUT,))
         found = [each for each in found if not each.does_the_same_as(followed)]
         found = sorted((*found, followed), key=lambda each: each.at)
     return found

@@ -92,7 +92,7 @@ class Account:
     restart: Restart
     """Its latest."""
     waits_for: str | None = None
-    """While it waits for its turn: the ID of the change that it waits with, or nothing."""
+    """None unless it waits for its turn. Then it is the ID of its change, or empty if no canary can hold it."""
 
 
 @dataclass(frozen=True)

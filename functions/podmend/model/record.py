@@ -47,7 +47,7 @@ class Ground(StrEnum):
     MEND = "mend"
     """It is a new revision for a replacement that has failed, or has shown a fault."""
     FAILURE = "failure"
-    """The pod that it replaces doesn't work."""
+    """The pod that it replaces has failed, or is a replacement that isn't ready yet."""
     MAX_STALE = "max-stale"
     RESIZE = "resize"
     """The pod stays."""
@@ -58,6 +58,8 @@ class Change(Frozen):
 
     id: str
     fields: tuple[str, ...] = ()
+    values: str = ""
+    """A digest of what one resource asked for in those fields."""
 
 
 class Restart(Frozen):
@@ -113,6 +115,8 @@ class Restart(Frozen):
     """The UID of the pod that is being verified."""
     matched: bool = False
     """That pod had the revision."""
+    strayed: bool = False
+    """A pod came that doesn't have the change, so how that does says nothing about the change."""
     waiting_since: Moment | None = None
     first_ready: Moment | None = None
     ready_since: Moment | None = None
@@ -144,7 +148,7 @@ class Restart(Frozen):
     @property
     def counts_for(self) -> str:
         """The ID of the change that its outcome counts for, if any."""
-        return self.change.id if self.change and self.counted else ""
+        return self.change.id if self.change and self.counted and not self.strayed else ""
 
 
 class Record(Stored):

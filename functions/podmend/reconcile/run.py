@@ -142,8 +142,8 @@ def log_to_stderr() -> None:
 class Outcome:
     results: dict[Ref, Result] = field(default_factory=dict)
     errors: list[PodmendError] = field(default_factory=list)
-    freed: dict[str, BudgetView | None] = field(default_factory=dict)
-    """Namespaces in which a slot was given up, so that a waiter may have its turn. With the budget since, if known."""
+    to_serve: dict[str, BudgetView | None] = field(default_factory=dict)
+    """Namespaces whose budget was written, so that a waiter may have its turn. With that budget, if it is known."""
     budgets: list[BudgetView] | None = None
     """Those that a sweep has read."""
     look_again: dict[Ref, float] = field(default_factory=dict)
@@ -160,7 +160,7 @@ class Outcome:
                 done = [action for action in self.results[ref].actions if action.done] if ref in self.results else []
                 self.results[ref] = result.but(actions=(*done, *result.actions)) if done else result
             self.errors += other.errors
-            self.freed |= other.freed
+            self.to_serve |= other.to_serve
             self.look_again |= other.look_again
         return self
 

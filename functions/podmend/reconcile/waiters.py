@@ -37,9 +37,9 @@ def serve(run: Run, outcome: Outcome) -> Outcome:
     Each waiter gets its own time: a 503 would bring back this call's event, and none for the waiter.
     """
     served: set[str] = set()
-    while outcome.freed and run.writes and run.purpose.acts:
+    while outcome.to_serve and run.writes and run.purpose.acts:
         # A waiter has nothing to do with the commit that this call is about.
-        (namespace, view), own = outcome.freed.popitem(), replace(run.within(EVENT_SECONDS), commit="")
+        (namespace, view), own = outcome.to_serve.popitem(), replace(run.within(EVENT_SECONDS), commit="")
         try:
             view = view or store.read(own.api, run.cluster.home, namespace)
             late = view.lists.slots and machine.monotonic() > run.api.deadline
@@ -51,5 +51,5 @@ def serve(run: Run, outcome: Outcome) -> Outcome:
             served.add(waiter.uid)
             done = reconcile(own, Ref.parse(waiter.ref), Lead(in_budget=True, budget=view))
             outcome.merge([done])
-            outcome.freed.setdefault(namespace, None)
+            outcome.to_serve.setdefault(namespace, None)
     return outcome

@@ -19,7 +19,8 @@ def _named(observed: Observation) -> dict[Ground, str]:
 def _is_used(observed: Observation, latest: Restart, ground: Ground, revision: str) -> bool:
     """The first verdict after a restart has begun removes what let it through. What is there later is new."""
     same = latest.revision == revision or (ground is Ground.APPROVAL and latest.approval == observed.stored(APPROVE))
-    return same and latest.number != observed.state.number
+    no_verdict_since = latest.number != observed.state.number
+    return same and no_verdict_since
 
 
 def _has_run_out(observed: Observation, ground: Ground) -> bool:
@@ -41,10 +42,9 @@ def spent(observed: Observation, latest: Restart, pending: str | None) -> list[s
     One that is ahead of its edit stays.
     """
     was_pending = Since.of(observed.resource).revision
+    withdrawn = was_pending if was_pending != pending else None
     return [
         _KEYS[ground]
         for ground, named in _named(observed).items()
-        if _is_used(observed, latest, ground, named)
-        or named == was_pending != pending
-        or _has_run_out(observed, ground)
+        if _is_used(observed, latest, ground, named) or named == withdrawn or _has_run_out(observed, ground)
     ]

@@ -44,7 +44,7 @@ def stopped_change(stale: Candidate) -> Hold | None:
     observed, lists = stale.observed, stale.observed.budget().lists
     if tally.is_stopped(tally.of(lists, change, observed.now), observed.ref.namespace):
         return Hold(Reason.CHANGE_FAILED, f"the change {change} is stopped, since it has failed on other pods")
-    if tally.has_no_room(lists, observed.ref.namespace):
+    if tally.has_too_many_failures(lists, observed.ref.namespace):
         return Hold(Reason.CHANGE_FAILED, "too many failed changes are on record; podmend release clears them")
     return None
 

@@ -1,7 +1,7 @@
 """The restart budget: who holds a slot, who waits, and whose turn it is. `reconcile/slots.py` stores it.
 
 A restart holds one of `max-restarts` slots, and one namespace may hold `max-restarts-per-namespace` of them. A slot is
-a claim that the resource's record backs. `settled` makes the two agree, and is the only place where a slot is freed.
+a claim that the resource's record backs. `reconciled` makes the two agree, and is the only place where a slot is freed.
 """
 
 from collections import Counter
@@ -36,10 +36,10 @@ def has_room(budget: Budget, namespace: str, policy: Policy, installed: Policy) 
     return all(limit is None or count < limit for count, limit in limits)
 
 
-def settled(budget: Budget, account: Account, policy: Policy, now: datetime) -> Budget:
+def reconciled(budget: Budget, account: Account, policy: Policy, now: datetime) -> Budget:
     """With the slot and the place that the account calls for, whatever the limits, and with its outcome counted."""
     restart, held = account.restart, budget.slot(account.uid)
-    budget = tally.counted(budget, account, _is_held(budget, account.uid, restart), now)
+    budget = tally.counted(budget, account, _slot_of(budget, account.uid, restart), now)
     wanted = _slot_for(account) if holds_slot(restart) and (policy.limits_restarts or restart.counted) else None
     if held != wanted:
         others = tuple(slot for slot in budget.slots if slot.uid != account.uid)
@@ -53,12 +53,11 @@ def settled(budget: Budget, account: Account, policy: Policy, now: datetime) -> 
 
 def started(budget: Budget, account: Account, earlier: Restart, policy: Policy, now: datetime) -> Budget:
     """With a slot for the account's new restart, which cuts the earlier one short. The gates have found room."""
-    budget = tally.counted(
-        budget, replace(account, restart=earlier.but(phase=Phase.ENDED)), _is_held(budget, account.uid, earlier), now
-    )
+    cut_short = earlier if earlier.phase is Phase.FAILED else earlier.but(phase=Phase.ENDED)
+    budget = tally.counted(budget, replace(account, restart=cut_short), _slot_of(budget, account.uid, earlier), now)
     if account.restart.change and account.restart.counted:
         budget = tally.begun(budget, account.restart.change, now)
-    return settled(budget, account, policy, now)
+    return reconciled(budget, account, policy, now)
 
 
 def without_the_gone(budget: Budget, uids: Iterable[str], policy: Policy, now: datetime) -> Budget:
@@ -66,7 +65,7 @@ def without_the_gone(budget: Budget, uids: Iterable[str], policy: Policy, now: d
     for uid in uids:
         if entry := budget.slot(uid) or budget.waiter(uid):
             restart = restart_in(entry).but(phase=Phase.ENDED) if budget.slot(uid) else Restart()
-            budget = settled(budget, Account(entry.ref, uid, restart), policy, now)
+            budget = reconciled(budget, Account(entry.ref, uid, restart), policy, now)
     return budget
 
 
@@ -94,13 +93,13 @@ def from_records(records: Iterable[tuple[str, str, Record]], policy: Policy, now
     budget = Budget()
     for account in sorted(played, key=lambda each: (each.restart.at, each.restart.number)):
         others = tuple(slot for slot in budget.slots if slot.uid != account.uid)
-        budget = settled(budget.but(slots=(*others, _slot_for(account))), account, policy, account.restart.at)
+        budget = reconciled(budget.but(slots=(*others, _slot_for(account))), account, policy, account.restart.at)
     return tally.tidied(budget, now)
 
 
-def _is_held(budget: Budget, uid: str, restart: Restart) -> bool:
+def _slot_of(budget: Budget, uid: str, restart: Restart) -> BudgetEntry | None:
     slot = budget.slot(uid)
-    return slot is not None and slot.number == restart.number
+    return slot if slot and slot.number == restart.number else None
 
 
 def _slot_for(account: Account) -> BudgetEntry:

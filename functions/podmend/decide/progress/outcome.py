@@ -77,6 +77,7 @@ def concluded(
         spent.append(RESTART)
     # The verdict is stored last, so the Warning is raised even if the call that recorded the failure has died.
     is_news = failed and observed.state.warned != restart.number
+    was_read = tracked.stored is not None
     deadline = restarts.deadline(restart, observed.policy, signs)
     return replace(
         plan,
@@ -84,8 +85,8 @@ def concluded(
         steps=() if released else plan.steps,  # A restart that this allows is the next call's.
         to_remove=(*plan.to_remove, *spent),
         look_again=min(filter(None, (plan.look_again, deadline)), default=None),
-        restart=None if tracked.stored is None else restart,
-        record=None if tracked.stored in (None, record) else record,
+        restart=restart if was_read else None,
+        record=record if was_read and record != tracked.stored else None,
         account=tracking.account(observed, restart, plan.waits_for),
         failure=Event("Stuck", _failure(restart)[1], warning=True) if is_news else None,
         actions=(Action(verb="release", target=f"{kind.type.kind}/{observed.ref.name}"),) if released else (),

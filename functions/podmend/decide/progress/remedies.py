@@ -23,6 +23,8 @@ from podmend.podspec.leaves import digest
 
 _MOST_RESTARTS = _LONGEST = 10**7
 """The most that a stored number can be."""
+_REVISIONS_OF_A_POD = 2
+"""As `stamps.revisions_of` gives them."""
 _EVENTS = {
     Remedy.EVICT: ("Evicted", "evicted"),
     Remedy.RESIZE: ("Resized", "resized"),
@@ -86,11 +88,14 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
     pod = stale.whole_pod if isinstance(stale, StalePod) else stale.pod
     goes_on = needs_mending(earlier) or earlier.phase is Phase.WAITING
     # A revert goes back to the pod that is stale now or, past any failed tries, to the last that worked.
-    last_that_worked = earlier.before[:2] if goes_on else ()  # `revisions_of` gives two for a pod.
+    last_that_worked = earlier.before[:_REVISIONS_OF_A_POD] if goes_on else ()
     before = (*last_that_worked, *map(why.reverted, stamps.revisions_of(pod, observed.resource)))
     same_spec = earlier.phase is not Phase.ENDED and earlier.spec_revision == why.spec.revision
     from_git = any(cause.from_git for cause in why.causes)
+    kept = _kept_change(stale)
     counted = stale.change is not None and observed.policy.canary
+    if counted and tally.has_too_many_failures(observed.budget().lists, observed.ref.namespace):
+        counted = False  # Only a mend gets this far then, and endless mends mustn't fill the tallies.
     restart = Restart(
         number=max(earlier.number, observed.state.number) % _MOST_RESTARTS + 1,
         phase=Phase.STARTING,
@@ -113,10 +118,10 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
         spec=why.spec.revision if why.spec.revision != why.revision else "",
         inputs=why.inputs.present,
         before=before,
-        min_ready=_min_ready(stale, counted),
+        min_ready=_min_ready(stale, [stale.change if counted else None, kept]),
         change=stale.change,
         counted=counted,
-        mends=_kept_change(stale),
+        mends=kept,
         crashes=endings.crashes(pod).count if remedy is Remedy.RESIZE else 0,
     )
     reason, verb = _EVENTS[remedy]
@@ -128,7 +133,7 @@ def sizes_of(pod: Obj) -> str:
     return digest({key: each.get("resources") for key, each in sizes.containers(pod).items()}, uid(pod))
 
 
-def _min_ready(stale: Candidate, counted: bool) -> int | None:
+def _min_ready(stale: Candidate, changes: list[Change | None]) -> int | None:
     """A rollout may bring its own, though no shorter one than a locked policy's. A canary's is never shorter than the
     installation's, since it speaks for every team.
     """
@@ -136,15 +141,17 @@ def _min_ready(stale: Candidate, counted: bool) -> int | None:
     wanted, own = policy.min_ready, Rollout.of(observed.resource).min_ready
     if Ground.ROLLOUT in stale.grounds and own is not None:
         wanted = max(timedelta(seconds=own), wanted if "min-ready" in policy.locked else timedelta(0))
-    if counted and stale.change and not tally.of(observed.budget().lists, stale.change.id, observed.now).verified:
+    if any(each and not tally.of(observed.budget().lists, each.id, observed.now).verified for each in changes):
         wanted = max(wanted, observed.installed.min_ready)
-    return None if wanted == policy.min_ready else min(math.ceil(wanted.total_seconds()), _LONGEST)
+    elif wanted == policy.min_ready:
+        return None
+    return min(math.ceil(wanted.total_seconds()), _LONGEST)
 
 
 def _kept_change(stale: Candidate) -> Change | None:
     """The change that has failed here, if this restart leaves its fields alone and so gives it another try."""
     earlier = stale.restart
-    if not (needs_mending(earlier) and earlier.faulted) or Ground.REVERT in stale.grounds:
+    if not (needs_mending(earlier) and earlier.faulted) or earlier.strayed or Ground.REVERT in stale.grounds:
         return None
     for change in (earlier.mends, earlier.change if earlier.counted else None):
         if change and change.fields and not causes.overlap(change.fields, stale.why.fields):

@@ -1,6 +1,6 @@
 """A restart as one state machine: from its record and what the pods show now to its next record.
 
-This is the only place where it is decided that a restart has failed.
+This is the only place where it is decided that a restart has failed, or has shown a fault.
 
     (none)     -> Starting    the gates pass, and the restart is recorded. It is dropped if it never begins.
     Starting   -> Replacing   it has a slot, and its pod is evicted or resized
@@ -21,7 +21,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from podmend.model.policy import Policy
-from podmend.model.record import Failure, Phase, Remedy, Restart
+from podmend.model.record import Failure, Ground, Phase, Remedy, Restart
 from podmend.model.stored import Stage
 
 PROBATION = timedelta(minutes=10)
@@ -185,7 +185,8 @@ def _after_the_end(restart: Restart, signs: Signs, policy: Policy) -> Restart:
     if restart.phase is Phase.FAILED or (restart.phase is Phase.RELEASED and restart.failure):
         return restart
     at_once = signs.finished_after is not None and signs.finished_after <= min_ready(restart, policy)
-    if at_once and restart.counted and restart.phase is Phase.VERIFYING:
+    is_a_canary = restart.counted or Ground.ROLLOUT in (restart.grounds or ())
+    if at_once and is_a_canary and restart.phase is Phase.VERIFYING:
         return _failed(restart, Failure.FINISHED)
     return restart.but(phase=Phase.ENDED)
 

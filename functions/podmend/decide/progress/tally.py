@@ -7,6 +7,7 @@ have one. The tallies are on the budget's Lease, so the write that takes or free
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from podmend.model.budget import Budget, BudgetEntry, Tally, namespace_of
@@ -22,7 +23,9 @@ _IN_A_ROW = 3
 # All tallies must fit in the annotations of one Lease, and none that is stopped may be dropped.
 _MOST_IDLE = 100
 _MOST_FAILURES_OF_ONE = 200
-_CROWDED, _FAIR_SHARE, _FULL = 300, 30, 500
+_MOST_ON_RECORD = 500
+_CROWDED, _SHARE_WHEN_CROWDED = 300, 30
+"""From this many failures on record, a namespace that has left this many may add no more."""
 
 
 def of(budget: Budget, change: str, now: datetime) -> Tally:
@@ -47,12 +50,12 @@ def is_stopped(tally: Tally, namespace: str) -> bool:
     return namespace in namespaces or len(namespaces) > 1
 
 
-def has_no_room(budget: Budget, namespace: str) -> bool:
+def has_too_many_failures(budget: Budget, namespace: str) -> bool:
     """Whether too many failures are on record to risk another. Those who have left the most are held first."""
     left = [ref for each in budget.changes.values() for ref in (*each.failures.values(), *each.unproven.values())]
     if len(left) < _CROWDED:
         return False
-    return len(left) >= _FULL or Counter(map(namespace_of, left))[namespace] >= _FAIR_SHARE
+    return len(left) >= _MOST_ON_RECORD or Counter(map(namespace_of, left))[namespace] >= _SHARE_WHEN_CROWDED
 
 
 def under_way(budget: Budget, change: str) -> list[BudgetEntry]:
@@ -72,7 +75,9 @@ def canaries_ahead(budget: Budget, entry: BudgetEntry, now: datetime) -> list[Bu
 def admits(budget: Budget, entry: BudgetEntry, now: datetime) -> bool:
     if not entry.change:
         return True
-    stopped = is_stopped(of(budget, entry.change, now), entry.namespace) or has_no_room(budget, entry.namespace)
+    stopped = is_stopped(of(budget, entry.change, now), entry.namespace) or has_too_many_failures(
+        budget, entry.namespace
+    )
     return not stopped and not canaries_ahead(budget, entry, now)
 
 
@@ -82,13 +87,19 @@ def tolerates(budget: Budget, change: str, uid: str) -> bool:
     return uid in tally.failures and tally.verified >= _VERIFIED_FOR_A_FAILURE * len(tally.failures)
 
 
-def counted(budget: Budget, account: Account, has_slot: bool, now: datetime) -> Budget:
-    """With the outcome of the account's restart. A restart gives up its slot once, so no outcome counts twice."""
+def counted(budget: Budget, account: Account, slot: BudgetEntry | None, now: datetime) -> Budget:
+    """With the outcome of the account's restart. `slot` is that restart's own, if the budget still has it.
+
+    A restart gives up its slot in the write that counts its outcome, so no outcome counts twice.
+    """
     restart = account.restart
-    if restart.mends and restart.verified and account.uid in of(budget, restart.mends.id, now).failures:
-        budget = _with(budget, restart.mends, now, lambda tally: _verified(tally, account.uid))
+    if restart.strayed:
+        cut_short = replace(account, restart=restart.but(phase=Phase.ENDED, verified=False, strayed=False, mends=None))
+        return counted(budget, cut_short, slot, now) if slot and slot.change else budget
+    if restart.mends:
+        budget = _with(budget, restart.mends, now, lambda tally: _with_mend(tally, account))
     if restart.change and restart.counted:
-        budget = _with(budget, restart.change, now, lambda tally: _with_outcome(tally, account, has_slot))
+        budget = _with(budget, restart.change, now, lambda tally: _with_outcome(tally, account, uncounted=bool(slot)))
     return budget
 
 
@@ -132,28 +143,42 @@ def _with(budget: Budget, change: Change, now: datetime, update: Callable[[Tally
     return budget.but(changes=budget.changes | {change.id: new})
 
 
-def _with_outcome(tally: Tally, account: Account, has_slot: bool) -> Tally:
+def _with_outcome(tally: Tally, account: Account, *, uncounted: bool) -> Tally:
     restart, uid = account.restart, account.uid
-    key = f"{uid}/{restart.number}"
     if restart.verified:
-        return _verified(tally, uid) if has_slot else tally
+        return _verified(tally, uid) if uncounted or uid in tally.failures else tally
     if restart.forgiven:
         return _without_failure(tally, uid)
     if restart.was_broken or restart.tolerated:
         return tally
-    cut_short = has_slot and restart.phase is Phase.ENDED
+    cut_short = uncounted and restart.phase is Phase.ENDED
     if restart.phase is Phase.FAILED or (cut_short and restart.faulted):
-        if uid in tally.failures:
-            return tally
-        # One that fails with no slot had been verified.
-        verified = tally.verified if has_slot else max(tally.verified - 1, 0)
-        streak = (*tally.streak, uid)[-_IN_A_ROW:]
-        return tally.but(verified=verified, failures=tally.failures | {uid: account.ref}, streak=streak)
+        return _failed(tally, account, was_verified=not uncounted)
+    key = f"{uid}/{restart.number}"
     if cut_short:
         return tally if tally.verified else tally.but(unproven=tally.unproven | {key: account.ref})
     if restart.phase is not Phase.ENDED:  # The restart that was to cut it short has never begun.
         return tally.but(unproven={other: ref for other, ref in tally.unproven.items() if other != key})
     return tally
+
+
+def _with_mend(tally: Tally, account: Account) -> Tally:
+    """The failure is turned back while the pod that kept the change works."""
+    restart = account.restart
+    if restart.verified and account.uid in tally.failures:
+        return _verified(tally, account.uid)
+    has_failed = restart.phase is Phase.FAILED and not (restart.was_broken or restart.tolerated)
+    return _failed(tally, account, was_verified=True) if has_failed else tally
+
+
+def _failed(tally: Tally, account: Account, *, was_verified: bool) -> Tally:
+    if account.uid in tally.failures:
+        return tally
+    return tally.but(
+        verified=max(tally.verified - 1, 0) if was_verified else tally.verified,
+        failures=tally.failures | {account.uid: account.ref},
+        streak=(*tally.streak, account.uid)[-_IN_A_ROW:],
+    )
 
 
 def _without_failure(tally: Tally, uid: str) -> Tally:

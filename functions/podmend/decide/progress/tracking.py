@@ -122,7 +122,7 @@ def advance(before: Restart, observed: Observation, health: Health, shown: Signs
         restart = restart.but(commit=observed.commit)
     if _is_given_up(restart, observed, health):
         return restarts.released(restart)
-    if restart.phase is Phase.FAILED and restart.counted and not restart.tolerated:
+    if restart.phase is Phase.FAILED and restart.counts_for and not restart.tolerated:
         view = _budget(observed)
         return restart.but(tolerated=bool(view and tally.tolerates(view.lists, restart.counts_for, observed.uid)))
     return restart
@@ -155,4 +155,4 @@ def account(observed: Observation, restart: Restart, waits_for: str | None) -> A
     if (view := _budget(observed)) is None:
         return None
     wanted = Account(str(observed.ref), observed.uid, restart, waits_for)
-    return None if budget.settled(view.lists, wanted, observed.policy, observed.now) == view.lists else wanted
+    return None if budget.reconciled(view.lists, wanted, observed.policy, observed.now) == view.lists else wanted

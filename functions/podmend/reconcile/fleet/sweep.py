@@ -90,8 +90,8 @@ class Sweep:
             views = self._read_budgets(run)
             if self.scope.whole and run.writes:
                 views = [self._mended(run, view) for view in views or self._first_budget(run)]
-                outcome.freed = {view.namespace: view for view in views if waiters.next_in_turn(run, view)}
-                if outcome.freed:
+                outcome.to_serve = {view.namespace: view for view in views if waiters.next_in_turn(run, view)}
+                if outcome.to_serve:
                     waiters.serve(self.run.within(self.seconds), outcome)
                     views = self._read_budgets(run)
         except PodmendError as error:
@@ -132,7 +132,7 @@ class Sweep:
         for namespace, entries in by_budget.items():
             try:
                 join = partial(lambda new, current: reduce(budget.join, new, current.lists), entries)
-                outcome.freed[namespace] = slots.change(run, namespace, join)
+                outcome.to_serve[namespace] = slots.change(run, namespace, join)
             except PodmendError as error:
                 outcome.errors.append(error)
 
@@ -145,7 +145,7 @@ class Sweep:
                 return None
             done = reconcile(self.run.within(EVENT_SECONDS), *queue[index])
             # Other visits change the budget too, and each copy of it is large.
-            return replace(done, freed=dict.fromkeys(done.freed))
+            return replace(done, to_serve=dict.fromkeys(done.to_serve))
 
         pool = machine.Pool(min(_WORKERS, self.run.cluster.concurrency))
         reached = len(queue)
@@ -161,7 +161,7 @@ class Sweep:
             raise
         finally:
             pool.shutdown(cancel_futures=True)
-        outcome.freed = dict.fromkeys(outcome.freed)
+        outcome.to_serve = dict.fromkeys(outcome.to_serve)
         return reached
 
     def _cursor(self, scan: Scan, outcome: Outcome) -> tuple[SharedLease, Obj | None] | None:

@@ -88,7 +88,7 @@ class _Work:
         if self.unused_slot:
             with self.run.logging_failure("an unused slot wasn't given back, and the next sweep will"):
                 account = Account(str(visit.ref), self.first.uid, self.record.latest)
-                write.settle(visit, self.first, account, self.unused_slot)
+                write.to_budget(visit, self.first, account, self.unused_slot)
         try:
             if released := lease.release(visit.run.api, resource, held, self.record):
                 visit.at_hand[AskLease()] = released

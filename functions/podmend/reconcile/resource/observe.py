@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from podmend.cluster import evidence
+from podmend.cluster import evidence, lease
 from podmend.decide import readiness
 from podmend.decide.plan import decide
 from podmend.kinds.registry import KINDS
 from podmend.model.errors import MissingRight
 from podmend.model.leases import AskBudget, AskLease
-from podmend.model.objects import terminating, uid
+from podmend.model.objects import dig, terminating, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Plan
 from podmend.model.purpose import Purpose
@@ -33,7 +33,10 @@ def observe(run: Run, ref: Ref, executor: int = 0, known: Evidence | None = None
     kind = KINDS[ref.kind]
     if (resource := run.api.get(kind.type, ref.namespace, ref.name)) is None:
         return None
-    observed = replace(run.observation(ref, resource, run.api.now), evidence=known or {})
+    known = dict(known or {})
+    if dig(known.get(AskLease()), "metadata", "name") != lease.name_for(uid(resource)):
+        known.pop(AskLease(), None)  # The resource has been made again since.
+    observed = replace(run.observation(ref, resource, run.api.now), evidence=known)
     if observed.state.stage and observed.work.restarts and AskLease() not in observed.evidence:
         observed = replace(observed, evidence={**observed.evidence, **_from_the_api(run, observed, [AskLease()])})
     if kind.malformed(resource):
@@ -119,8 +122,8 @@ def look(visit: Visit) -> tuple[Observation, Plan] | None:
 
 def _is_open(observed: Observation) -> bool:
     """Whether the record was read, and has a restart that the pods can move on."""
-    lease = observed.evidence.get(AskLease())
-    return isinstance(lease, dict) and Record.read(lease).latest.phase is not Phase.ENDED
+    found = observed.evidence.get(AskLease())
+    return isinstance(found, dict) and Record.read(found).latest.phase is not Phase.ENDED
 
 
 def noted(visit: Visit, observed: Observation, plan: Plan) -> tuple[Observation, Plan]:

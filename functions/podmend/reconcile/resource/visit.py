@@ -60,7 +60,7 @@ class Visit:
 
     def wrote_budget(self, view: BudgetView) -> None:
         """Any write may have made room, if only by counting a canary as verified."""
-        self.at_hand[AskBudget()] = self.outcome.freed[self.ref.namespace] = view
+        self.at_hand[AskBudget()] = self.outcome.to_serve[self.ref.namespace] = view
 
     def announce(self, resource: Obj, events: Iterable[Event]) -> None:
         """A failure is kept for the answer: what the Event tells of is done, and must be followed up."""

@@ -50,7 +50,7 @@ def of_plan(visit: Visit, observed: Observation, plan: Plan) -> bool:
     elif plan.account and _changes_slot(observed, plan.account):
         _confirm_record(visit, observed, found)
     if plan.account:
-        settle(visit, observed, plan.account, observed.budget())
+        to_budget(visit, observed, plan.account, observed.budget())
     versions = notes(visit, observed.resource, plan.notes, confirmed=False)
     if plan.continues or (plan.account and _is_tolerated(visit, plan.account)):
         return False
@@ -69,23 +69,24 @@ def _version(obj: Obj | None) -> object:
 
 def _changes_slot(observed: Observation, account: Account) -> bool:
     lists = observed.budget().lists
-    return budget.settled(lists, account, observed.policy, observed.now).slots != lists.slots
+    return budget.reconciled(lists, account, observed.policy, observed.now).slots != lists.slots
 
 
 def _is_tolerated(visit: Visit, account: Account) -> bool:
     """A failure that has just been counted may be rare enough to need no slot. The next look records that."""
-    view = visit.outcome.freed.get(visit.ref.namespace)
-    slot = view.lists.slot(account.uid) if view else None
-    return bool(view and slot and slot.stage is Stage.FAILED and tally.tolerates(view.lists, slot.change, slot.uid))
+    view = visit.at_hand[AskBudget()]
+    assert isinstance(view, BudgetView)
+    slot = view.lists.slot(account.uid)
+    return bool(slot and slot.stage is Stage.FAILED and tally.tolerates(view.lists, slot.change, slot.uid))
 
 
-def settle(visit: Visit, observed: Observation, account: Account, seen: BudgetView) -> None:
+def to_budget(visit: Visit, observed: Observation, account: Account, seen: BudgetView) -> None:
     """Makes the budget agree with the account. Raises Conflict if the resource's own slot is no longer as `seen`."""
 
     def update(view: BudgetView) -> Budget:
         if not (seen.missing or view.missing) and view.lists.slot(account.uid) != seen.lists.slot(account.uid):
             raise Conflict("its slot has changed")
-        return budget.settled(view.lists, account, observed.policy, visit.run.api.now)
+        return budget.reconciled(view.lists, account, observed.policy, visit.run.api.now)
 
     visit.wrote_budget(slots.change(visit.run, observed.ref.namespace, update, seen, observed.resource))
 
