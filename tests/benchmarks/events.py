@@ -15,7 +15,7 @@ from podmend.local.types import SANDBOX
 from podmend.model.objects import annotations, name
 from podmend.model.reference import POD
 from tests.benchmarks import measure
-from tests.support import rollouts
+from tests.support import rollouts, scenarios
 from tests.support.proxy import Proxy
 from tests.support.tools import ROOT
 from tests.support.world import World
@@ -109,6 +109,7 @@ def restart(plane):
     for replicas in (1, 3):
         plane.account_token, plane.replacement_check = plane.token, "pod"
         with World(plane) as world:
+            world.add(scenarios.config_map("podmend"))  # Or its relays would take the other benchmarks' home.
             costs.append(rollouts.calls_for_each_restart(world, replicas, size=40))
     yield f"{costs[0]:.1f} calls for a whole restart (target 45)"
     yield f"{costs[1]:.1f} with three replicas: {costs[1] / costs[0]:.2f} times (target 1.3)"

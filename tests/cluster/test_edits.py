@@ -140,12 +140,13 @@ def test_postsync_does_not_pass_on_the_old_pods_and_passes_on_the_new(world):
         assert (postsync(world, "1m").returncode, world.image(f"{name(app)}-driver")) == (0, NEW)
 
 
-def test_postsync_says_so_where_it_has_no_record_to_tell_by(world):
+def test_postsync_fails_where_it_has_no_record_to_tell_by(world):
     app = world.add(tracked())
     world.settle()
     edit(world, app)
     done = postsync(world)
-    assert (done.returncode, "didn't check" in done.stderr) == (0, True)
+    assert done.returncode == 1
+    assert "didn't check" in done.stderr
 
 
 def test_postsync_does_not_take_a_requeue_or_a_failure_for_success(world):

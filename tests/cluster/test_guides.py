@@ -111,7 +111,7 @@ def test_a_page_shows_what_its_commands_do(installation, here_and_now, page):
     follow(page, here_and_now | no_wait, installation.run, installation.sweep)
 
 
-def test_the_upgrade_guide_leads_from_the_first_releases_chart_to_this_one(installation, tmp_path):
+def test_the_upgrade_guide_leads_from_an_earlier_chart_to_this_one(installation, tmp_path):
     installation.helm(str(released.extract(released.COMMITS[-1], "infra/chart", tmp_path)), "--reset-values")
     installation.new_fleet()
     follow(UPGRADE, {}, installation.run, installation.sweep)

@@ -132,3 +132,9 @@ def test_cleanup_is_refused_while_podmend_is_installed(world, ops):
     assert "uninstall it first" in done.stderr
     assert world.sweep(home=ops.ns)["box-00"].drift.reason == "paused"
     assert world.cli("cleanup", "--dry-run", admin=True).returncode == 0
+
+
+def test_an_administrators_doctor_checks_the_rights_of_the_charts_account(world):
+    from_chart(world, "ConfigMap")
+    done = world.cli("doctor", "-n", world.ns, admin=True)
+    assert f"system:serviceaccount:{world.ns}:podmend has no right to create pods/eviction" in done.stdout

@@ -17,6 +17,7 @@ from tests.support.tools import ROOT, run
 PAGES = [
     ROOT / "README.md",
     ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
     *sorted(ROOT.glob("docs/**/*.md"), key=lambda page: page.stem == "install"),
 ]
 NOT_RUN = ("make ", "podman ", "pip ", ".venv/bin/podmend demo")

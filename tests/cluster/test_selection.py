@@ -48,6 +48,8 @@ def test_a_gate_fails_where_nothing_matches(world):
         "status --exit-code -n typo": 2,
         "status --exit-code -n default": 2,  # The policy leaves it out.
         "doctor -n typo": 2,
+        "cleanup -n typo": 2,
+        "resume -n typo": 2,
         "doctor -n default": 2,
         "hook postsync --app data -n typo": 1,
         "hook presync --app data -n typo": 0,

@@ -121,6 +121,7 @@ def test_a_namespace_flag_narrows_pause_and_resume(world, home):
     world.cli("pause")
     done = world.cli("resume", "-n", world.ns)
     assert done.stdout == f"Resumed in namespace {world.ns}.\n"
+    assert done.returncode == 1
     assert "Still paused in the whole cluster" in done.stderr
     assert world.event(box).drift.reason == "paused"
 

@@ -11,13 +11,19 @@ from podmend.local import samples
 from podmend.local.processes import until
 from podmend.local.types import SANDBOX
 from podmend.model.objects import annotations, dig, is_ready, name, terminating, uid
-from podmend.model.reference import POD
+from podmend.model.reference import POD, SECRET
 from tests.support import install, tools
 
 HOME = "podmend"
 CHART = tools.ROOT / "infra/chart"
 NEW = [{"name": "VERSION", "value": "2"}]
 POLICY = ("policy.mode=enforce", "policy.max-restarts=1")
+TOKEN = "e2e-token"
+"""Both the token and the name of its Secret."""
+_SCRAPE = (
+    "import sys, urllib3; "
+    "print(urllib3.request('GET', sys.argv[1], headers={'Authorization': 'Bearer ' + sys.argv[2]}).data.decode())"
+)
 SERVE = "trap 'sleep 2; echo finished > /dev/termination-log; exit' TERM; sleep 9999 & wait"
 """A workload that needs two seconds to end, and says when it got them."""
 
@@ -44,6 +50,10 @@ class NodeCluster:
         """Installs or upgrades, and waits until the pods of the former release are gone."""
         repository, _, tag = (image or self.image).rpartition(":")
         flags = [f"--set={each}" for each in (f"image.repository={repository}", *POLICY, *settings)]
+        if chart == CHART:
+            flags.append(f"--set=tokenSecret={TOKEN}")
+            if not self.api.get(SECRET, HOME, TOKEN):
+                self.api.create(SECRET, HOME, {"metadata": {"name": TOKEN}, "stringData": {"token": TOKEN}})
         command = ("helm", "upgrade", "--install", "podmend", chart, "-n", HOME, values, *flags)
         if self._installed != (command, tag):
             self.run(*command, f"--set-string=image.tag={tag}", "--wait", "--timeout=4m")
@@ -61,8 +71,9 @@ class NodeCluster:
         return self.api.find(POD, HOME, "app.kubernetes.io/component=function")
 
     def metric(self, replica, pattern, port=8080):
-        """The sum of a replica's series that match."""
-        text = self.run("kubectl", "get", "--raw", f"/api/v1/namespaces/{HOME}/pods/{replica}:{port}/proxy/metrics")
+        """The sum of a replica's series that match. The API server's proxy would pass no token on."""
+        scrape = ("/opt/podmend/bin/python", "-c", _SCRAPE, f"http://127.0.0.1:{port}/metrics", TOKEN)
+        text = self.run("kubectl", "-n", HOME, "exec", replica, "-c", "serve", "--", *scrape)
         return sum(map(float, re.findall(rf"^podmend_{pattern} (\S+)$", text, re.MULTILINE)))
 
     def await_sweep(self):

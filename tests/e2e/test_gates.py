@@ -1,4 +1,4 @@
-"""What holds a restart, with real containers and the chart's own `min-ready` of a minute."""
+"""What holds a restart, with real containers and the default `min-ready` of a minute."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""An upgrade from the first release, and an uninstall."""
+"""An upgrade from an earlier release, and an uninstall."""
 
 import json
 import os

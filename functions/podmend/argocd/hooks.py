@@ -34,6 +34,15 @@ def _failure(result: Result) -> str:
     return f"{result.kind} {result.namespace}/{result.name}: {result.error or result.message}"
 
 
+def _standing(result: Result, just_synced: bool) -> Standing:
+    """An application may still run an earlier spec if nothing shows which one it runs."""
+    found = follow.standing(result)
+    if result.skipped and just_synced:
+        return Standing.PENDING
+    unchecked = result.skipped and result.drift is None
+    return Standing.HELD if unchecked and found is Standing.DONE else found
+
+
 def presync(run: Run, scope: Scope, coming: list[Manifest]) -> HookResult:
     """Stamps the pods, so that the coming edit is judged exactly. It restarts nothing."""
     # Without the right to read its Namespace, every restart would be held.
@@ -58,10 +67,7 @@ def postsync(
         outcome.merge([latest])
         elapsed = machine.monotonic() - started
         just_synced = elapsed < min(_OPERATORS_TURN, timeout / 2)
-        standings = {
-            ref: Standing.PENDING if result.skipped and just_synced else follow.standing(result)
-            for ref, result in outcome.results.items()
-        }
+        standings = {ref: _standing(result, just_synced) for ref, result in outcome.results.items()}
         for line in (*map(_failure, outcome.results.values()), *map(str, latest.errors)):
             if line not in told:
                 told.add(line)

@@ -6,10 +6,12 @@ import typer
 
 from podmend.cli import options
 from podmend.cli.options import Format
-from podmend.cli.session import Session, finish
+from podmend.cli.session import Session, check_namespace, finish
 from podmend.commands.cleanup import Cleanup
 from podmend.model.errors import BadInput
 from podmend.model.report import Report
+from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.run import Outcome
 
 
 def cleanup(
@@ -27,7 +29,9 @@ def cleanup(
             f"podmend is installed in {session.cluster.home}, and would go on without its pauses and its records: "
             "uninstall it first, with its ConfigMap"
         )
-    job = Cleanup(session.run, options.within(namespace, everywhere))
+    namespaces = options.within(namespace, everywhere)
+    check_namespace(session.run, Scope(namespaces), Outcome())
+    job = Cleanup(session.run, namespaces)
     job.go()
     finish(
         Report(results=tuple(job.results), errors=tuple(map(str, job.errors)) or None), output, "Nothing to clean up."

@@ -67,7 +67,7 @@ def resume(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """End a pause. Held resources proceed on the next sweep."""
+    """End a pause. Held resources proceed on the next sweep. Exits 1 if the namespace stays paused."""
     only = _only(targets, namespace, everywhere)
     session = Session.open(kubeconfig, context, looking=True)
     resumed, left = pauses.resume(session.run, only)
@@ -80,3 +80,5 @@ def resume(
         command = f"podmend resume -n {each.namespace}" if each.namespace else "podmend resume"
         if not only or each.namespace is None:
             show.note(f"Still paused in {pauses.place(each.namespace)}: {command} ends that.")
+    if only and any(each.namespace is None for each in left):
+        raise typer.Exit(1)

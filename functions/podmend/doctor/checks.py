@@ -53,7 +53,7 @@ class Doctor:
         checks: list[Callable[[], Iterator[Finding]]] = [
             *(self._crds, self._rights, self._config_map, self._teams, self._resources, self._relatives),
             *(self._refused_writes, self._leases, self._budgets, self._disruption_budgets, self._operators),
-            self._runtime,
+            *(self._installed_rights, self._runtime),
         ]
         found: list[Finding] = []
         for check in checks:
@@ -105,6 +105,12 @@ class Doctor:
     def _rights(self) -> Iterator[Finding]:
         at_home = rights.HOOKS_AT_HOME if self.user.endswith(f":{rights.HOOK_ACCOUNT}") else AT_HOME
         yield from rights.missing(self.run, self.scope.namespaces, rights.for_acting(self.run), self.user, at_home)
+
+    def _installed_rights(self) -> Iterator[Finding]:
+        """An administrator's own rights say nothing about those of the account that does the work."""
+        if not self.user and runtime.has_chart(self.run):
+            account = rights.account(f"{self.run.cluster.home}/podmend")
+            yield from rights.missing(self.run, self.scope.namespaces, rights.for_acting(self.run), account)
 
     def _config_map(self) -> Iterator[Finding]:
         try:

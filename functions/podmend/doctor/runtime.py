@@ -23,12 +23,16 @@ RELAY_LEASE = "podmend-relay-chart"
 _TIME_TO_START = timedelta(minutes=2)
 
 
+def has_chart(run: Run) -> bool:
+    """An installation with no ConfigMap was found by the chart's runtime."""
+    config_map = run.api.get(CONFIG_MAP, run.cluster.home, "podmend")
+    return dig(config_map, "metadata", "labels", LABEL) == "podmend" if config_map else run.cluster.installed
+
+
 def findings(run: Run, notes: list[str]) -> Iterator[Finding]:
     """`notes` gets a line that says what was checked."""
     home = run.cluster.home
-    config_map = run.api.get(CONFIG_MAP, home, "podmend")
-    lost = run.cluster.installed and config_map is None
-    if not lost and dig(config_map, "metadata", "labels", LABEL) != "podmend":
+    if not has_chart(run):
         notes.append(f"runtime: the chart isn't installed in the namespace {home}")
         return
     for type_, check in ((DEPLOYMENT, _deployment), (CRON_JOB, _cron_job), (KNATIVE_SERVICE, _knative)):
