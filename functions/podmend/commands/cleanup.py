@@ -76,7 +76,8 @@ class Cleanup:
 
     def _clean(self, kind: Kind, type_: ResourceType, listed: Obj) -> None:
         namespace, current = listed["metadata"]["namespace"], listed
-        if not (verbs := list(dict.fromkeys(patch.verb for patch in self._patches(kind, type_, listed)))):
+        verbs = list(dict.fromkeys(patch.verb for patch in self._patches(kind, type_, listed)))
+        if not verbs:
             return None
         while self.run.writes:
             try:
@@ -90,7 +91,8 @@ class Cleanup:
                 if machine.monotonic() > self._deadline:
                     return self._tell(type_, listed, verbs, Unavailable(f"{error}; run cleanup again"))
                 machine.sleep(0.2)
-                if not (current := self.run.api.get(type_, namespace, name(listed)) or {}):
+                current = self.run.api.get(type_, namespace, name(listed)) or {}
+                if not current:
                     return None
         return self._tell(type_, listed, verbs)
 
@@ -99,7 +101,8 @@ class Cleanup:
         if any(entry.get("manager") == MANAGER for entry in managers(obj, "metadata", "annotations", APPROVE)):
             keys.add(APPROVE)
         conditions = dig(obj, "status", "conditions") or []
-        if (others := [each for each in conditions if not str(dig(each, "type")).startswith(PREFIX)]) != conditions:
+        others = [each for each in conditions if not str(dig(each, "type")).startswith(PREFIX)]
+        if others != conditions:
             yield Patch.of(type_, obj, {"status": {"conditions": others}}, subresource="status", verb="clean")
         body = annotate(dict.fromkeys((*keys, *self._pins(kind, type_, obj))))
         if spec := kind.resumption(obj):

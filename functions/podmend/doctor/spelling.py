@@ -31,7 +31,8 @@ def of_variables(names: Iterable[str]) -> Iterator[Finding]:
     """Only near misses: Kubernetes itself sets variables such as PODMEND_PORT for a Service named podmend."""
     for name in sorted(set(names) - set(map(policies.variable, _VARIABLES))):
         prefix, _, setting = name.lower().replace("_", "-").partition("-")
-        if prefix == "podmend" and (close := difflib.get_close_matches(setting, _VARIABLES, 1, 0.75)):
+        close = difflib.get_close_matches(setting, _VARIABLES, 1, 0.75) if prefix == "podmend" else []
+        if close:
             fix = f"write {policies.variable(close[0])}"
             yield Finding(check="policy", message=f"the variable {name} is ignored", fix=fix)
 

@@ -24,7 +24,10 @@ def read_event(headers: Mapping[str, str], stream: IO[bytes], length: int | None
     """A large body waits on disk, and only one is parsed at a time."""
     with tempfile.SpooledTemporaryFile(_CHUNK) as body:
         values = 0
-        while (length or 0) <= MAX_BYTES >= body.tell() and (chunk := _read(stream)):
+        while max(length or 0, body.tell()) <= MAX_BYTES:
+            chunk = _read(stream)
+            if not chunk:
+                break
             body.write(chunk)
             values += sum(map(chunk.count, b",[{"))
         if max(length or 0, body.tell()) > MAX_BYTES:

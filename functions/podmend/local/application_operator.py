@@ -121,7 +121,8 @@ def _next_status(api: Api, app: Obj) -> Obj:
             return _enter("COMPLETED")
         case "COMPLETED" | "FAILED":
             return {}
-    if (following := _BY_THE_DRIVER[phase(driver)] if driver else "FAILING") != state:
+    following = _BY_THE_DRIVER[phase(driver)] if driver else "FAILING"
+    if following != state:
         return _enter(following)
     selector = f"sparkoperator.k8s.io/submission-id={app['status']['submissionID']}"
     changes = _executor_states(app, api.find(POD, namespace, selector))

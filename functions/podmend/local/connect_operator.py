@@ -107,5 +107,6 @@ def step(api: Api, namespace: str) -> None:
             api.patch(POD, namespace, name(pod), {"metadata": {"labels": _selector(connect)}})
         if api.get(SERVICE, namespace, name(service(connect))) is None:
             api.create(SERVICE, namespace, service(connect))
-        if dig(connect, "status", "state") != (state := "Ready" if is_ready(pod) else "NotReady"):
+        state = "Ready" if is_ready(pod) else "NotReady"
+        if dig(connect, "status", "state") != state:
             api.patch(SPARK_CONNECT, namespace, name(connect), {"status": {"state": state}}, "status")

@@ -75,7 +75,9 @@ class ControlPlane:
 
     def start_api_server(self) -> None:
         # This etcd is too old for watch lists. Mutating policies stand in for webhooks in the tests.
-        gates = ["WatchList=false"] + ["MutatingAdmissionPolicy=true"] * (self.minor >= 34)
+        gates = ["WatchList=false"]
+        if self.minor >= 34:
+            gates.append("MutatingAdmissionPolicy=true")
         flags = {
             "etcd-servers": self._etcd,
             "bind-address": "127.0.0.1",

@@ -91,5 +91,6 @@ def step(api: Api, namespace: str, *, before_v040: bool = False) -> None:
             api.create(POD, namespace, pod(sandbox))
             if pinned != name(sandbox):
                 api.patch(SANDBOX, namespace, name(sandbox), {"metadata": {"annotations": {PIN: name(sandbox)}}})
-        if (wanted := conditions(sandbox, live, api.now)) != dig(sandbox, "status", "conditions"):
+        wanted = conditions(sandbox, live, api.now)
+        if wanted != dig(sandbox, "status", "conditions"):
             api.patch(SANDBOX, namespace, name(sandbox), {"status": {"conditions": wanted}}, "status")

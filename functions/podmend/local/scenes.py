@@ -180,7 +180,8 @@ class Stage:
         self.settle(lambda: self.image("notebook") == "example/agent:4.0", "the new image")
         self.tell(sandbox)
         self.plane.processes.kill(replicas[1].pid)
-        expect((evictions := self._evictions() - before) == 1, f"one eviction, not {evictions}")
+        evictions = self._evictions() - before
+        expect(evictions == 1, f"one eviction, not {evictions}")
         yield "mended", f"with the right, 20 simultaneous events to 2 replicas cause {evictions} eviction"
 
     def canary(self) -> Iterator[Line]:

@@ -56,7 +56,8 @@ def step(api: Api, namespace: str) -> None:
             (each for each in (SPARK_APP, SPARK_CONNECT) if each.describes(owner.get("apiVersion"), owner.get("kind"))),
             None,
         )
-        if type_ is None or (resource := api.get(type_, namespace, owner["name"])) is None:
+        resource = api.get(type_, namespace, owner["name"]) if type_ else None
+        if resource is None:
             continue
         # A server knows only the command line that it was started with.
         flags = re.findall(r"spark\.executor\.instances=([0-9]+)", str(driver["spec"]["containers"]))
