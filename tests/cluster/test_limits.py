@@ -59,7 +59,8 @@ def test_large_requests_at_once_stay_under_256_mib(world):
     )
     most = b'{"a": [' + b'{"a":{}},' * 66_000 + b"{}]}"
     structured = b'{"specversion": "1.0", "id": "1", "source": "a", "type": "b", "data": ' + long + b"}"
-    bodies = [(dense, BINARY, 413), (long, BINARY, 400), (most, BINARY, 400), (structured, {}, 204)] * 6
+    whole = {"Content-Type": "application/cloudevents+json"}
+    bodies = [(dense, BINARY, 413), (long, BINARY, 400), (most, BINARY, 400), (structured, whole, 204)] * 6
     with ThreadPoolExecutor(len(bodies)) as pool:
         assert list(pool.map(lambda each: podmend.post(*each[:2]).status, bodies)) == [each[2] for each in bodies]
     for path in ("/healthz", "/robots.txt"):

@@ -70,7 +70,7 @@ def raised(prometheus):
 
 
 def test_prometheus_shows_what_happens_to_two_teams(plane, world):
-    rendered = objects(chart("runtime=deployment", "serviceMonitor.enabled=true"))
+    rendered = objects(chart("runtime=deployment", "serviceMonitor.enabled=true", "tokenSecret=token"))
     (endpoint,) = next(each for each in rendered if each["kind"] == "ServiceMonitor")["spec"]["endpoints"]
     with World(plane) as other, Processes() as processes:
         world.settings["namespaces"] += f",{other.ns}"
