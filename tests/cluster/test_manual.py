@@ -20,8 +20,8 @@ PAGES = [
     ROOT / "CHANGELOG.md",
     *sorted(ROOT.glob("docs/**/*.md"), key=lambda page: page.stem == "install"),
 ]
-NOT_RUN = ("make ", "podman ", "pip ", ".venv/bin/podmend demo")
-"""CI is make; no container engine runs; and tests/programs/test_install.py installs and runs the demo."""
+NOT_RUN = ("make ", "podman ", "pip ", ".venv/bin/podmend demo", "python -m tests.")
+"""CI runs make and the tests; no container engine runs; and tests/programs/test_install.py runs pip and the demo."""
 
 
 @pytest.fixture(scope="module")
