@@ -30,7 +30,8 @@ def restart(
         session.run.to(Purpose.PLAN if dry_run else Purpose.ACT),
         session.scope(targets, namespace, everywhere, selector),
     )
-    found = [observed for ref, _ in scope.resources(run) if (observed := observe.observe(session.run, ref))]
+    looks = (observe.observe(session.run, ref) for ref, _ in scope.resources(run))
+    found = [observed for observed in looks if observed]
     check_found(run, scope, (observed.ref for observed in found), outcome)
     for observed in found:
         if why := ask.why_no_restart(observed):

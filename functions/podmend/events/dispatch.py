@@ -36,7 +36,8 @@ def _dispatch(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
     if isinstance(subject, PodEvent):
         in_scope = not run.policy.namespaces or subject.namespace in run.policy.namespaces
         pod = run.api.get(POD, subject.namespace, subject.name) if in_scope else None
-        subject = ResourceEvent(ref) if pod and (ref := ref_of_pod(pod)) else None
+        owner = ref_of_pod(pod) if pod else None
+        subject = ResourceEvent(owner) if owner else None
     if isinstance(subject, ResourceEvent):
         return handle(run, subject.ref, deleted=subject.deleted, executor=subject.executor)
     if subject is None:
