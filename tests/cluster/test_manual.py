@@ -10,6 +10,7 @@ from podmend.decide import policy
 from podmend.local import samples, stand_ins
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
+from podmend.local.processes import until
 from podmend.model.reference import CONFIG_MAP
 from tests.support import install, runtime
 from tests.support.tools import ROOT, run
@@ -51,9 +52,16 @@ def shell(tmp_path_factory):
             plane.api.create(CONFIG_MAP, "argocd", {"metadata": {"name": name}})
         assert run("podmend", "reconcile", "-A", kubeconfig=plane.kubeconfig).returncode == 0
 
+        def sh(line):
+            return run("sh", "-c", line, kubeconfig=plane.kubeconfig, cwd=folder, env={"PODMEND_MIN_READY": "0s"})
+
         def shell(line):
             runtime.keep_alive(plane.api, "podmend")
-            return run("sh", "-c", line, kubeconfig=plane.kubeconfig, cwd=folder, env={"PODMEND_MIN_READY": "0s"})
+            done = sh(line)
+            if line.startswith("podmend restart"):
+                # No function runs here, and the next page starts from a fleet at rest.
+                until(lambda: sh("podmend reconcile -A; podmend status -A --exit-code").returncode == 0, "the restart")
+            return done
 
         with stand_ins.running(plane.api):
             yield shell

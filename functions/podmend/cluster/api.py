@@ -80,7 +80,7 @@ class _Learned:
 class Api:
     def __init__(self, connection: Connection, throttle: Throttle, timeout: float = 10, manager: str = MANAGER) -> None:
         self.connection, self.manager = connection, manager
-        self.deadline = math.inf
+        self.deadline, self._probing = math.inf, False
         self._throttle, self._timeout = throttle, timeout
         self._learned, self._finishing = _Learned(), False
 
@@ -94,6 +94,12 @@ class Api:
         """For the calls that must follow an act, such as releasing its Lease. They start even after SIGTERM."""
         other = self.within(self._timeout)
         other._finishing = True
+        return other
+
+    def probing(self) -> Self:
+        """For calls that may well be refused. Those are no sign of a missing right, and raise no alert."""
+        other = copy.copy(self)
+        other._probing = True
         return other
 
     def acting_as(self, manager: str) -> Self:
@@ -207,6 +213,8 @@ class Api:
             # RBAC answers before routing, so a type that isn't there looks forbidden.
             if call.type.custom and not self.served(call.type):
                 raise NotInstalled(f"the API server doesn't serve {call.resource}")
+            if self._probing:
+                raise error
             metrics.MISSING_RIGHTS.labels(error.verb, error.resource, error.namespace).inc()
         elif isinstance(error, NotInstalled) and not call.type.custom and call.subresource != "resize":
             error = Unavailable(str(error))

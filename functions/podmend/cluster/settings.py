@@ -106,7 +106,7 @@ class Cluster:
         with suppress(MissingRight, PolicyLost):
             self.settings(api)
         if not self.installed:
-            self.search = installation.search(api, self.home)
+            self.search = installation.search(api.probing(), self.home)
             if self.search.home:
                 self.home, self.installed, self._cached = self.search.home, True, (float("-inf"), ())
             if self.home != self.given.home:
