@@ -65,7 +65,11 @@ kinds:
       - rule:
           apiGroups: ['']
           resources: [persistentvolumeclaims]
-          verbs: [get, list]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [list]
       - rule:
           apiGroups: ['']
           resources: [secrets]
@@ -137,7 +141,11 @@ kinds:
       - rule:
           apiGroups: ['']
           resources: [persistentvolumeclaims]
-          verbs: [get, list]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [list]
       - rule:
           apiGroups: ['']
           resources: [secrets]
@@ -220,7 +228,11 @@ kinds:
       - rule:
           apiGroups: ['']
           resources: [persistentvolumeclaims]
-          verbs: [get, list]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [list]
       - rule:
           apiGroups: ['']
           resources: [secrets]
@@ -296,7 +308,11 @@ kinds:
       - rule:
           apiGroups: ['']
           resources: [persistentvolumeclaims]
-          verbs: [get, list]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [persistentvolumeclaims]
+          verbs: [list]
       - rule:
           apiGroups: ['']
           resources: [secrets]

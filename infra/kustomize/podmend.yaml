@@ -60,7 +60,8 @@ rules:
   - {"apiGroups":["policy"],"resources":["poddisruptionbudgets"],"verbs":["list"]}
   - {"apiGroups":[""],"resources":["resourcequotas"],"verbs":["list"]}
   - {"apiGroups":[""],"resources":["configmaps"],"verbs":["get"]}
-  - {"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["get","list"]}
+  - {"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["get"]}
+  - {"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["list"]}
   - {"apiGroups":[""],"resources":["pods"],"verbs":["create"]}
   - {"apiGroups":["sparkoperator.k8s.io"],"resources":["sparkconnects"],"verbs":["get","list","watch"]}
   - {"apiGroups":[""],"resources":["services"],"verbs":["get","list"]}

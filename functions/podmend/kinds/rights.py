@@ -20,7 +20,8 @@ _FOR_RESTARTS = (
     Right(types.DISRUPTION_BUDGET, ("list",)),
     Right(types.QUOTA, ("list",)),
     Right(types.CONFIG_MAP, ("get",)),
-    Right(types.VOLUME_CLAIM, ("get", "list")),
+    Right(types.VOLUME_CLAIM, ("get",)),
+    Right(types.VOLUME_CLAIM, ("list",), optional=True),
     Right(types.SECRET, ("get",), when="readSecrets", on_request=True),
 )
 _FOR_DRY_RUNS = {
