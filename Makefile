@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MINUTES ?= 15
 
 .PHONY: demo test test-unit test-real e2e lint soak bench generate
 
@@ -13,6 +14,7 @@ test: .venv/.dev
 test-unit: .venv/.dev
 	$(BIN)/coverage run -m pytest -q tests/unit
 	@$(BIN)/coverage json -q -o - | $(BIN)/python -m tests.support.branches
+	$(BIN)/pytest -q tests/simulation
 
 # Two control planes share the cores, and Go's servers waste less time with one thread each.
 test-real: .venv/.dev
@@ -28,8 +30,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every fault at every call and the largest cases, then the cluster suite on the oldest Kubernetes that conda-forge has.
+# Fresh seeds for MINUTES and the planted faults. Every fault at every call and the largest cases. Then the cluster suite on the oldest Kubernetes that conda-forge has.
 soak: .venv/.dev
+	$(BIN)/python -m tests.simulation --minutes $(MINUTES)
+	$(BIN)/python -m tests.simulation --planted
 	SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP --show-capture=stdout $$(grep -rlE 'SOAK|soak_only' --include='test_*.py' tests)
 	PODMEND_KUBERNETES_VERSION=1.29 $(BIN)/pytest -n 2 --dist loadfile tests/cluster
 

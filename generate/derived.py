@@ -13,6 +13,7 @@ from podmend.kinds.registry import KINDS
 from podmend.local.crds import CRDS
 from podmend.manifests.report import DiffReport
 from podmend.model.policy import Policy
+from podmend.model.reasons import Reason
 
 FIELDS = ROOT / "functions/podmend/podspec/fields.json"
 HEALTH_KINDS = tuple(f"{kind.type.group}_{kind.type.kind}" for kind in KINDS.values() if kind.health_check)
@@ -36,6 +37,20 @@ def health():
         "# A patch: kubectl -n argocd patch configmap argocd-cm --patch-file gitops/argocd/health.yaml\n"
         "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: argocd-cm\ndata:\n"
         f"{first} &podmend |\n{script}" + "".join(f"{key} *podmend\n" for key in rest)
+    )
+
+
+def reasons():
+    rows = ""
+    for reason in sorted(Reason):
+        state = f"`{reason.row.state}`" if reason.row.state else "Readiness"
+        rows += f"| `{reason}` | {state} | {reason.row.meaning} | {reason.row.ending} |\n"
+    return (
+        "<!-- Made from model/reasons.py by `make generate`. -->\n"
+        "# Reasons\n\n"
+        "A [verdict](concepts.md#verdicts) has a one-word *reason* where something is amiss.\n"
+        "`podmend explain` shows it, with the command for your resource in place of `RESOURCE`.\n\n"
+        "| Reason | State | Meaning | What ends it |\n| --- | --- | --- | --- |\n" + rows
     )
 
 
@@ -73,4 +88,5 @@ def files():
         **{ROOT / f"schemas/crds/{crd['metadata']['name']}.yaml": yaml.safe_dump(crd, sort_keys=False) for crd in CRDS},
         ROOT / "infra/kustomize/podmend.yaml": "# Made from infra/chart by `make generate`.\n" + rendered,
         ROOT / "gitops/argocd/health.yaml": health(),
+        ROOT / "docs/reasons.md": reasons(),
     }

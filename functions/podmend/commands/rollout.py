@@ -148,7 +148,7 @@ class Rolling:
             ref for ref, each in results.items() if each.drift and not each.drift.pending and not each.error
         }
         failed = [ref for ref, result in results.items() if self._has_failed(ref, result)]
-        over = {ref for ref, result in results.items() if standing(result) is Standing.DONE}.difference(failed)
+        over = {ref for ref, result in results.items() if _is_done(result)}.difference(failed)
         over |= set() if outcome.errors else through - results.keys()
         return StepStatus(step, outcome, 0, [ref for ref in refs if ref not in over], failed)
 
@@ -176,6 +176,12 @@ class Rolling:
             elif result and result.drift and result.drift.reason is Reason.INACTIVE:
                 useless.add(ref)
         return useless
+
+
+def _is_done(result: Result) -> bool:
+    """Whoever runs a rollout needn't have the right to check Secrets. The record tells whether it was verified."""
+    drift = None if result.drift and result.drift.reason is Reason.UNCHECKED else result.drift
+    return standing(result.but(drift=drift)) is Standing.DONE
 
 
 def _lacks_permission(result: Result) -> bool:

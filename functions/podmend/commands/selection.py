@@ -97,8 +97,8 @@ def _needs_more(drift: Drift, policy: Policy) -> bool:
 
 
 def _enforces(policy: Policy, drift: Drift) -> bool:
-    only_reported = policy.on_config_change == "report" and drift.causes == (Cause.CONFIG,)
-    return policy.mode == "enforce" and not only_reported
+    """A cause can have a setting of its own that says `report`."""
+    return policy.mode == "enforce" and drift.reason is not Reason.MODE
 
 
 def _rank(result: Result, drift: Drift, latest: Restart) -> _Rank:

@@ -5,7 +5,7 @@ It passes the same gates as far as they apply, holds a slot, and is verified by 
 
 from dataclasses import replace
 
-from podmend.decide.gates import order
+from podmend.decide.gates import order, submissions
 from podmend.decide.gates.candidate import Candidate
 from podmend.decide.progress import outcome, remedies, tracking
 from podmend.decide.progress.outcome import DriftPlan
@@ -45,7 +45,7 @@ def decide(kind: Kind, observed: Observation, pods: Pods, health: Health, extras
         remedy = extras.resubmission
         if isinstance(remedy, Hold):
             plan = outcome.held(stale, remedy)
-        elif hold := order.first_hold(stale, order.FOR_SUBMISSIONS):
+        elif hold := order.first_hold(stale, submissions.GATES):
             plan = outcome.held(stale, hold)
         else:
             plan = outcome.starting(stale, remedies.start(stale, Remedy.RESUBMIT, remedy, health.broken))

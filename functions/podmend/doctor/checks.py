@@ -163,7 +163,9 @@ class Doctor:
                 for obj in self.run.api.find(type_, namespace, accept=METADATA_LIST):
                     where = f"{type_.kind} {obj['metadata']['namespace']}/{name(obj)}"
                     fix = f"no {kind.type.kind} inherits it: annotate each one, or set it in the ConfigMap podmend"
-                    yield from spelling.of_unread(where, annotations(obj), fix)
+                    yield from spelling.of_unread(
+                        where, annotations(obj), fix, "busy" if type_ == kind.claim_type else ""
+                    )
 
     def _refused_writes(self) -> Iterator[Finding]:
         """By podmend's Events of the last hour or so, for resources that still have something to be written."""

@@ -119,6 +119,8 @@ class Kind(ABC):
     """What it reads besides its resources and pods."""
     relatives: ClassVar[tuple[ResourceType, ...]] = ()
     """Types that create its resources, and pass on none of their annotations."""
+    claim_type: ClassVar[ResourceType | None] = None
+    """The one of those on which `busy` counts too."""
     set_by_others: ClassVar[tuple[str, ...]] = ()
     """Fields of the spec that controllers and people set on the live resource, and that a manifest seldom names."""
     immutable: ClassVar[tuple[str, ...]] = ()

@@ -44,13 +44,13 @@ def _status(pod: Obj, phase: str, state: Obj, **container: object) -> Obj:
     }
 
 
-def status(pod: Obj) -> Obj:
+def status(pod: Obj, now: datetime | None = None) -> Obj:
     """The first status of a new pod."""
     if reason := _unscheduled(pod):
         return {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]}
     if _runs(pod, BAD_IMAGE):
         return _status(pod, "Pending", {"waiting": {"reason": "ImagePullBackOff"}})
-    return _status(pod, "Running", {"running": {}})
+    return _status(pod, "Running", {"running": {"startedAt": format_time(now)} if now else {}})
 
 
 def _exit(code: int, at: datetime) -> Obj:
@@ -81,7 +81,7 @@ def _start(api: Api, pod: Obj) -> None:
     if not _unscheduled(pod) and not pod["spec"].get("nodeName"):
         binding = {"metadata": {"name": name(pod), "uid": uid(pod)}, "target": {"kind": "Node", "name": "node"}}
         api.call(Call("create", POD, pod["metadata"]["namespace"], name(pod), "binding", body=binding))
-    _write(api, pod, status(pod))
+    _write(api, pod, status(pod, api.now))
 
 
 def _stop(api: Api, pod: Obj) -> None:

@@ -85,7 +85,7 @@ def _edited(run: Run, observed: Observation, manifest: Manifest, answer: stored.
     if not (drift and stale) or drift.reason in _NO_RESTART:
         return result.but(change="none")
     resized = preflight.RESIZED in result.message or any(action.verb == Remedy.RESIZE for action in result.actions)
-    return result.but(change="none" if resized else "restart")
+    return result.but(change="resize" if resized else "restart")
 
 
 def _stamped(run: Run, observed: Observation) -> Observation:

@@ -112,6 +112,7 @@ class Policy(BaseModel):
     mode: Annotated[Mode, _keyword, _MODES] = "report"
     prune: Annotated[Mode | None, _keyword, _MODES] = None
     orphans: Annotated[Mode | None, _keyword, _MODES] = None
+    requeue: Annotated[Mode | None, _keyword, _MODES] = None
     approve: Annotated[str, _keyword, AfterValidator(_hash), Field(description="a drift hash such as v1:9f2c")] = ""
     restart: Annotated[str, Field(pattern="^[A-Za-z0-9-]{0,63}$", description="set by podmend restart")] = ""
     restart_on: Annotated[str, Field(description="any text, such as a checksum")] = ""

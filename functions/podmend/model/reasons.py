@@ -48,6 +48,10 @@ class Reason(StrEnum):
         "Held", Nature.POLICY,
         "Its pod has failed again, so the next replacement waits longer.",
         "Wait, or mend what makes the pod fail.")
+    BATCH_JOB = "batch-job", Row(
+        "Drifted", Nature.POLICY,
+        "A SparkApplication is stale, but a new submission would throw its work away.",
+        "It ends by itself, or run `podmend approve RESOURCE`.")
     BREAKER = "breaker", Row(
         "Stuck", Nature.CHECK,
         "Two replacements in a row still differed from the spec.",
@@ -163,7 +167,11 @@ class Reason(StrEnum):
     REQUEUED = "requeued", Row(
         None, Nature.WAIT,
         "podmend has suspended a SparkApplication, and will let it start again.",
-        "It starts again after its backoff.", needs_attention=False)
+        "It starts again after its backoff.")
+    REQUEUES_SPENT = "requeues-spent", Row(
+        "Stuck", Nature.FAILURE,
+        "A SparkApplication has timed out `max-requeues` times, and podmend keeps it suspended.",
+        "Edit its spec, or run `podmend release RESOURCE`.")
     RIGHTS = "rights", Row(
         "Held", Nature.CHECK,
         "podmend lacks a right that it needs before a restart.",
@@ -188,6 +196,10 @@ class Reason(StrEnum):
         "Held", Nature.CHECK,
         "The idle probe gets no answer from a ready pod, or one that it can't understand.",
         "Let podmend reach the pod's port, or wait for `max-stale`.")
+    UNSUPPORTED = "unsupported", Row(
+        "Drifted", Nature.NOT_DUE,
+        "It is stale, and podmend can't submit an application of Apache's operator again.",
+        "Submit it again yourself.")
     VERIFYING = "verifying", Row(
         "UpToDate", Nature.WAIT,
         "The new pod is ready, but not yet for `min-ready`.",

@@ -12,7 +12,7 @@ from podmend.model.reasons import DriftState, Nature, Reason
 from podmend.model.stored import Cause, Frozen
 
 ReadinessState = Literal["Ready", "Waiting", "TimedOut", "Inactive"]
-Effect = Literal["restart", "resubmit", "none", "created", "deleted"]
+Effect = Literal["restart", "resize", "resubmit", "none", "created", "deleted"]
 
 
 # Later releases add reasons and causes, so the schema must not list them.

@@ -12,7 +12,7 @@ from podmend.model.text import printable
 
 _COLOURS = {
     **dict.fromkeys(("UpToDate", "Ready", "none", "succeeded"), "green"),
-    **dict.fromkeys(("Drifted", "Held", "Restarting", "Waiting", "Unknown", "restart", "resubmit"), "yellow"),
+    **dict.fromkeys(("Drifted", "Held", "Restarting", "Waiting", "Unknown", "restart", "resize", "resubmit"), "yellow"),
     **dict.fromkeys(("Stuck", "TimedOut", "Error", "deleted", "stopped", "failed:"), "red"),
 }
 _GAP = 2

@@ -144,18 +144,15 @@ FOR_PODS: tuple[Gate[StalePod], ...] = (
 )
 
 
-def _among(*checks: object) -> tuple[Gate[Any], ...]:
+def among(*checks: object) -> tuple[Gate[Any], ...]:
+    """Those rows of the table, in its order."""
     return tuple(gate for gate in FOR_PODS if gate.check in checks)
 
 
-FOR_SUBMISSIONS: tuple[Gate[Candidate], ...] = _among(
-    *(valid_policy, switched_off, report_mode, in_use.busy, turn.pause, turn.zero_budget),
-    *(as_stored, readable_record, turn.slot),
-)
-_FORESEEN = _among(preflight.config, preflight.replacement)
-_LASTING = _among(in_use.busy, preflight.danger)
+_FORESEEN = among(preflight.config, preflight.replacement)
+_LASTING = among(in_use.busy, preflight.danger)
 """Holds that no permission lifts. They are stored beside one that a permission would."""
-_SHOWN = _among(in_use.busy, window, turn.pause, turn.zero_budget, turn.stopped_change, preflight.danger)
+_SHOWN = among(in_use.busy, window, turn.pause, turn.zero_budget, turn.stopped_change, preflight.danger)
 _NOT_NOW = of_nature(Nature.POLICY) | {Reason.FLAPPING}
 
 
@@ -200,5 +197,5 @@ def holds(stale: StalePod) -> list[Hold]:
     if not observed.planning:
         gates = _LASTING if first.reason in (Reason.MODE, Reason.WINDOW) else ()
     else:
-        gates = _SHOWN if observed.trusted else (*_SHOWN, *_among(preflight.eviction))
+        gates = _SHOWN if observed.trusted else (*_SHOWN, *among(preflight.eviction))
     return [first, *(each for each in _holds(stale, gates) if each.reason is not first.reason)]

@@ -77,6 +77,7 @@ class Sandbox(Restartable):
     writes = (Patchable(SANDBOX, removes=(POD_NAME,)), Patchable(POD), Resize(SANDBOX.kind))
     reads = tuple(Right(each, ("get", "list"), optional=True) for each in (claims.CLAIM, claims.TEMPLATE))
     relatives = (claims.CLAIM, claims.TEMPLATE, claims.POOL)
+    claim_type = claims.CLAIM
     set_by_others = _LIFECYCLE
     immutable = ("volumeClaimTemplates",)
     status_matters = False
