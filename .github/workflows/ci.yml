@@ -32,11 +32,11 @@ jobs:
         with: {python-version: "3.11"}
       - uses: helm/kind-action@v1
         with: {install_only: true, version: v0.30.0}
-      - name: Build this image and the first release's
+      - name: Build this image and the last release's
         shell: bash
         run: |
           docker build -f infra/Containerfile -t podmend:new .
-          git archive fc371c4 | docker build -f infra/Containerfile -t podmend:old -
+          git archive abb8ab8 | docker build -f infra/Containerfile -t podmend:old -
       - name: Start a cluster
         run: |
           kind create cluster --wait 2m --kubeconfig "$RUNNER_TEMP/kubeconfig"

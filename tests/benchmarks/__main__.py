@@ -5,7 +5,7 @@ import sys
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
 from podmend.model.reference import CONFIG_MAP
-from tests.benchmarks import applications, events, fleet
+from tests.benchmarks import applications, changes, events, fleet
 from tests.support.install import upstream_crds
 from tests.support.observations import AT_ONCE
 
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "warm": events.warm,
     "eviction": events.eviction,
     "restart": events.restart,
+    "canary": changes.canary,
     "storm": applications.storm,
     "streaming": applications.streaming,
     "first-contact": fleet.first_contact,

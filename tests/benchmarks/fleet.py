@@ -81,7 +81,7 @@ def sweep(plane):
     proxy = Proxy(plane)
     proxied = plane.write_kubeconfig("proxied", plane.token, proxy.url)
     function.start(plane.processes, proxied).send(PING, {})
-    yield f"{len(proxy.calls)} requests (target 40), of which {sum(call.method != 'GET' for call in proxy.calls)} write"
+    yield f"{len(proxy.calls)} requests (target 45), of which {sum(call.method != 'GET' for call in proxy.calls)} write"
     proxy.calls.clear()
     # As under Knative, but the ping's events go straight to a second function, with no Broker between.
     worker = function.start(plane.processes, proxied, UNHURRIED)

@@ -62,15 +62,18 @@ def test_an_idle_probe_holds_the_restart_until_the_pod_says_that_it_is_idle(team
     assert team.pods_of("asked", "deaf") == [2, 1]
 
 
-def test_a_command_that_crashes_after_eight_seconds_reaches_one_pod(cluster, team):
+@pytest.mark.parametrize("code", [1, 0])
+def test_a_command_that_exits_after_eight_seconds_reaches_one_pod(cluster, team, code):
+    cluster.install("runtime=deployment", "policy.max-restarts=10")
     boxes = team.fleet(3)
-    team.edit(*boxes, command=CRASH)
+    team.edit(*boxes, command=["sh", "-c", f"sleep 8; exit {code}"])
     (canary,) = wait(lambda: [box for box in boxes if team.verdict(box)["drift"] == "Stuck"], "the canary to fail")
     # It is ready again after each crash, and min-ready runs out meanwhile.
     wait(lambda: team.pod(canary)["status"]["containerStatuses"][0]["restartCount"] >= 3, "a crash loop")
     cluster.await_sweep()
     assert (sorted(team.pods_of(*boxes)), team.most_down) == ([1, 1, 2], 1)
     assert sorted(team.verdict(box)["drift"] for box in boxes) == ["Held", "Held", "Stuck"]
+    assert "  Stopped  " in cluster.run("podmend", "status", "-n", team.ns)
 
 
 def test_podmend_rollout_stops_at_a_crashing_canary_and_carries_the_mended_change_through(cluster, team):

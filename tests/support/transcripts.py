@@ -7,8 +7,9 @@ _VARYING = {
     r"^(Context|Still paused) .*": "",  # On standard error, so their place in a pipe varies.
     r"\d{4}-\d\d-\d\dT[\d:]{8}Z": "TIME",
     r"v1:[0-9a-f]{16}": "REVISION",
+    r"\b[0-9a-f]{10}\b": "CHANGE",
     r"\b(\d+m)?\d+s\b": "AGE",
-    r"agent-\d(?= +(Stuck|\(failed))": "WHICHEVER",
+    r"agent-\d(?= +(Stuck|\(failed|in agents))": "WHICHEVER",
     r"\s+": " ",
 }
 _LOOKS = re.compile(r"podmend (status|explain|doctor) |kubectl .*\bget ")

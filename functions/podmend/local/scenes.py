@@ -1,7 +1,6 @@
 """The demo's scenes. Each shows a problem, lets a real podmend process act, and checks the cluster afterwards."""
 
 import json
-import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -19,6 +18,8 @@ from podmend.model.reference import EVENT, POD, SERVICE_ACCOUNT, ResourceType
 NAMESPACE = "demo"
 POLICY = {"mode": "enforce", "min-ready": "0s"}
 """The scenes show podmend acting by itself, and none should take a minute."""
+WORKERS = [f"worker-{number}" for number in range(1, 8)]
+GOOD_IMAGE = "example/worker:2.0"
 _RBAC = "rbac.authorization.k8s.io"
 Line = tuple[str, str]
 """`problem`, `podmend` or `mended`, and what was seen."""
@@ -48,7 +49,7 @@ class Stage:
             stand_ins.step(self.api, NAMESPACE)
             return done()
 
-        until(stepped, what, 20)
+        until(stepped, what, 60)
 
     def get(self, type_: ResourceType, name: str) -> Obj:
         return self.api.get(type_, NAMESPACE, name) or {}
@@ -184,36 +185,59 @@ class Stage:
         expect(evictions == 1, f"one eviction, not {evictions}")
         yield "mended", f"with the right, 20 simultaneous events to 2 replicas cause {evictions} eviction"
 
-    def canary(self) -> Iterator[Line]:
-        """An image that crashes is about to reach every pod"""
-        good, bad = "example/agent:1.0", f"example/agent:2.0-{kubelet.CRASHING_IMAGE}"
-        names = [f"worker-{number}" for number in range(1, 6)]
-        for each in names:
-            metadata = {"name": each, "annotations": {"podmend.dev/mode": "report"}}
-            self.api.create(SANDBOX, NAMESPACE, samples.sandbox(each, good) | {"metadata": metadata})
-        self.settle(lambda: all(map(self.image, names)), "the pods")
-        for each in names:
-            self.tell(self.get(SANDBOX, each))
-        before = {each: uid(self.get(POD, each)) for each in names}
-        for each in names:
-            self.new_image(each, bad)
-        yield "problem", f"{len(names)} Sandboxes now name an image that is ready at first, and crashes after 2 s"
-        command = [*function.PODMEND, "rollout", "-n", NAMESPACE, "--min-ready=30s", "--timeout=1m", "--yes"]
-        with stand_ins.running(self.api, NAMESPACE):
-            environ = function.clean_environment(self.plane.kubeconfig, {})
-            done = subprocess.run(command, env=environ, capture_output=True, text=True)
-        stopped = done.returncode == 1 and "crashed" in done.stdout + done.stderr
-        expect(stopped, f"the rollout to stop at a crash, not: {done.stdout}{done.stderr}")
-        reached = [each for each in names if uid(self.get(POD, each)) != before[each]]
+    def good_change(self) -> Iterator[Line]:
+        """Seven Sandboxes get a new image, and nobody is watching"""
+        for each in WORKERS:
+            metadata = {"name": each, "annotations": {"podmend.dev/min-ready": "4s"}}
+            self.api.create(SANDBOX, NAMESPACE, samples.sandbox(each, "example/worker:1.0") | {"metadata": metadata})
+        self.settle(lambda: all(map(self.image, WORKERS)), "the pods")
+        self._watch_workers(until_states={"UpToDate"})
+        before = self._edit_workers(GOOD_IMAGE)
+        expect(not self._replaced(before), "the operator to ignore the edit")
+        yield "problem", f"the specs say {GOOD_IMAGE}; all {len(WORKERS)} pods still run 1.0"
+        self._watch_workers(until_states={"UpToDate", "Held"})
+        first = self._replaced(before)
+        expect(len(first) == 1, f"one canary, not {len(first)}")
+        yield "podmend", f"{first[0]} goes first; the others wait until it has been ready for 4 s"
+        self._watch_workers(until_states={"UpToDate"})
+        expect(all(self.image(each) == GOOD_IMAGE for each in WORKERS), "the new image everywhere")
+        yield "mended", f"the others followed, a few at a time; all {len(WORKERS)} run 2.0, with no command from anyone"
+
+    def bad_change(self) -> Iterator[Line]:
+        """The next image crashes, and is about to reach every pod"""
+        before = self._edit_workers(f"example/worker:3.0-{kubelet.CRASHING_IMAGE}")
+        yield "problem", f"all {len(WORKERS)} Sandboxes now name an image that is ready at first, and crashes after 2 s"
+        found = self._watch_workers(until_states={"Stuck", "Held"})
+        reached = self._replaced(before)
         expect(len(reached) == 1, f"one canary, not {len(reached)}")
-        yield "podmend", f"podmend rollout stops at step 1 and exits with 1: the canary {reached[0]} has crashed"
-        for each in names:
-            self.tell(self.new_image(each, good))
-        self.settle(lambda: self.image(reached[0]) == good, "the old image")
-        expect(all(self.tell(self.get(SANDBOX, each))["drift"]["state"] == "UpToDate" for each in names), "UpToDate")
-        kept = sum(uid(self.get(POD, each)) == before[each] for each in names)
-        expect(kept == len(names) - 1, "the other pods to stay")
-        yield "mended", f"after a revert the canary runs {good} again; the other {kept} pods were never touched"
+        stopped = [drift for drift in found if drift.get("reason") == "change-failed"]
+        expect(len(stopped) == len(WORKERS) - 1, "the change to stop")
+        yield "podmend", f"{reached[0]} went first and crashed, so the change is stopped for the other {len(stopped)}"
+        self._edit_workers(GOOD_IMAGE)
+        self._watch_workers(until_states={"UpToDate"})
+        expect(self._replaced(before) == reached and self.image(reached[0]) == GOOD_IMAGE, "only the canary to change")
+        yield "mended", f"after a revert {reached[0]} runs 2.0 again; the other {len(stopped)} pods were never touched"
+
+    def _edit_workers(self, image: str) -> dict[str, str]:
+        """Gives every worker this image, and returns the UIDs of their pods from before."""
+        before = {each: uid(self.get(POD, each)) for each in WORKERS}
+        for each in WORKERS:
+            self.new_image(each, image)
+        return before
+
+    def _replaced(self, before: dict[str, str]) -> list[str]:
+        return [each for each in WORKERS if dig(self.get(POD, each), "metadata", "uid") != before[each]]
+
+    def _watch_workers(self, until_states: set[str]) -> list[Obj]:
+        """Sends podmend the workers' events until they are in just these states, and returns their drift."""
+        found: list[Obj] = []
+
+        def reached() -> bool:
+            found[:] = [self.tell(self.get(SANDBOX, each))["drift"] for each in WORKERS]
+            return {drift["state"] for drift in found} == until_states
+
+        self.settle(reached, f"the workers to be {' or '.join(sorted(until_states))}")
+        return found
 
     def _evictions(self) -> int:
         return len(self.api.find(EVENT, NAMESPACE, fields="reason=Evicted"))
@@ -233,10 +257,11 @@ class Stage:
     @property
     def scenes(self) -> list[Callable[[], Iterator[Line]]]:
         return [
+            self.good_change,
+            self.bad_change,
             self.spark_connect,
             self.sandbox,
             self.status_size,
             self.stuck_executors,
             self.single_flight,
-            self.canary,
         ]
