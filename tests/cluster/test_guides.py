@@ -28,7 +28,8 @@ from tests.support.tools import BIN, ROOT, run, soak_only
 from tests.support.transcripts import examples
 
 UPGRADE = ROOT / "docs/guides/upgrade.md"
-PAGES = [ROOT / "README.md", ROOT / "docs/walkthrough.md", *sorted(set(ROOT.glob("docs/guides/*.md")) - {UPGRADE})]
+GUIDES = sorted(page for page in ROOT.glob("docs/guides/*.md") if page != UPGRADE and "```console" in page.read_text())
+PAGES = [ROOT / "README.md", ROOT / "docs/walkthrough.md", *GUIDES]
 SLOW = ("incident", "roll-back", "rotate-a-secret", "security-fix")
 
 

@@ -9,7 +9,7 @@ _VARYING = {
     r"v1:[0-9a-f]{16}": "REVISION",
     r"\b[0-9a-f]{10}\b": "CHANGE",
     r"\b(\d+m)?\d+s\b": "AGE",
-    r"agent-\d(?= +(Stuck|\(failed|in agents))": "WHICHEVER",
+    r"agent-\d(?= +(Stuck|\(failed))": "WHICHEVER",
     r"\s+": " ",
 }
 _LOOKS = re.compile(r"podmend (status|explain|doctor) |kubectl .*\bget ")
