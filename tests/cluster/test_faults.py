@@ -20,7 +20,8 @@ def story(world, resources, index=None, fault=None):
 
     def inject(call):
         if dead or len(world.proxy.calls) - start - 1 == index:
-            dead.extend([True] * (fault == "kill"))  # A killed invocation makes no further call.
+            if fault == "kill":
+                dead.append(True)  # A killed invocation makes no further call.
             return fault
         return None
 

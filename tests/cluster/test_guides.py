@@ -103,7 +103,7 @@ def installation(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", [pytest.param(page, id=page.stem, marks=[soak_only] * (page.stem in SLOW)) for page in PAGES]
+    "page", [pytest.param(page, id=page.stem, marks=[soak_only] if page.stem in SLOW else []) for page in PAGES]
 )
 def test_a_page_shows_what_its_commands_do(installation, here_and_now, page):
     installation.new_fleet()

@@ -194,7 +194,7 @@ def figures_outlast_a_replica_but_not_podmend(prometheus, world, replica):
     sweep(replica, world)
     eventually(drifts, latest := {"Unknown": 1, "Held": 1, "Stuck": 1})
     world.plane.processes.kill(replica.pid)
-    eventually(lambda: prometheus.query('count(podmend_resources{drift="Held"})'), {})
+    eventually(lambda: prometheus.query(f'count(podmend_resources{{drift="Held", namespace="{world.ns}"}})'), {})
     ended = time.time()
     until(lambda: prometheus.query(f"max(timestamp(podmend:resources)) > {ended}"), "the rules' next round")
     assert drifts() == latest
@@ -215,5 +215,5 @@ def figures_outlast_a_replica_but_not_podmend(prometheus, world, replica):
 
 def test_the_manual_names_every_metric_and_rule():
     page = (ROOT / "docs/monitoring.md").read_text()
-    names = [each.name + "_total" * (each.type == "counter") for each in metrics.REGISTRY.collect()]
+    names = [f"{each.name}_total" if each.type == "counter" else each.name for each in metrics.REGISTRY.collect()]
     assert [name for name in (*names, *EXPRESSIONS) if f"`{name}`" not in page] == []

@@ -33,7 +33,7 @@ def past(count, revision="v1:other"):
 def outcome(policy=(), image="example/agent:2.0", **options):
     box, pod = sandbox(**dict(policy))
     plan = planned(edited(box, image), pod, **options)
-    assert [type(step) for step in plan.steps] == [StartRestart] * (plan.result.drift.reason is None)
+    assert [type(step) for step in plan.steps] == ([] if plan.result.drift.reason else [StartRestart])
     return plan.result.drift.state, plan.result.drift.reason
 
 

@@ -20,15 +20,9 @@ from podmend.events.callers import Caller, identify
 from podmend.events.dispatch import dispatch
 from podmend.events.parse import KNOWN_TYPES, Commit, Event
 from podmend.model.errors import BadInput, PodmendError, Unavailable
-from podmend.model.purpose import ALL_JOBS, Job
+from podmend.model.purpose import ALL_JOBS, JOBS_OF_TARGET
 from podmend.model.text import printable
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, log
-
-_JOBS = {
-    "recreate_drifted": frozenset({Job.DRIFT}),
-    "prune_executor_state": frozenset({Job.PRUNE}),
-    "evaluate_readiness": frozenset({Job.READINESS}),
-}
 
 
 def keep_body_unread() -> None:
@@ -82,7 +76,7 @@ def _handle(cluster: Cluster, request: Request, target: str, caller: Caller) -> 
             if event.subject:
                 cluster.find_installation(cluster.api.within(EVENT_SECONDS))
                 cluster.check_home()
-            outcome = dispatch(cluster, _JOBS.get(target, ALL_JOBS), event)
+            outcome = dispatch(cluster, JOBS_OF_TARGET.get(target, ALL_JOBS), event)
     except Exception as error:  # The text of an unforeseen error could quote a spec.
         known = error if isinstance(error, PodmendError) else Unavailable(f"internal error: {type(error).__name__}")
         outcome.errors.append(known)
