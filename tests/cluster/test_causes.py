@@ -205,4 +205,4 @@ def test_an_application_is_submitted_again_once_and_within_the_budget(world):
 def test_restart_says_which_edit_it_brings_and_what_holds_it(world):
     world.edit(world.running(mode="report", busy="true"), scenarios.NEW)
     said = " ".join(world.cli("restart", "sandbox/box", "-n", world.ns, "--dry-run").stdout.split())
-    assert "with no canary: spec.podTemplate.spec.containers[agent].image; it is held: the resource is marked" in said
+    assert "a pending change: spec.podTemplate.spec.containers[agent].image; it is held: the resource is marked" in said

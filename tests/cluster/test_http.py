@@ -29,7 +29,8 @@ BOX = {"apiVersion": "agents.x-k8s.io/v1beta1", "kind": "Sandbox", "namespace": 
 @pytest.fixture(scope="module")
 def podmend(plane):
     with World(plane) as world:
-        yield world.serve(namespaces="")
+        # It covers the whole cluster, so it also counts the restarts that other tests have left open.
+        yield world.serve(namespaces="", max_restarts="unlimited")
 
 
 def test_a_spark_connect_is_restarted_after_an_edit_and_only_then(world, podmend):

@@ -75,7 +75,7 @@ def test_full_annotations_are_one_warning_a_metric_and_a_finding(world, full):
     assert "[refused]" not in world.cli("doctor", "-n", world.ns, admin=True).stdout
 
 
-def test_a_resource_that_admission_keeps_podmend_from_writing_answers_204_and_keeps_no_slot(world, dry_runs):
+def test_a_resource_that_admission_keeps_podmend_from_writing_answers_204_and_is_verified(world, dry_runs):
     world.settings |= {"max_restarts": 1, "min_ready": "1m"}
     odd, box = world.running(samples.sandbox("odd")), world.running()
     with denial(world, odd):
@@ -83,7 +83,10 @@ def test_a_resource_that_admission_keeps_podmend_from_writing_answers_204_and_ke
             assert world.serve().changed(world.edit(each, NEW)).status == 204
         world.settle()
         world.sweep()
-        assert (world.image("odd"), world.evictions) == (NEW, 2)
+        assert (world.image("odd"), world.evictions) == (NEW, 1)
+        world.later(seconds=61)
+        world.sweep()
+        assert world.evictions == 2
     assert [each["reason"] for each in world.events("Warning")] == ["WriteRefused"]
 
 

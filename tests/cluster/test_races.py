@@ -18,6 +18,7 @@ from podmend.local import samples
 from podmend.model.errors import Conflict
 from podmend.model.objects import annotations, dig, format_time, name, uid
 from podmend.model.purpose import ALL_JOBS
+from podmend.model.record import Record
 from podmend.model.reference import CONFIG_MAP, LEASE, POD, SERVICE
 from podmend.reconcile.resource import act
 from tests.support import scenarios
@@ -183,11 +184,13 @@ def test_a_holder_that_wakes_after_its_lease_harms_neither_the_replacement_nor_t
         world.later(seconds=31)
         world.mend(box)
         view = lease.read(world.api, box)
-        held.update(pod=uid(world.pod("box")), lease=lease.take(world.cluster().api, box, view, ALL_JOBS))
+        held.update(
+            pod=uid(world.pod("box")), lease=lease.take(world.cluster().api, box, view, ALL_JOBS, Record(), None)
+        )
 
     assert paused(world, box, at_eviction, taken_over)
     assert (uid(world.pod("box")), world.evictions) == (held["pod"], 1)
-    assert lease.read(world.api, box).lease == held["lease"]
+    assert lease.read(world.api, box) == held["lease"]
 
 
 def test_work_under_the_lease_stops_when_its_time_is_up(world, monkeypatch):
@@ -227,7 +230,7 @@ def test_a_replicas_own_clock_plays_no_part(world, hours):
     world.later(hours=hours)
     api = world.cluster().api
     view = lease.read(api, box)
-    held = lease.take(api, box, view, ALL_JOBS)
+    held = lease.take(api, box, view, ALL_JOBS, Record(), None)
     assert abs(lease.held_for(held, world.api.now) + timedelta(hours=hours)) < timedelta(seconds=20)
     assert (world.event(box).actions[0].done, world.evictions) == (False, 0)
     world.later(seconds=31)
@@ -263,7 +266,7 @@ def test_damaged_leases_and_state_block_nothing(world):
         far = format_time(world.api.now + timedelta(days=400)).replace("Z", ".000000Z")
         for each in world.api.find(LEASE, world.ns):
             spec = {"holderIdentity": "someone", "leaseDurationSeconds": 10**9, "renewTime": far}
-            notes = dict.fromkeys(("podmend.dev/restarts", "podmend.dev/budget"), text)
+            notes = dict.fromkeys(("podmend.dev/record", "podmend.dev/budget", "podmend.dev/changes"), text)
             world.api.patch(
                 LEASE, world.ns, dig(each, "metadata", "name"), {"metadata": {"annotations": notes}, "spec": spec}
             )

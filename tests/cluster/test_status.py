@@ -30,7 +30,7 @@ def test_status_says_what_is_wrong_and_since_when_with_get_and_list_alone(world)
     start = len(world.proxy.calls)
     done = world.cli("status", "-n", world.ns, "--exit-code")
     assert (done.returncode, {call.method for call in world.proxy.calls[start:]}) == (1, {"GET"})
-    head, budget, _, _, totals, _, _, *rows = done.stdout.splitlines()
+    (head, budget), _, (_, totals), (_, *rows) = (part.splitlines() for part in done.stdout.split("\n\n"))
     assert head == "2 of 3 resources need attention."
     assert budget == f"Budget: 1 of 1 slots in use, 1 waiting. Held by {world.ns}/box-00 (failed)."
     assert totals.split() == [world.ns, "3", "1", "1", "0", "1", "1", "3h"]
@@ -87,7 +87,7 @@ def test_explain_keeps_ten_restarts_after_the_events_have_gone(world):
     reader(world)
     told = json.loads(world.cli("explain", "pod/box", "-n", world.ns, "-o", "json").stdout)
     latest, *earlier = told["restarts"]
-    assert (latest["outcome"], [each["outcome"] for each in earlier][:9]) == ("failed: late", ["succeeded"] * 9)
+    assert (latest["outcome"], [each["outcome"] for each in earlier][:9]) == ("failed: cant-start", ["succeeded"] * 9)
     assert (latest["causes"], latest["fields"]) == (["spec"], ["spec.podTemplate.spec.containers[agent].image"])
     assert [each["time"] for each in earlier] == sorted({each["time"] for each in earlier}, reverse=True)
     assert f"podmend release sandbox/box -n {world.ns}" in told["next"]
@@ -107,7 +107,7 @@ def test_explain_says_what_holds_a_restart_and_later_cites_its_commit(world):
     (row,) = (
         line for line in world.cli("explain", "sandbox/box", "-n", world.ns).stdout.splitlines() if "evict" in line
     )
-    assert row.split()[1:4] == ["evict", "succeeded", COMMIT[:12]]
+    assert row.split()[1:6] == ["evict", "succeeded", "enforce", "mode", COMMIT[:12]]
 
 
 def test_approve_shows_what_it_lets_through_and_its_dry_run_writes_nothing(world):
