@@ -35,6 +35,44 @@ groups:
           max by (namespace)
           (last_over_time(podmend_paused[15m]) and on (namespace, process) podmend:latest_sweep)
 
+      # What each counter has gained in ten minutes. A replica may be scraped only once, after its work, and increase()
+      # would then give nothing. So a series that is new, or has been reset, counts in full.
+      - record: podmend:actions:10m
+        expr: >-
+          sum by (verb) (last_over_time(podmend_actions_total[10m])
+          - last_over_time(podmend_actions_total[1h] offset 10m) >= 0
+          or last_over_time(podmend_actions_total[10m]))
+      - record: podmend:events:10m
+        expr: >-
+          sum by (code) (last_over_time(podmend_events_total[10m])
+          - last_over_time(podmend_events_total[1h] offset 10m) >= 0
+          or last_over_time(podmend_events_total[10m]))
+      - record: podmend:event_duration_seconds_bucket:10m
+        expr: >-
+          sum by (type, le) (last_over_time(podmend_event_duration_seconds_bucket[10m])
+          - last_over_time(podmend_event_duration_seconds_bucket[1h] offset 10m) >= 0
+          or last_over_time(podmend_event_duration_seconds_bucket[10m]))
+      - record: podmend:api_errors:10m
+        expr: >-
+          sum by (code) (last_over_time(podmend_api_errors_total[10m])
+          - last_over_time(podmend_api_errors_total[1h] offset 10m) >= 0
+          or last_over_time(podmend_api_errors_total[10m]))
+      - record: podmend:missing_rights:10m
+        expr: >-
+          sum by (verb, resource, namespace) (last_over_time(podmend_missing_rights_total[10m])
+          - last_over_time(podmend_missing_rights_total[1h] offset 10m) >= 0
+          or last_over_time(podmend_missing_rights_total[10m]))
+      - record: podmend:refused_writes:10m
+        expr: >-
+          sum by (kind, namespace) (last_over_time(podmend_refused_writes_total[10m])
+          - last_over_time(podmend_refused_writes_total[1h] offset 10m) >= 0
+          or last_over_time(podmend_refused_writes_total[10m]))
+      - record: podmend:dead_letters:10m
+        expr: >-
+          sum (last_over_time(podmend_dead_letters_total[10m])
+          - last_over_time(podmend_dead_letters_total[1h] offset 10m) >= 0
+          or last_over_time(podmend_dead_letters_total[10m]))
+
       - alert: PodmendRolloutFailed
         expr: podmend:slots_failed > 0
         for: 2m
@@ -58,17 +96,14 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A pod has been stale for {{ $value | humanizeDuration }}. Run podmend status -n {{ $labels.namespace }}.
-      # A counter's series begins with its first increase, so a new one counts as an increase too.
       # The right to read Secrets is off by default, so its lack is no fault.
       - alert: PodmendMissingRight
-        expr: >-
-          sum by (verb, resource, namespace) (increase(podmend_missing_rights_total{resource!="secrets"}[10m]) > 0
-          or (podmend_missing_rights_total{resource!="secrets"} unless podmend_missing_rights_total offset 10m))
+        expr: podmend:missing_rights:10m{resource!="secrets"} > 0
         labels: {severity: warning}
         annotations:
           summary: podmend may not {{ $labels.verb }} {{ $labels.resource }}. Run podmend doctor -A --as podmend/podmend.
       - alert: PodmendWritesRefused
-        expr: sum by (kind, namespace) (increase(podmend_refused_writes_total[10m])) > 0
+        expr: podmend:refused_writes:10m > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -83,7 +118,7 @@ groups:
           summary: No sweep has reached its end for ten minutes, so deadlines, failed restarts and lost events go unnoticed.
       # A 403 is a missing right.
       - alert: PodmendApiErrors
-        expr: sum(rate(podmend_api_errors_total{code!="403"}[10m])) > 0.1
+        expr: sum(podmend:api_errors:10m{code!="403"}) > 60
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -101,7 +136,7 @@ groups:
         annotations:
           summary: Restarts have been held for two hours ({{ $labels.reason }}). Run podmend doctor -A.
       - alert: PodmendDeadLetters
-        expr: sum(increase(podmend_dead_letters_total[10m])) > 0
+        expr: podmend:dead_letters:10m > 0
         labels: {severity: info}
         annotations:
           summary: The Broker gave up on events. The sweep does their work, up to a minute later.

@@ -15,6 +15,7 @@ BENCHMARKS = {
     "eviction": events.eviction,
     "restart": events.restart,
     "canary": changes.canary,
+    "crowd": changes.crowd,
     "storm": applications.storm,
     "streaming": applications.streaming,
     "first-contact": fleet.first_contact,

@@ -1,8 +1,14 @@
-"""What the canary costs, beside `canary: false`."""
+"""What a change costs: its canary, and a large budget."""
 
 from contextlib import contextmanager
 
+from podmend.events.parse import PING
+from podmend.local import function, samples
+from podmend.local.types import SANDBOX
+from podmend.model.objects import name
+from tests.benchmarks import fleet, measure
 from tests.support import rollouts, scenarios
+from tests.support.proxy import Proxy
 from tests.support.world import World
 
 
@@ -42,3 +48,20 @@ def canary(plane):
     (ours, for_waiters), (without, _) = rounds(plane, "true"), rounds(plane, "false")
     yield f"{for_waiters} calls in a sweep for the 199 that wait for the canary (target 0)"
     yield f"200 pods take {ours} rounds of min-ready beside {without}: {ours - without:+} (target 4)"
+
+
+def crowd(plane):
+    """One sweep of 2,000 stale Sandboxes whose pods never come back, with a small budget and then with a large one."""
+    boxes = measure.populate(plane, "crowd", 2000)
+    assert function.start(plane.processes, plane.kubeconfig, fleet.UNHURRIED).send(PING, {}).status == 204
+    spec = samples.sandbox("any", scenarios.NEW)["spec"]
+    measure.in_parallel(lambda box: plane.api.patch(SANDBOX, "crowd", name(box), {"spec": spec}), boxes)
+    proxy = Proxy(plane)
+    proxied = plane.write_kubeconfig("proxied", plane.token, proxy.url)
+    for limit in (10, 500):
+        proxy.calls.clear()
+        podmend = function.start(plane.processes, proxied, fleet.UNHURRIED | {"PODMEND_MAX_RESTARTS": str(limit)})
+        assert podmend.send(PING, {}).status == 204
+        evicted, lost = sum(call.evicts for call in proxy.calls), sum(call.status == 409 for call in proxy.calls)
+        memory = max(measure.mebibytes(podmend.pid, "VmHWM"))
+        yield f"max-restarts {limit}: {evicted} evictions, {memory:.0f} MiB, {lost} lost writes"

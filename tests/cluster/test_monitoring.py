@@ -52,7 +52,7 @@ def panels(prometheus, namespace=".*"):
     """Each panel's values, by their legends."""
 
     def values(target):
-        query = target["expr"].replace("$namespace", namespace).replace("$__rate_interval", "5m")
+        query = target["expr"].replace("$namespace", namespace)
         legend = target.get("legendFormat", "")
         found = prometheus.query(query, *re.findall(r"{{(\w+)}}", legend))
         return {re.sub(r"{{\w+}}", label, legend): value for label, value in found.items()}.items()
@@ -115,7 +115,6 @@ def a_fleet_in_trouble_shows(prometheus, world, other, first, second):
     sweep(second, other)
     world.later(days=8)
     budget.set_paused(world.api, world.ns, "", True, other.ns)
-    # A rate needs a counter that was scraped before it rose, so everything happens twice.
     for done in (1, 2):
         first.changed(world.edit(crashing, f"example/agent:3.{done}"))
         world.settle()
@@ -143,10 +142,10 @@ def a_fleet_in_trouble_shows(prometheus, world, other, first, second):
         "Oldest stale pod": {world.ns: EIGHT_DAYS},
         "Holds": {"mode": 1, "failed": 1, "unchecked": 1},
         "Changes": {"Waiting": 1, "Stopped": 2},
-        "Actions a minute": {"evict": Positive()},
-        "Events a minute": {"204": Positive()},
+        "Actions in ten minutes": {"evict": 2},
+        "Events in ten minutes": {"204": Positive()},
         "Time to answer": dict.fromkeys(("dev.knative.apiserver.ref.update", PING, SWEEP_NAMESPACE), Positive()),
-        "Failed API calls a minute": {"403": Positive()},
+        "Failed API calls in ten minutes": {"403": Positive()},
     }
     eventually(lambda: panels(prometheus), expected)
     own = panels(prometheus, other.ns)
@@ -156,7 +155,7 @@ def a_fleet_in_trouble_shows(prometheus, world, other, first, second):
 
     # The refused reads of the Secret are counted, and raise nothing.
     assert prometheus.query("sum by (resource) (podmend_missing_rights_total)", "resource").keys() == {"secrets"}
-    assert prometheus.query(EXPRESSIONS["PodmendApiErrors"].replace("> 0.1", "> 0")) == {}
+    assert prometheus.query(EXPRESSIONS["PodmendApiErrors"].replace("> 60", "> 0")) == {}
     troubles = {f"PodmendRolloutFailed {world.ns}", f"PodmendLongStale {world.ns}", f"PodmendTimedOut {other.ns}"}
     eventually(lambda: raised(prometheus), troubles | {"PodmendStuck", f"PodmendChangeStopped {world.ns}"})
 
