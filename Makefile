@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 MINUTES ?= 15
+IMAGE ?= podmend
+TAG ?= $(shell git describe --tags --exact-match)
+VERSION = $(TAG:v%=%)
 
-.PHONY: demo test test-unit test-real e2e lint soak bench generate
+.PHONY: demo test test-unit test-real e2e lint soak bench generate dist
 
 demo: .venv/.demo
 	@$(BIN)/podmend demo
@@ -42,6 +45,17 @@ bench: .venv/.bench
 
 generate: .venv/.dev
 	$(BIN)/python -m generate
+
+# The wheel and the chart of a release. It fails unless both have the version of TAG.
+dist:
+	rm -rf dist && $(PYTHON) -m venv dist/trial
+	dist/trial/bin/pip wheel --quiet --no-deps --wheel-dir dist .
+	dist/trial/bin/pip install --quiet --constraint constraints.txt dist/*.whl
+	test "$$(dist/trial/bin/podmend --version)" = "podmend $(VERSION)"
+	cp -r infra/chart dist/chart && sed -i 's|^  repository: podmend$$|  repository: $(IMAGE)|' dist/chart/values.yaml
+	helm package dist/chart --destination dist
+	helm template podmend dist/podmend-$(VERSION).tgz --set runtime=deployment | grep -F '$(IMAGE):$(VERSION)'
+	rm -r dist/trial dist/chart
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

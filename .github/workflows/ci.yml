@@ -3,6 +3,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 permissions:
   contents: read
 jobs:
@@ -15,7 +16,7 @@ jobs:
       matrix:
         target: [lint, test]
     steps:
-      # The upgrade tests take the first release from the history.
+      # The upgrade tests take earlier releases from the history.
       - uses: actions/checkout@v4
         with: {fetch-depth: 0, persist-credentials: false}
       - uses: actions/setup-python@v5
