@@ -17,6 +17,8 @@ data:
     local current = judged ~= nil and tonumber(judged) == obj.metadata.generation
     local drift, readiness = notes["podmend.dev/drift"], notes["podmend.dev/readiness"]
     local message = current and notes["podmend.dev/message"] or "podmend has not judged this generation yet"
+    -- How the message begins while podmend holds an application suspended after a timeout.
+    local REQUEUED = "the application is suspended; requeue "
 
     local function health(word, text)
       return {status = word, message = text or message}
@@ -53,6 +55,8 @@ data:
       if state == "FAILED" or state == "FAILING" or state == "SUBMISSION_FAILED" then
         return health("Degraded", status.applicationState.errorMessage or ("the state is " .. state))
       elseif current and (drift == "Stuck" or readiness == "TimedOut") and state ~= "COMPLETED" then
+        return health("Degraded")
+      elseif current and message >= REQUEUED and message < REQUEUED .. "~" then
         return health("Degraded")
       elseif state == "COMPLETED" or state == "SUSPENDING" or (state == "SUSPENDED" and spec.suspend) then
         return health(current and drift == "Stuck" and "Degraded" or "Healthy")

@@ -362,6 +362,19 @@ kinds:
           resources: [events]
           verbs: [list]
       - rule:
+          apiGroups: ['']
+          resources: [configmaps]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [secrets]
+          verbs: [get]
+        when: readSecrets
+      - rule:
+          apiGroups: ['']
+          resources: [resourcequotas]
+          verbs: [list]
+      - rule:
           apiGroups: [kueue.x-k8s.io]
           resources: [workloads]
           verbs: [patch]
@@ -378,6 +391,10 @@ kinds:
           apiGroups: ['']
           resources: [pods]
           verbs: [delete]
+      - rule:
+          apiGroups: ['']
+          resources: [pods]
+          verbs: [patch]
       template:
       - rule:
           apiGroups: ['']
@@ -411,6 +428,19 @@ kinds:
           resources: [events]
           verbs: [list]
       - rule:
+          apiGroups: ['']
+          resources: [configmaps]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [secrets]
+          verbs: [get]
+        when: readSecrets
+      - rule:
+          apiGroups: ['']
+          resources: [resourcequotas]
+          verbs: [list]
+      - rule:
           apiGroups: [kueue.x-k8s.io]
           resources: [workloads]
           verbs: [patch]
@@ -427,6 +457,10 @@ kinds:
           apiGroups: ['']
           resources: [pods]
           verbs: [delete]
+      - rule:
+          apiGroups: ['']
+          resources: [pods]
+          verbs: [patch]
   apache-sparkapplication:
     source: {group: spark.apache.org, version: v1, kind: SparkApplication, label: spark.operator/spark-app-name}
     rights:
@@ -454,8 +488,25 @@ kinds:
           verbs: [get, list]
         watched: true
       - rule:
+          apiGroups: ['']
+          resources: [configmaps]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [secrets]
+          verbs: [get]
+        when: readSecrets
+      - rule:
+          apiGroups: ['']
+          resources: [resourcequotas]
+          verbs: [list]
+      - rule:
           apiGroups: [spark.apache.org]
           resources: [sparkapplications]
+          verbs: [patch]
+      - rule:
+          apiGroups: ['']
+          resources: [pods]
           verbs: [patch]
       template:
       - rule:
@@ -481,8 +532,25 @@ kinds:
           verbs: [get, list]
         watched: true
       - rule:
+          apiGroups: ['']
+          resources: [configmaps]
+          verbs: [get]
+      - rule:
+          apiGroups: ['']
+          resources: [secrets]
+          verbs: [get]
+        when: readSecrets
+      - rule:
+          apiGroups: ['']
+          resources: [resourcequotas]
+          verbs: [list]
+      - rule:
           apiGroups: [spark.apache.org]
           resources: [sparkapplications]
+          verbs: [patch]
+      - rule:
+          apiGroups: ['']
+          resources: [pods]
           verbs: [patch]
 changes:
 - group: agents.x-k8s.io

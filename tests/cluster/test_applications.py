@@ -95,7 +95,12 @@ def test_a_requeue_suspends_removes_orphans_and_resumes_after_a_doubling_backoff
             "Waiting",
         )
     world.later(minutes=31)
-    assert world.sweep()["app"].message.endswith("not requeued: max-requeues is spent")
+    world.sweep()
+    world.settle()
+    world.later(hours=3)
+    assert world.sweep()["app"].drift.reason == "requeues-spent"
+    assert state(world, app) == "SUSPENDED"
+    assert world.pods() == []
 
 
 def requeued(world):

@@ -126,7 +126,7 @@ def test_kueues_own_writes_do_not_start_the_count_afresh(world):
     for _ in range(4):
         world.later(minutes=31)
         result = world.mend(app)
-    assert result.message.endswith("max-requeues is spent")
+    assert result.drift.reason == "requeues-spent"
     assert [event["reason"] for event in world.events()].count("Requeued") == 1
 
 

@@ -150,4 +150,4 @@ def test_a_requeue_in_backoff_is_resumed_in_time_and_keeps_its_count(world, old,
     assert not dig(world.get(app), "spec", "suspend")
     if not queued:  # Under Kueue the old release had tied its count to one flavor.
         world.later(minutes=31)
-        assert world.sweep()["app"].message.endswith("max-requeues is spent")
+        assert world.sweep()["app"].drift.reason == "requeues-spent"

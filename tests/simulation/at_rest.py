@@ -35,7 +35,10 @@ def check(world: "World") -> None:
         if life.gone:
             continue
         resource = world.store.get(*life.workload.place)
-        if dig(resource, "spec", "suspend"):
+        verdict = results[life.workload.ref.namespace, life.workload.ref.name]
+        has_had_its_requeues = life.requeues > int(life.workload.policy.get("max-requeues", 5))
+        is_spent = has_had_its_requeues and dig(verdict, "drift", "reason") == "requeues-spent"
+        if dig(resource, "spec", "suspend") and not is_spent:
             raise Violation("left-suspended", f"podmend suspended {life}, and never let it start again")
         if world.truth.setting(life, "mode") != "off":
             result = results[life.workload.ref.namespace, life.workload.ref.name]

@@ -51,6 +51,7 @@ class EachStep:
             self._check_restart(call, life, driver, "resubmit")
         else:
             self._world.trace.tell(f"podmend requeues {life}, in {call}")
+            life.requeues += 1
             since = self._decided_after(call, life)
             if all(life.ready.since(since)):
                 raise Violation("needless", f"{life} was ready, and was suspended")

@@ -93,6 +93,7 @@ class Life:
     restarts: list[Restart] = field(default_factory=list)
     input_changes: list[tuple[float, str]] = field(default_factory=list)
     wiped: float = -math.inf
+    requeues: int = 0
     lease_deleted: float = -math.inf
     troubled: float = -math.inf
     """When one of its pods last showed a fault, or ceased to."""

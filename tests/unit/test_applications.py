@@ -83,7 +83,7 @@ SUSPENDABLE = {AskPatched: {"spec": {"suspend": True}}}
     ("policy", "answers", "words"),
     [
         ({"mode": "report"}, {}, "the mode is report"),
-        ({"max_requeues": "0"}, {}, "max-requeues is spent"),
+        ({"requeue": "report"}, {}, "the mode is report"),
         ({}, {AskBudget: BudgetView(paused=True)}, "podmend is paused"),
         ({}, {AskPatched: {"spec": {}}}, "the CRD has no spec.suspend"),
     ],
@@ -126,7 +126,7 @@ def test_executors_that_die_round_after_round_are_warned_of_once():
         ("s1", "RUNNING", {}, ("Drifted", None, ["suspend"])),
         ("s0", "RUNNING", {}, None),
         ("s1", "RUNNING", {AskBudget: BudgetView(paused=True)}, ("Held", "paused", [])),
-        ("s1", "RUNNING", {AskPatched: {"spec": {}}}, ("Held", "inactive", [])),
+        ("s1", "RUNNING", {AskPatched: {"spec": {}}}, ("Drifted", "unsupported", [])),
         ("s1", "COMPLETED", {}, None),
     ],
 )

@@ -17,7 +17,7 @@ READINESS = ("Ready", "Waiting", "TimedOut", "Inactive")
 def health(name, behind=0, status=None, spec=None, **verdict):
     obj = recording(name)[0]
     obj["spec"] |= spec or {}
-    notes = verdict | {"observed-generation": str(obj["metadata"]["generation"] - behind), "message": "why"}
+    notes = {"message": "why"} | verdict | {"observed-generation": str(obj["metadata"]["generation"] - behind)}
     obj["metadata"]["annotations"] = {f"podmend.dev/{key}": text for key, text in notes.items()} if verdict else None
     obj["status"] = obj["status"] if status is None else status or None
     lua = LuaRuntime()
@@ -51,6 +51,7 @@ def test_there_is_a_script_for_each_kind():
         ("app-running", {"status": {}}, "Progressing"),
         ("app-running", {"status": {"applicationState": {"state": "FAILED"}}}, "Degraded"),
         ("app-suspended-orphans", {"readiness": "Inactive"}, "Healthy"),
+        ("app-suspended-orphans", {"message": "the application is suspended; requeue 1: why"}, "Degraded"),
     ],
 )
 def test_health(name, verdict, expected):

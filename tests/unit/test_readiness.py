@@ -7,8 +7,8 @@ from podmend.kinds.registry import KINDS
 from podmend.kinds.spark import orphans, requeue
 from podmend.kinds.spark.facts import required_executors
 from podmend.model.objects import name
-from podmend.model.questions import AskObject
-from podmend.model.reference import POD
+from podmend.model.questions import AskList, AskObject
+from podmend.model.reference import POD, QUOTA
 from podmend.model.stored import State
 from tests.support.observations import NOW, application, observe
 
@@ -70,7 +70,7 @@ def judge(app, *pods, late=False):
     if late:
         state = State(uid="uid-app", attempt="s1", since=NOW - timedelta(days=1))
         app["metadata"]["annotations"] = {State.key: state.dump()}
-    seen = observe(app, *pods)
+    seen = observe(app, *pods, evidence={AskList(QUOTA): []})
     outcome = readiness.decide(KIND, seen, KIND.pods(seen))
     return outcome.readiness.state, outcome.readiness.ready, outcome.message.rpartition(": ")[2]
 

@@ -10,6 +10,7 @@ from podmend.cli import diff, options
 from podmend.cli.options import Format
 from podmend.cli.output import show
 from podmend.cli.session import Session, check_matched
+from podmend.commands.follow import Ending
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.reference import checked_app
 from podmend.reconcile.run import EVENT_SECONDS, Run
@@ -23,7 +24,7 @@ def _open(kubeconfig: str | None, context: str | None) -> Session:
         raise typer.Exit(1) from error
 
 
-def _conclude(result: hooks.HookResult, app: str, output: str) -> None:
+def _conclude(result: Ending, app: str, output: str) -> None:
     report = result.outcome.report()
     if report.results or not result.failures:
         nothing = f"No resource that podmend knows belongs to the application {app}."

@@ -29,6 +29,7 @@ from podmend.cli import (
     rollout,
     serve,
     status,
+    wait,
 )
 from podmend.cli.options import examples
 from podmend.cli.output import show
@@ -74,6 +75,7 @@ _EXAMPLES: dict[Callable[..., None], tuple[str, ...]] = {
         "rollout -A --steps 1,5,25%,100% --min-ready 2m",
         "rollout --app data --yes",
     ),
+    wait.wait: ("wait sparkapplication/etl -n spark --timeout 10m", "wait --app data", "wait -n agents -l team=red"),
     restart.restart: ("restart sandbox/notebook -n agents", "restart sparkapplication/etl -n spark"),
     approve.approve: ("approve sandbox/notebook -n agents", "approve -n agents -l team=red"),
     release.release: ("release sandbox/notebook -n agents", "release -A --yes"),

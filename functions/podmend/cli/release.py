@@ -11,6 +11,7 @@ from podmend.cluster import budget
 from podmend.commands import changes
 from podmend.commands import release as releases
 from podmend.decide.plan import result_for
+from podmend.model.reasons import Reason
 from podmend.model.reference import Ref
 from podmend.model.report import Action
 from podmend.reconcile.fleet.sweep import Sweep
@@ -31,7 +32,7 @@ def release(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Forgive failed restarts: their slots are freed, and a change that they stopped goes on. It lifts no pause."""
+    """Forgive failed restarts: their slots are freed, and what they stopped goes on. So does a spent requeue."""
     session = Session.open(kubeconfig, context)
     scope = session.scope(targets, namespace, everywhere or bool(change and namespace is None), selector)
     run = releases.releasing(session.run, all_unready=all_unready or bool(scope.names))
@@ -60,9 +61,11 @@ def release(
     outcome = Outcome(errors=[*planned.errors, *(error for each in errors.values() for error in each)])
     for ref, result in chosen.items():
         done = run.writes and not errors.get(ref)
+        was_spent = result.drift is not None and result.drift.reason is Reason.REQUEUES_SPENT
+        effect = "it starts again" if was_spent else "the restarts that waited for it go on"
         outcome.results[ref] = result_for(ref).but(
             api_version=result.api_version,
             actions=(Action(verb="release", target=f"{result.kind}/{result.name}", done=done),),
-            message="the restarts that waited for it go on" if done else "",
+            message=effect if done else "",
         )
     finish(outcome.report(), output, "No replacement has failed, and no breaker has tripped.")

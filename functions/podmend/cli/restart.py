@@ -34,13 +34,14 @@ def restart(
     found = [observed for observed in looks if observed]
     check_found(run, scope, (observed.ref for observed in found), outcome)
     for observed in found:
-        if why := ask.why_no_restart(observed):
+        if why := ask.why_no_restart(run, observed):
             outcome.results[observed.ref] = result_for(observed.ref, observed.resource).but(
                 message=f"not restarted: {why}"
             )
-    refused, chosen = bool(outcome.results), [observed for observed in found if observed.ref not in outcome.results]
+    chosen = [observed for observed in found if observed.ref not in outcome.results]
     if not yes and run.writes and len(chosen) > 1:
         previews = [ask.restart(run.to(Purpose.PLAN), observed) for observed in chosen]
+        previews.sort(key=lambda each: ask.BATCH_JOB not in each.message)  # Only the first twenty are shown.
         confirm(previews, f"Restart these {len(chosen)} resources?", yes=False, needs_answer=not scope.names)
     for observed in chosen:
         try:
@@ -48,4 +49,5 @@ def restart(
         except PodmendError as error:
             outcome.errors.append(error)
     finish(outcome.report(), output, f"No resources found {where(run, scope)}.")
-    raise typer.Exit(int(refused and (bool(scope.names) or not chosen)))
+    requested = [bool(each.actions) for each in outcome.results.values()]
+    raise typer.Exit(int(not all(requested) and (bool(scope.names) or not any(requested))))

@@ -43,7 +43,11 @@ def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
     members, results = list(chosen.revisions), chosen.outcome.results
     if chosen.enforcing:
         show.say(f"Not in the rollout, since they enforce and restart on their own: {_names(chosen.enforcing)}.")
-    for ref in chosen.left_out[:5]:
+    if spared := [ref for ref in chosen.batch_jobs if ref in chosen.left_out]:
+        show.say(f"Left out, since batch jobs would lose their work: {_names(spared)}. podmend approve restarts one.")
+    if lost := [ref for ref in chosen.batch_jobs if ref in chosen.revisions]:
+        show.say(f"These batch jobs ask for it themselves, and lose their work: {_names(lost)}.")
+    for ref in [ref for ref in chosen.left_out if ref not in spared][:5]:
         show.say(f"Left out: {ref.namespace}/{ref.name}: {results[ref].message}.")
     if chosen.unfinished:
         show.say(f"First it waits for an earlier rollout's restarts: {_names(chosen.unfinished)}.")

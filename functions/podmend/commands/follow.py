@@ -1,11 +1,13 @@
-"""For a hook or a command that sees restarts through, where no function may be running."""
+"""For a hook or a command that waits for resources, and may see their restarts through where no function runs."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from podmend.cluster import budget
+from podmend.cluster import budget, machine
+from podmend.cluster.shutdown import STOPPING
 from podmend.decide.gates import turn
+from podmend.kinds.kind import QUEUED, SUBMITTED_SINCE, UNRECORDED
 from podmend.model.errors import MissingRight, PodmendError
 from podmend.model.purpose import RESTART_JOBS, Purpose
 from podmend.model.reasons import Nature, Reason, of_nature
@@ -18,6 +20,8 @@ from podmend.reconcile.resource.visit import Lead
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
 _ENDS_BY_ITSELF = of_nature(Nature.WAIT)
+_OPERATORS_TURN = 10.0
+"""Where podmend can't tell which spec an application runs, how long its operator gets to react to an edit."""
 
 
 class Standing(Enum):
@@ -25,6 +29,17 @@ class Standing(Enum):
     PENDING = auto()
     HELD = auto()
     FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    failures: list[str]
+    """Why the gate stays shut."""
+
+
+def describe(result: Result) -> str:
+    return f"{result.kind} {result.namespace}/{result.name}: {result.error or result.message}"
 
 
 def standing(result: Result) -> Standing:
@@ -44,6 +59,48 @@ def standing(result: Result) -> Standing:
     return Standing.PENDING if waits else Standing.DONE
 
 
+def standing_for_a_reader(result: Result, just_begun: bool) -> Standing:
+    """A reader stores no clock, so it can't see `min-ready` pass. And whatever holds a restart, others may lift it."""
+    if result.drift and result.drift.reason is Reason.VERIFYING:
+        result = result.but(drift=None)
+    found, skipped = standing(result), result.skipped or ()
+    may_run_an_earlier_spec = UNRECORDED in skipped or (just_begun and SUBMITTED_SINCE in skipped)
+    is_ready = found is Standing.DONE and not may_run_an_earlier_spec and QUEUED not in result.message
+    return found if is_ready or found is Standing.FAILED else Standing.PENDING
+
+
+def until_settled(
+    start: Callable[[], Run],
+    scope: Scope,
+    timeout: float,
+    standing_of: Callable[[Result, bool], Standing],
+    tell: Callable[[str], None],
+) -> Ending:
+    """Passes until none is pending, one has failed or time is up. `standing_of` hears whether it has just begun."""
+    started, outcome, told = machine.monotonic(), Outcome(), set[str]()
+    while True:
+        latest = one_pass(start, scope)
+        outcome = Outcome({ref: outcome.results[ref] for ref in latest.results.keys() & outcome.results.keys()})
+        outcome.merge([latest])
+        elapsed = machine.monotonic() - started
+        just_begun = elapsed < min(_OPERATORS_TURN, timeout / 2)
+        standings = {ref: standing_of(result, just_begun) for ref, result in outcome.results.items()}
+        for line in (*map(describe, outcome.results.values()), *map(str, latest.errors)):
+            if line not in told:
+                told.add(line)
+                tell(line)
+        waiting = bool(outcome.errors) or Standing.PENDING in standings.values()
+        must_end = outcome.forbidden or STOPPING.is_set() or Standing.FAILED in standings.values()
+        if waiting and elapsed < timeout and not must_end:
+            machine.sleep(min(pause_after(elapsed), timeout - elapsed))
+            continue
+        failures = [describe(outcome.results[ref]) for ref, each in standings.items() if each is not Standing.DONE]
+        failures += dict.fromkeys(map(str, outcome.errors))
+        if waiting and elapsed >= timeout:
+            failures.insert(0, f"timed out after {timeout:.0f} s")
+        return Ending(outcome, failures)
+
+
 def pause_after(elapsed: float) -> float:
     """Seconds until the next pass. The longer it has taken, the less a second matters."""
     return min(1 + elapsed / 30, 5)
@@ -54,6 +111,8 @@ def one_pass(start: Callable[[], Run], scope: Scope) -> Outcome:
     try:
         run = start()
         outcome = Sweep(run, scope).go()
+        if run.purpose.only_looks:
+            return outcome
         # Nobody else may notice that another selection's replacement has become ready, and free its slot.
         short = {
             ref.namespace for ref, each in outcome.results.items() if each.drift and each.drift.reason in turn.WAITS

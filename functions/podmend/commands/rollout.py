@@ -11,14 +11,12 @@ from datetime import timedelta
 
 from podmend.cluster import lease, machine
 from podmend.cluster.shutdown import STOPPING
-from podmend.commands import follow
+from podmend.commands import ask, follow
 from podmend.commands.follow import Standing, standing
 from podmend.commands.selection import Selection, latest_restart
 from podmend.decide.gates import turn
-from podmend.kinds.registry import KINDS
 from podmend.model.errors import Conflict, PodmendError
 from podmend.model.objects import uid
-from podmend.model.plan import annotate
 from podmend.model.reasons import Reason
 from podmend.model.record import Restart
 from podmend.model.reference import LEASE, Ref
@@ -75,11 +73,13 @@ class Rolling:
     def _take_back(self, run: Run, ref: Ref) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
-                return self._mark(run, ref, None)
+                why = self._mark(run, ref, None)
             except PodmendError as error:
-                if not tries_left:
-                    run.cluster.warn(f"{ref} may still restart: remove its annotation {Rollout.key} ({error})")
-        return None
+                why = str(error)
+            if not why:
+                return
+            if not tries_left:
+                run.cluster.warn(f"{ref} may still restart: remove its annotation {Rollout.key} ({why})")
 
     def _passes(self, sizes: list[int], mark: Rollout) -> Iterator[StepStatus]:
         queue = list(self.selection.revisions)
@@ -97,13 +97,14 @@ class Rolling:
                 if not status.waiting:
                     break
 
-    def _mark(self, run: Run, ref: Ref, mark: Rollout | None) -> None:
+    def _mark(self, run: Run, ref: Ref, mark: Rollout | None) -> str:
+        """Says why not, if the write would get in its operator's way. The next pass then tries again."""
         self._marked.add(ref)
-        body = annotate({Rollout.key: mark.dump() if mark else None})
-        body["metadata"]["uid"] = self.selection.uids[ref]
         api = run.api.within(EVENT_SECONDS) if mark else run.api.finishing()
         with suppress(Conflict):  # It is gone.
-            api.patch(KINDS[ref.kind].type, ref.namespace, ref.name, body)
+            notes = {Rollout.key: mark.dump() if mark else None}
+            return ask.write(replace(run, api=api), ref, self.selection.uids[ref], notes)
+        return ""
 
     def _let_through(self, refs: list[Ref], mark: Rollout) -> list[Ref]:
         """Marks those that need it, and returns all that have been let through."""
@@ -173,7 +174,7 @@ class Rolling:
             if ref not in status.waiting:
                 restart = self._restart_of(ref) if result else None
                 (self._verified if restart and restart.verified and not restart.strayed else useless).add(ref)
-            elif result and result.drift and result.drift.reason is Reason.INACTIVE:
+            elif result and result.drift and result.drift.reason in (Reason.INACTIVE, Reason.BATCH_JOB):
                 useless.add(ref)
         return useless
 

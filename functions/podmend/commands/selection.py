@@ -9,6 +9,7 @@ from podmend.cluster import lease
 from podmend.commands import steps
 from podmend.commands.follow import Standing, standing
 from podmend.decide.progress.restart import needs_mending
+from podmend.kinds.registry import KINDS
 from podmend.model import earlier_formats
 from podmend.model.objects import Obj, name, uid
 from podmend.model.policy import Policy
@@ -42,6 +43,8 @@ class Selection:
     """What needs no restart, and so goes before the first step. Each has its revision."""
     enforcing: list[Ref] = field(default_factory=list)
     left_out: list[Ref] = field(default_factory=list)
+    batch_jobs: list[Ref] = field(default_factory=list)
+    """The stale ones that a new submission would cost their work, whether they are members or not."""
     uids: dict[Ref, str] = field(default_factory=dict)
     min_ready: set[timedelta] = field(default_factory=set)
     """What the policies of the members ask for."""
@@ -53,8 +56,11 @@ def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda
     leases = {name(each): each for ns in {ns for _, ns in scope.lists(run)} for each in lease.of_resources(run.api, ns)}
     rolled_out: dict[Ref, Restart] = {}
     for ref, resource in scope.resources(run):
-        if (result := results.get(ref)) is None or (drift := result.drift) is None:
+        if (result := results.get(ref)) is None:
             continue
+        drift = result.drift or Drift(state="UpToDate")  # A current application has no verdict on drift.
+        if drift.pending and KINDS[ref.kind].is_batch_job(resource):
+            chosen.batch_jobs.append(ref)
         chosen.uids[ref] = uid(resource)
         policy = run.observation(ref, resource, run.api.now).policy
         if drift.reason is Reason.SERVICE and not _needs_more(drift.but(reason=Reason.MODE), policy):
@@ -65,7 +71,11 @@ def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda
         latest = latest_restart(run, leases.get(lease.name_for(uid(resource))), resource)
         if not drift.pending and Ground.ROLLOUT in (latest.grounds or ()) and not (latest.forgiven or latest.strayed):
             rolled_out[ref] = latest
-        elif drift.state == "Unknown" or (drift.pending and _needs_more(drift, policy)):
+        elif (
+            drift.state == "Unknown"
+            or drift.reason is Reason.UNSUPPORTED
+            or (drift.pending and _needs_more(drift, policy))
+        ):
             chosen.left_out.append(ref)
         elif drift.pending and _enforces(policy, drift):
             chosen.enforcing.append(ref)
@@ -73,7 +83,7 @@ def select(run: Run, scope: Scope, progress: Callable[[int, int], None] = lambda
             revisions[ref], ranks[ref] = str(drift.hash), _rank(result, drift, latest)
             chosen.min_ready.add(policy.min_ready)
 
-    pending = {drift.change for ref in revisions if (drift := results[ref].drift)}
+    pending = {each.change for ref in revisions if (each := results[ref].drift)}
     for ref, restart in rolled_out.items():
         is_done = standing(results[ref]) is Standing.DONE
         if restart.change and restart.change.id in pending and (restart.verified or restart.phase is not Phase.ENDED):
@@ -93,7 +103,8 @@ def _needs_more(drift: Drift, policy: Policy) -> bool:
     """Whether no mark would restart it."""
     not_due = drift.reason is not None and drift.reason.row.nature is Nature.NOT_DUE
     locked = drift.reason is Reason.MODE and "approve" in policy.locked
-    return not_due or locked or policy.is_off or drift.reason is Reason.SERVICE or Cause.REQUEST in (drift.causes or ())
+    needs_a_person = drift.reason in (Reason.SERVICE, Reason.BATCH_JOB)
+    return not_due or locked or policy.is_off or needs_a_person or Cause.REQUEST in (drift.causes or ())
 
 
 def _enforces(policy: Policy, drift: Drift) -> bool:

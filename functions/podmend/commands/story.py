@@ -4,6 +4,7 @@ from datetime import datetime
 
 from podmend.cluster import lease
 from podmend.decide import policy as policies
+from podmend.decide.plan import where_to_look
 from podmend.decide.staleness import causes
 from podmend.model import earlier_formats
 from podmend.model.errors import MissingRight
@@ -26,7 +27,7 @@ _PERMISSIONS = {
     Ground.REVERT: "a revert",
 }
 DEFAULT = "the default"
-_UNSET = {"window": "always", "max-stale": "never", "prune": "as mode", "orphans": "as mode"}
+_UNSET = {"window": "always", "max-stale": "never", "prune": "as mode", "orphans": "as mode", "requeue": "as mode"}
 _DURATIONS = ((3600, "h"), (60, "m"), (1, "s"))
 
 
@@ -61,7 +62,8 @@ class Story(Reported):
 def tell(run: Run, ref: Ref, default: str) -> Story | None:
     if (observed := observe(run, ref)) is None:
         return None
-    result, past = judge(run, observed)[1].result, None
+    observed, plan = judge(run, observed)
+    result, past = plan.result, None
     try:
         found = lease.read(run.api, observed.resource)
     except MissingRight as error:
@@ -72,6 +74,7 @@ def tell(run: Run, ref: Ref, default: str) -> Story | None:
     drift = result.drift
     reasons = (drift.reason, *(drift.other_reasons or ())) if drift and drift.reason else ()
     advice = " ".join(_advice(reason, observed, settings) for reason in reasons)
+    advice = " ".join(filter(None, (advice, where_to_look(observed))))
     return Story(result=result, next=advice or None, restarts=past, settings=settings)
 
 

@@ -12,10 +12,11 @@ from podmend.kinds.restartable import Restartable
 from podmend.model.objects import Obj, terminating, uid, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.plan import Note, Plan
+from podmend.model.policy import APPROVE
 from podmend.model.record import Phase
 from podmend.model.reference import Ref
-from podmend.model.report import Result
-from podmend.model.stored import READINESS, Since, State
+from podmend.model.report import Action, Result
+from podmend.model.stored import READINESS, Rollout, Since, State
 from podmend.model.text import joined
 
 
@@ -33,29 +34,34 @@ def decide(observed: Observation) -> Plan:
         return Plan(result_for(observed.ref, resource).but(message="it is being deleted"))
     if why := kind.malformed(resource):
         return _unreadable(kind, observed, f"podmend can't read it: {why}")
-    memory = kind.recall(observed)
-    if memory.kept_aside or memory.own:
-        observed = replace(observed, resource=with_annotations(resource, {**memory.kept_aside, **memory.own}))
-
+    observed, memory = _recalled(kind, observed)
     pods = kind.pods(observed)
     # A restart is verified by readiness, so that is worked out even where this call doesn't publish it.
     work = observed.work
     found = readiness.decide(kind, observed, pods) if work.restarts or work.readiness else None
     health = found if work.readiness else None
-    extras = kind.extras(observed, memory, pods, timed_out=bool(health and health.readiness.state == "TimedOut"))
+    timeout = health.message if health and health.readiness.state == "TimedOut" else ""
+    extras = kind.extras(observed, memory, pods, timeout)
     if not (found and work.restarts):
         drift = None
     elif isinstance(kind, Restartable):
         drift = drifts.decide(kind, observed, pods, found)
     else:
-        drift = resubmit.decide(kind, observed, pods, found, extras)
+        drift, extras = resubmit.decide(kind, observed, memory, pods, found, extras)
 
     clocks = Since.of(observed.resource)
     clocks = since.with_drift(clocks, observed, pods, drift.drift, drift.stale_pod) if drift else clocks
     clocks = since.with_readiness(clocks, observed, pods, health.readiness.state) if health else clocks
     state = verdict.state(observed, pods, drift, health, extras)
+    if memory.aside is not None and drift and {APPROVE, Rollout.key}.intersection(drift.to_remove):
+        state = state.but(number=observed.state.number)  # They count as used until a verdict can remove them.
     steps = (*(drift.steps if drift else ()), *extras.steps)
     actions = [step.action for step in steps if step.action.verb]
+    actions += drift.actions if drift else ()
+    release = Action(verb="release", target=f"{kind.type.kind}/{observed.ref.name}")
+    if extras.release and release not in actions:
+        actions.append(release)
+    advice = kind.advice(resource, drift.drift.fields) if drift and drift.drift and not drift.drift.failed else ""
     said = (
         state.readiness
         if health and (health.readiness.state != "Ready" or observed.faults or not (drift and drift.drift))
@@ -65,21 +71,39 @@ def decide(observed: Observation) -> Plan:
         drift=drift.drift.but(since=clocks.drift) if drift and drift.drift else None,
         readiness=health
         and health.readiness.but(reason=extras.reason or health.readiness.reason, since=clocks.readiness),
-        actions=(*actions, *(drift.actions if drift else ())),
-        message=joined(state.drift if drift else "", drift.remark if drift else "", said, *extras.remarks),
+        actions=tuple(actions),
+        message=joined(state.drift if drift else "", drift.remark if drift else "", advice, said, *extras.remarks),
         skipped=extras.skipped or None,
     )
     deadlines = (drift and drift.look_again, health and health.look_again, extras.look_again)
+    notes = (
+        [extras.release] if extras.release else _notes(kind, observed, resource, memory, state, clocks, drift, health)
+    )
     return Plan(
         result,
         steps,
         drift.record if drift else None,
         drift.account if drift else None,
-        tuple(filter(None, _notes(kind, observed, resource, memory, state, clocks, drift, health))),
+        tuple(filter(None, notes)),
         extras.continues,
         uid(pods.live) if pods.live else "",
         min((each for each in deadlines if each and each > observed.now), default=None),
     )
+
+
+def _recalled(kind: Kind, observed: Observation) -> tuple[Observation, Memory]:
+    memory = kind.recall(observed)
+    notes = {**memory.kept_aside, **memory.own}
+    return replace(observed, resource=with_annotations(observed.resource, notes)) if notes else observed, memory
+
+
+def where_to_look(observed: Observation) -> str:
+    """For `explain`: a pod that shows why it isn't ready, and the deadline. `decide` must have had its answers."""
+    kind = KINDS[observed.ref.kind]
+    if terminating(observed.resource) or kind.malformed(observed.resource):
+        return ""
+    observed = _recalled(kind, observed)[0]
+    return readiness.decide(kind, observed, kind.pods(observed)).pointer
 
 
 def _unreadable(kind: Kind, observed: Observation, message: str) -> Plan:

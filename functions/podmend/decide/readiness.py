@@ -2,18 +2,31 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from podmend.decide import shortages
 from podmend.kinds.kind import Kind, Pods
+from podmend.kinds.restartable import Restartable
 from podmend.model import endings
-from podmend.model.objects import Obj, condition, container_statuses, dig, exit_of, is_ready, terminating
+from podmend.model.objects import (
+    Obj,
+    condition,
+    container_statuses,
+    dig,
+    exit_of,
+    format_time,
+    is_ready,
+    name,
+    terminating,
+)
 from podmend.model.observation import Observation
 from podmend.model.plan import Event
 from podmend.model.reasons import Reason
 from podmend.model.report import Readiness, ReadinessState
-from podmend.model.stored import READINESS, Trouble
+from podmend.model.stored import DRIFT, READINESS, Trouble
+from podmend.podspec.canonical import Reader
 
 
 class Symptom(StrEnum):
@@ -45,6 +58,8 @@ _LARGE = 20
 """Up to this many executors, listing them costs too little to be worth avoiding."""
 _LIFE = timedelta(minutes=5)
 """Executors keep dying when they live shorter than this, on average, for more than two rounds."""
+_TO_BE_MADE = timedelta(seconds=30)
+"""Most leaders are made within this, so until then a missing one costs no list of quotas."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,8 @@ class Health:
     blocked: bool = False
     """A container can't start, for its image or its configuration."""
     look_again: datetime | None = None
+    pointer: str = ""
+    """A pod that shows the cause, and the deadline. It changes too often to be stored."""
 
 
 @dataclass(frozen=True)
@@ -71,18 +88,28 @@ class _Shortfall:
     subject: str
     symptoms: frozenset[Symptom] = frozenset()
     excused: bool = False
+    pods: tuple[Obj, ...] = ()
+    """Those that show the symptoms, the most telling first."""
+    lacks_pods: bool = False
+    """Some of the pods that it needs don't exist."""
+    quota: str = ""
 
     def __str__(self) -> str:
         """With no count, since the message is stored."""
-        named = sorted(self.symptoms - {Symptom.STARTING}) or self.symptoms
+        details = {Symptom.UNSCHEDULABLE: shortages.of_nodes(self.pods), Symptom.NOT_CREATED: self.quota}
+        shown = sorted(self.symptoms - {Symptom.STARTING}) or self.symptoms
+        named = [f"{each} ({details[each]})" if details.get(each) else each for each in shown]
         return f"{self.subject}: {', '.join(named)}" if named else self.subject
 
 
 def status_suffices(kind: Kind, observed: Observation) -> bool:
     """Whether the operator's status confirms the stored verdict, so that an event needn't list many executors."""
     required = kind.required(observed.resource)
+    # An application's driver is found only in that list.
+    needs_driver = not isinstance(kind, Restartable) and (observed.policy.restart_on or observed.stored(DRIFT))
     if (
         required <= _LARGE
+        or needs_driver
         or observed.verdict_is_behind
         or observed.state.stage
         or observed.policy.restart
@@ -130,6 +157,8 @@ def decide(kind: Kind, observed: Observation, pods: Pods) -> Health:
     since = None if short.excused else min((stored.since if same_wait else None) or observed.now, observed.now)
     deadline = _deadline(observed, since, was_ready)
     late = deadline is not None and observed.now >= deadline
+    if short.lacks_pods:
+        short = _with_quota(short, kind, observed, pods, since)
     message = f"waiting for {short}"
     if late:
         message = f"{'recovery' if was_ready else 'ready'}-timeout passed, {message}"
@@ -146,7 +175,34 @@ def decide(kind: Kind, observed: Observation, pods: Pods) -> Health:
         broken=bool(short.symptoms & _FAULTS) or (late and not (pods.leader and _working(pods.leader, pods))),
         blocked=bool(short.symptoms & {Symptom.IMAGE_PULL, Symptom.CONFIGURATION}),
         look_again=min(filter(None, (None if late else deadline, dying_until)), default=None),
+        pointer=_pointer(short, observed, deadline, was_ready),
     )
+
+
+def _with_quota(short: _Shortfall, kind: Kind, observed: Observation, pods: Pods, since: datetime | None) -> _Shortfall:
+    resource = observed.resource
+    if pods.leader:
+        spec = kind.demands(resource, "executor")
+    elif not observed.planning and observed.now - (since or observed.now) < min(
+        _TO_BE_MADE, observed.policy.ready_timeout
+    ):
+        return short
+    elif isinstance(kind, Restartable):
+        spec = Reader(keep_unknown=False).pod({"spec": kind.desired(resource).pod.get("spec")}).get("spec")
+    else:
+        spec = kind.demands(resource, pods.role)
+    quota = shortages.of_quota(observed, spec) if spec else ""
+    return replace(short, symptoms=short.symptoms | {Symptom.NOT_CREATED}, quota=quota) if quota else short
+
+
+def _pointer(short: _Shortfall, observed: Observation, deadline: datetime | None, was_ready: bool) -> str:
+    parts = []
+    if short.pods:
+        parts.append(f"See kubectl describe pod {name(short.pods[0])} -n {observed.ref.namespace}.")
+    if deadline:
+        verb = "passed" if observed.now >= deadline else "passes"
+        parts.append(f"Its {'recovery' if was_ready else 'ready'}-timeout {verb} at {format_time(deadline)}.")
+    return " ".join(parts)
 
 
 def _reason(observed: Observation, pods: Pods) -> Reason | None:
@@ -226,16 +282,20 @@ def _shortfall(pods: Pods, ready: int, dying: bool) -> _Shortfall | None:
         return _Shortfall(pods.awaited)
     if not (pods.leader and _working(pods.leader, pods)):
         symptom = next(_symptoms(pods.leader, pods)) if pods.leader else Symptom.NOT_CREATED
-        return _Shortfall(f"the {pods.role}", frozenset({symptom}), excused=symptom is Symptom.GATE)
+        shown = (pods.leader,) if pods.leader else ()
+        return _Shortfall(f"the {pods.role}", frozenset({symptom}), symptom is Symptom.GATE, shown, not shown)
     if dying:
         return _Shortfall("executors", frozenset({Symptom.DYING}))
     if ready >= pods.required:
         return None
     unready = [pod for pod in pods.executors if not _working(pod, pods) and not terminating(pod)]
-    symptoms = [next(_symptoms(pod, pods)) for pod in unready if not _done(pod, pods)]
+    troubled = [pod for pod in unready if not _done(pod, pods)]
+    troubled.sort(key=lambda pod: (next(_symptoms(pod, pods)) is Symptom.STARTING, name(pod)))
+    symptoms = [next(_symptoms(pod, pods)) for pod in troubled]
     if not symptoms and ready + len(unready) >= pods.required:
         return _Shortfall("executors", frozenset({Symptom.EXITED}), excused=True)
     queued = Symptom.GATE in symptoms and (
         set(symptoms) == {Symptom.GATE} or ready + symptoms.count(Symptom.GATE) >= pods.required
     )
-    return _Shortfall("executors", frozenset(symptoms or {Symptom.NOT_CREATED}), excused=queued)
+    lacks_pods = not queued and ready + len(troubled) < pods.required
+    return _Shortfall("executors", frozenset(symptoms or {Symptom.NOT_CREATED}), queued, tuple(troubled), lacks_pods)

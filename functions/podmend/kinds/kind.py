@@ -21,6 +21,12 @@ from podmend.model.reasons import Reason
 from podmend.model.reference import ResourceType
 from podmend.model.report import Drift, Effect
 from podmend.model.shape import CONDITIONS, MAX_DEPTH, Shape, misfits, too_deep
+from podmend.podspec.references import Use
+
+UNRECORDED = "the check for a lost edit: there is no record of its submission"
+"""Among a result's skipped checks, where an application may still run an earlier spec."""
+SUBMITTED_SINCE = f"{UNRECORDED}, which came after the last write of its spec"
+QUEUED = "it waits in Kueue's queue"
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,10 @@ class Pods:
     """What must happen before any pod counts."""
     retry: bool = False
     """This attempt follows one that failed, so it gets no new deadline."""
+    failing: bool = False
+    """Its operator says that this attempt has failed, or is about to run it again for no edit."""
+    succeeded: bool = False
+    """This attempt has ended well."""
     main: tuple[str, ...] = ()
     """The containers that do the work. A sidecar can keep a pod Running, and even Ready, after they have exited."""
     started: int = 0
@@ -90,13 +100,25 @@ class Extras:
     drift_message: str = ""
     reason: Reason | None = None
     """Why it isn't running."""
-    resubmission: Patch | Hold | None = None
-    """If a restart was asked for: the write that stops it for a moment, or why there is none."""
+    stopped: bool = False
+    """podmend has stopped it, and is the one to let it start again."""
+    queued: bool = False
+    """It is suspended until a queue admits it."""
+    release: Patch | None = None
+    """The write by which `podmend release` lets it start again."""
     state: Mapping[str, object] = field(default_factory=dict)
     """Changes to the stored `State`."""
     continues: bool = False
     """A step follows once the verdict is stored."""
     look_again: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Resubmission:
+    stop: Patch | Hold
+    """The write that stops it for a moment, or why there is none."""
+    stored_first: Mapping[str, object] = field(default_factory=dict)
+    """Changes to the stored `State` without which nobody would let it start again."""
 
 
 class Kind(ABC):
@@ -175,8 +197,29 @@ class Kind(ABC):
     def recall(self, observed: Observation) -> Memory:
         return Memory()
 
-    def extras(self, observed: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
+    def extras(self, observed: Observation, memory: Memory, pods: Pods, timeout: str) -> Extras:
+        """`timeout` says what it was waiting for, if a deadline has passed."""
         return Extras()
+
+    def config(self, resource: Obj) -> list[Use]:
+        """What its pods use of ConfigMaps and Secrets, apart from any that its operator writes."""
+        return []
+
+    def demands(self, resource: Obj, role: str) -> Obj | None:
+        """A PodSpec in canonical form that asks no more of a quota than its pods of this role do."""
+        return None
+
+    def is_batch_job(self, resource: Obj) -> bool:
+        """Whether a new submission would throw work away."""
+        return False
+
+    def resubmission(self, observed: Observation, memory: Memory, pods: Pods) -> Resubmission:
+        """For a kind that restarts on request, and isn't a `Restartable`."""
+        raise NotImplementedError
+
+    def advice(self, resource: Obj, fields: Sequence[str]) -> str:
+        """How the next edit of these fields could do without a restart."""
+        return ""
 
     # For `diff` and `plan -f`.
 

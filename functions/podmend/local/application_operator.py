@@ -118,7 +118,8 @@ def _next_status(api: Api, app: Obj) -> Obj:
         case "SUBMISSION_FAILED" | "FAILING":
             return _after_failure(app, "Failure" if state == "FAILING" else "SubmissionFailure", api.now)
         case "SUCCEEDING":
-            return _enter("COMPLETED")
+            runs_again = dig(app, "spec", "restartPolicy", "type") == "Always"
+            return _enter("PENDING_RERUN", **_FORGET) if runs_again else _enter("COMPLETED")
         case "COMPLETED" | "FAILED":
             return {}
     following = _BY_THE_DRIVER[phase(driver)] if driver else "FAILING"

@@ -198,7 +198,7 @@ class Reason(StrEnum):
         "Let podmend reach the pod's port, or wait for `max-stale`.")
     UNSUPPORTED = "unsupported", Row(
         "Drifted", Nature.NOT_DUE,
-        "It is stale, and podmend can't submit an application of Apache's operator again.",
+        "An application is stale, and podmend can't stop it: it is of Apache's kind, or its CRD has no `suspend`.",
         "Submit it again yourself.")
     VERIFYING = "verifying", Row(
         "UpToDate", Nature.WAIT,

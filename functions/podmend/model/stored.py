@@ -243,7 +243,7 @@ class Aside(Stored):
 
 
 class Requeue(Bound):
-    """On a SparkApplication or its Workload."""
+    """The earlier form of `Stop`. Its key is now a setting's."""
 
     key = "podmend.dev/requeue"
     spec: str = ""
@@ -253,6 +253,28 @@ class Requeue(Bound):
     """Set exactly while podmend has the application stopped: the end of the backoff."""
     restore: bool | None = None
     """What `spec.suspend` was before."""
+
+
+class Stop(Requeue):
+    """On a SparkApplication or its Workload: how often, and why, podmend has stopped it."""
+
+    key = "podmend.dev/stop"
+    cause: str = ""
+    """The timeout that led to it. A resubmission has none."""
+    spent: bool = False
+    """No backoff ends it."""
+
+    @classmethod
+    def of(cls, obj: Obj) -> Self:
+        """An earlier release kept it under the name that is now the setting `requeue`."""
+        return super().of(obj) if cls.key in annotations(obj) else cls(**dict(Requeue.of(obj)))
+
+    def notes(self, holder: Obj) -> dict[str, str | None]:
+        notes: dict[str, str | None] = {self.key: self.dump()}
+        return notes | {Requeue.key: None} if Requeue.read(holder).uid else notes
+
+    def over(self) -> Self:
+        return self.but(until=None, restore=None, cause="", spent=False, count=0 if self.spent else self.count)
 
 
 class Cause(StrEnum):
@@ -291,7 +313,7 @@ ON_RESOURCES = (
     PROGRESS,
     Trouble.key,
     Submission.key,
-    Requeue.key,
+    Stop.key,
 )
 STAMPS = (TEMPLATE_HASH, TEMPLATE_FIELDS, Stamp.key, Supplement.key, KnownDifference.key)
 ON_PODS = (*STAMPS, Baseline.key, RESTART_AT, STALE_SINCE)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from podmend.kinds.kind import Kind
 from podmend.kinds.restartable import Restartable
 from podmend.model.errors import MissingRight
 from podmend.model.objects import last_written
@@ -66,19 +67,20 @@ def cause(key: str) -> Cause:
     return Cause.CONFIG if key.partition("/")[0] in (CONFIG_MAP.kind, SECRET.kind) else Cause.SPEC
 
 
-def read(kind: Restartable, observed: Observation) -> Inputs:
+def read(kind: Kind, observed: Observation) -> Inputs:
     policy = observed.policy
     watches = policy.on_config_change != "ignore" and not policy.is_off
     inputs = _of_config(kind, observed) if watches else Inputs()
     if policy.restart_on:
         inputs.found[RESTART_ON] = Input(digest(policy.restart_on, observed.uid), digest(policy.restart_on, RESTART_ON))
-    for path, fixed in kind.fixed_at_start(observed.resource).items():
+    fixed_at_start = kind.fixed_at_start(observed.resource) if isinstance(kind, Restartable) else {}
+    for path, fixed in fixed_at_start.items():
         written = last_written(observed.resource, *fixed.place) if observed.generation > 1 else None
         inputs.found[path] = Input(digest(fixed.value, observed.uid), digest(fixed.value, path), written, fixed.readers)
     return inputs
 
 
-def _used(kind: Restartable, observed: Observation) -> dict[AskData, set[Use]]:
+def _used(kind: Kind, observed: Observation) -> dict[AskData, set[Use]]:
     used: dict[AskData, set[Use]] = defaultdict(set)
     for use in observed.once("config", lambda: kind.config(observed.resource)):
         if is_name(use.name):
@@ -86,11 +88,11 @@ def _used(kind: Restartable, observed: Observation) -> dict[AskData, set[Use]]:
     return used
 
 
-def questions(kind: Restartable, observed: Observation) -> list[AskData]:
+def questions(kind: Kind, observed: Observation) -> list[AskData]:
     return list(_used(kind, observed))[:MOST_OBJECTS]
 
 
-def _of_config(kind: Restartable, observed: Observation) -> Inputs:
+def _of_config(kind: Kind, observed: Observation) -> Inputs:
     used, asked = _used(kind, observed), questions(kind, observed)
     inputs = Inputs()
     if len(used) > len(asked):

@@ -1,17 +1,18 @@
-"""The SparkApplication of Apache's operator. It rewrites its status from memory, so only readiness applies."""
+"""The SparkApplication of Apache's operator. It rewrites its status from memory, so podmend only reports on it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from podmend.kinds.kind import Pods
-from podmend.kinds.spark import apache_operator, facts
-from podmend.kinds.spark.driven import Spark
+from podmend.kinds.spark import apache_operator, config, facts
+from podmend.kinds.spark.driven import APPLICATION_READS, Spark
 from podmend.model.access import Patchable
 from podmend.model.finding import Finding, Inspector
 from podmend.model.objects import Obj, dig
 from podmend.model.observation import Observation
-from podmend.model.reference import ResourceType
+from podmend.model.reference import POD, ResourceType
 from podmend.model.shape import Shape
+from podmend.podspec.references import Use
 
 _OUTLINE = {"sparkConf": dict}
 _FAILED = {
@@ -33,7 +34,8 @@ class ApacheApplication(Spark):
     pod_label = "spark.operator/spark-app-name"
     shape = _SHAPE
     outline = _OUTLINE
-    writes = (Patchable(type),)
+    writes = (Patchable(type), Patchable(POD))
+    reads = APPLICATION_READS
     health_check = False
 
     def required(self, resource: Obj) -> int:
@@ -51,6 +53,9 @@ class ApacheApplication(Spark):
         return replace(
             pods, inactive=ended or facts.wound_down(observed, pods), failed=state in _FAILED, retry=bool(attempt)
         )
+
+    def config(self, resource: Obj) -> list[Use]:
+        return config.of_apache(resource)
 
     def inspect_operator(self, cluster: Inspector, namespace: str) -> Iterator[Finding]:
         return apache_operator.audit(cluster, namespace)

@@ -1,4 +1,4 @@
-"""kubeflow's SparkApplication. Its operator submits it again after an edit, so podmend does that only on request."""
+"""kubeflow's SparkApplication. Its operator submits it again after an edit, and podmend for any other cause."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -6,23 +6,24 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from podmend.kinds.kind import Extras, Memory, Pods
+from podmend.kinds.kind import QUEUED, Extras, Memory, Pods, Resubmission
 from podmend.kinds.restartable import beyond
-from podmend.kinds.spark import application_fields, facts, orphans, prune, requeue, status, submission, traps
-from podmend.kinds.spark.driven import Spark
+from podmend.kinds.spark import application_fields, config, facts, orphans, prune, requeue, status, submission, traps
+from podmend.kinds.spark.driven import APPLICATION_READS, Spark
 from podmend.model.access import Deletion, Patchable, Right
 from podmend.model.finding import Finding, Inspector
-from podmend.model.objects import Obj, dig, labels, name, uid
+from podmend.model.objects import Obj, annotations, dig, labels, name, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import DeleteOrphan, Event, Hold, Patch, Step
-from podmend.model.policy import Policy
+from podmend.model.policy import PREFIX, Policy
 from podmend.model.purpose import Job
 from podmend.model.reasons import Reason
-from podmend.model.reference import EVENT, ResourceType
-from podmend.model.report import Effect
+from podmend.model.reference import EVENT, POD, ResourceType
+from podmend.model.report import Drift, Effect
 from podmend.model.shape import Shape
 from podmend.model.stored import Stage
-from podmend.model.text import field_path
+from podmend.model.text import field_path, joined
+from podmend.podspec.references import Use
 
 _SCHEDULED = ResourceType(
     status.APPLICATION.group, ("v1beta2",), "ScheduledSparkApplication", "scheduledsparkapplications", custom=True
@@ -52,7 +53,9 @@ def _pruning(observed: Observation, writable: bool) -> tuple[list[Step], str]:
     doomed = prune.prunable(observed.resource, set(map(name, observed.pods)), observed.policy.keep_executors)
     if not doomed:
         return [], ""
-    text = f"{len(doomed):,} entries of gone executors"
+    states = Counter(map(status.entries(observed.resource).get, doomed))
+    by_state = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+    text = f"{len(doomed):,} entries of gone executors ({by_state})"
     why = observed.why_not_enforced(observed.policy.prune) or ("" if writable else "the operator is busy with it")
     if why:
         return [], f"{text} are not pruned: {why}"
@@ -63,12 +66,12 @@ def _pruning(observed: Observation, writable: bool) -> tuple[list[Step], str]:
     return [patch], f"its status holds {text}"
 
 
-def _orphans(observed: Observation) -> tuple[list[Step], str]:
+def _orphans(observed: Observation, stopped: bool) -> tuple[list[Step], str]:
     if not (found := orphans.orphans(observed)):
         return [], ""
     text = f"{len(found):,} executors have no driver"
-    # A restart that was asked for passes report mode, and so does the removal of what it leaves behind.
-    ours = observed.state.stage is not Stage.NONE and observed.policy.mode == "report"
+    # What has let podmend stop it in report mode also lets it remove what that leaves behind.
+    ours = (stopped or observed.state.stage is not Stage.NONE) and observed.policy.mode == "report"
     why = observed.why_not_enforced(observed.policy.orphans or ("enforce" if ours else None))
     if why:
         return [], f"{text}, and are kept: {why}"
@@ -79,7 +82,9 @@ def _inactive(app: Obj) -> str:
     if status.elsewhere(app):
         return "its pods run in another cluster"
     if status.state(app) in ("COMPLETED", "SUCCEEDING", "FAILED"):
-        return f"the application has {'failed' if status.state(app) == 'FAILED' else 'finished'}"
+        return (
+            f"the application has {'failed' if status.state(app) == 'FAILED' else 'finished'}{status.full_quota(app)}"
+        )
     return "the application is suspended" if status.suspended(app) or status.state(app) == "SUSPENDING" else ""
 
 
@@ -117,8 +122,13 @@ class SparkApplication(Spark):
         Patchable(requeue.WORKLOAD, spec=("active",), when="kueue"),
         Patchable(status.APPLICATION, spec=("suspend",), shrinks="executorState"),
         Deletion({"spark-role": "executor", status.POD_LABEL: ""}),
+        Patchable(POD),
     )
-    reads = (Right(requeue.WORKLOAD, ("list",), when="kueue"), Right(EVENT, ("list",), optional=True))
+    reads = (
+        Right(requeue.WORKLOAD, ("list",), when="kueue"),
+        Right(EVENT, ("list",), optional=True),
+        *APPLICATION_READS,
+    )
     relatives = (_SCHEDULED,)
     always_writable = False
     restarts_on_request = True
@@ -146,11 +156,15 @@ class SparkApplication(Spark):
         completed = (
             not pods.executors and entries.get(max(entries, key=facts.executor_number, default="")) == "COMPLETED"
         )
+        wound_down = facts.wound_down(observed, pods, completed)
+        awaited = f"the operator: the state is {status.state(app) or 'empty'}{status.full_quota(app)}"
         return replace(
             pods,
-            inactive=_inactive(app) or facts.wound_down(observed, pods, completed),
+            inactive=_inactive(app) or wound_down,
+            failing=status.failing(app),
+            succeeded=status.state(app) == "SUCCEEDING" or (bool(wound_down) and not _inactive(app)),
             failed=status.state(app) == "FAILED",
-            awaited=f"the operator: the state is {status.state(app) or 'empty'}" if status.submitting(app) else "",
+            awaited=awaited if status.submitting(app) else "",
             retry=status.attempts(app) > 1,
         )
 
@@ -160,32 +174,57 @@ class SparkApplication(Spark):
     def recall(self, observed: Observation) -> Memory:
         return submission.recall(observed)
 
-    def extras(self, observed: Observation, memory: Memory, pods: Pods, timed_out: bool) -> Extras:
+    def extras(self, observed: Observation, memory: Memory, pods: Pods, timeout: str) -> Extras:
         writable = memory.aside is None
         pruning, pruned = _pruning(observed, writable) if observed.work.pruning and observed.counted else ([], "")
         if not observed.work.readiness:
             return Extras(tuple(pruning), remarks=(pruned,))
-        deletions, orphaned = _orphans(observed)
-        requeued, stale = requeue.decide(observed, pods, timed_out), submission.staleness(observed.resource)
+        requeued, stale = requeue.decide(observed, pods, timeout), submission.staleness(observed.resource)
         due = [requeued.step] if requeued.step and (writable or requeued.step.type == requeue.WORKLOAD) else []
-        resubmission = requeued.resubmission
-        if isinstance(resubmission, Patch) and not writable:
-            resubmission = Hold(Reason.OPERATOR_BUSY, "the operator is busy with it")
+        if requeued.spent and observed.purpose.releases and due:
+            return Extras(stopped=True, release=due[0], continues=True)
+        if requeued.spent:
+            stale = Extras(drift=Drift(state="Stuck", reason=Reason.REQUEUES_SPENT), drift_message=requeued.spent)
+        app, stopped = observed.resource, requeued.stopped
+        deletions, orphaned = _orphans(observed, stopped)
+        is_over = status.state(app) in ("COMPLETED", "FAILED")
+        queued = requeue.QUEUE_LABEL in labels(app) and status.suspended(app) and not (stopped or is_over)
         return replace(
             stale,
-            resubmission=resubmission,
+            stopped=stopped,
+            queued=queued,
             steps=(*pruning, *deletions, *due),
-            message=requeued.message,
+            message=joined(requeued.message, QUEUED if queued else ""),
             remarks=(pruned, orphaned, *stale.remarks),
-            reason=Reason.REQUEUED if requeued.stopped_until else None,
+            reason=Reason.REQUEUED if stopped and not requeued.spent else None,
             continues=requeued.continues,
             look_again=requeued.stopped_until or submission.wait_ends(observed.resource),
             state={"kueue": observed.state.kueue or requeued.kueue},
         )
 
+    def config(self, resource: Obj) -> list[Use]:
+        return config.of_kubeflow(resource)
+
+    def is_batch_job(self, resource: Obj) -> bool:
+        return str(dig(resource, "spec", "restartPolicy", "type")) != "Always"
+
+    def resubmission(self, observed: Observation, memory: Memory, pods: Pods) -> Resubmission:
+        if memory.aside is not None:
+            return Resubmission(Hold(Reason.OPERATOR_BUSY, "the operator is busy with it"))
+        return requeue.resubmission(observed, pods)
+
     def effect(self, old: Obj, new: Obj, now: datetime) -> tuple[Effect, tuple[str, ...], str]:
         fields = tuple(map(field_path, _paths(status.submitted_spec(old), status.submitted_spec(new), "spec")))
-        return ("resubmit", fields, "the operator submits it again") if fields else ("none", (), "")
+        if fields:
+            return "resubmit", fields, "the operator submits it again at once, with no budget, window or canary"
+        marks = [annotations(each).get(f"{PREFIX}restart-on") for each in (old, new)]
+        if None in marks or str(marks[0]) == str(marks[1]):
+            return "none", (), ""
+        return (
+            "resubmit",
+            (f"metadata.annotations[{PREFIX}restart-on]",),
+            "podmend submits it again, as its mode allows",
+        )
 
     def unknown(self, manifest: Obj) -> Mapping[str, Any]:
         return beyond(manifest, application_fields.KNOWN)
@@ -202,11 +241,12 @@ class SparkApplication(Spark):
             yield f"spec.{role}.template", dig(resource, "spec", role, "template", "metadata", "annotations")
 
     def why_not_writable(self, obj: Obj, now: datetime) -> str:
-        if obj["kind"] != self.type.kind:
+        if obj.get("kind") != self.type.kind:
             return ""
         suspending = requeue.stopped_by_podmend(obj) and status.state(obj) in ("RUNNING", "SUBMITTED", "SUSPENDING")
         busy = suspending or submission.must_wait(obj, now)
         return f"the operator is busy with it ({status.state(obj)})" if busy else ""
 
     def resumption(self, obj: Obj) -> Obj | None:
-        return requeue.resumption(obj).body["spec"] if requeue.stopped_by_podmend(obj) else None
+        is_holder = obj.get("kind") in (self.type.kind, requeue.WORKLOAD.kind)
+        return requeue.resumption(obj).body["spec"] if is_holder and requeue.stopped_by_podmend(obj) else None

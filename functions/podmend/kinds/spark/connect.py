@@ -1,6 +1,6 @@
 """kubeflow's SparkConnect: a server pod from `server.template`, with every other setting on its command line."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -206,7 +206,7 @@ class SparkConnect(Spark, Restartable):
         pods = [reader.pod(dig(resource, "spec", role, "template")) for role in ("server", "executor")]
         found = [] if reader.fault else [use for pod in pods for use in uses(pod.get("spec", {}))]
         own = (CONFIG_MAP, f"{name(resource)}-conf")
-        return [use for use in (*found, *facts.executor_secrets(resource)) if (use.type, use.name) != own]
+        return [use for use in (*found, *facts.secrets(resource, "executor")) if (use.type, use.name) != own]
 
     def needs(self, resource: Obj) -> Needs:
         reader = Reader(keep_unknown=False)
@@ -215,7 +215,9 @@ class SparkConnect(Spark, Restartable):
             return Needs()
         parts = [needs(server.get("spec", {}))]
         if facts.has_executor_pods(resource):
-            by_conf = Needs(list(facts.executor_secrets(resource)), executor_check.volume_claims(facts.conf(resource)))
+            by_conf = Needs(
+                list(facts.secrets(resource, "executor")), executor_check.volume_claims(facts.conf(resource))
+            )
             parts += (needs(executor.get("spec", {})), by_conf)
         own = (CONFIG_MAP, f"{name(resource)}-conf")
         data = [use for part in parts for use in part.data if (use.type, use.name) != own]
@@ -300,7 +302,13 @@ class SparkConnect(Spark, Restartable):
         change, fields, message = super().effect(old, new, now)
         if self.repairs_to(old) != self.repairs_to(new):
             message = joined(message, service.FORESEEN)
-        return change, fields, message
+        return change, fields, joined(message, self.advice(new, fields) if change == "restart" else "")
+
+    def advice(self, resource: Obj, fields: Sequence[str]) -> str:
+        only_the_number = set(fields) in ({"spec.executor.instances"}, {"spec.sparkConf[spark.executor.instances]"})
+        if only_the_number and not facts.is_elastic(resource):
+            return "dynamic allocation would spare its sessions next time"
+        return ""
 
     def inspect(self, cluster: Inspector, resource: Obj, policy: Policy) -> Iterator[Finding]:
         return service.findings(cluster, resource, self.pod_name(resource))

@@ -4,14 +4,25 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from podmend.kinds.kind import Kind, Pods, Turnover
-from podmend.kinds.spark import facts, turnover
+from podmend.kinds.spark import demands, facts, turnover
+from podmend.model.access import Right
 from podmend.model.objects import Obj, created, labels, name, owned_by, terminating
 from podmend.model.observation import Observation
+from podmend.model.reference import CONFIG_MAP, QUOTA, SECRET
+
+APPLICATION_READS = (
+    Right(CONFIG_MAP, ("get",), on_request=True),
+    Right(SECRET, ("get",), when="readSecrets", on_request=True),
+    Right(QUOTA, ("list",), optional=True),
+)
 
 
 class Spark(Kind):
     def required(self, resource: Obj) -> int:
         return facts.required_executors(resource)
+
+    def demands(self, resource: Obj, role: str) -> Obj | None:
+        return demands.pod_spec(resource, role)
 
     def executor_number(self, pod: Obj) -> int:
         return max(facts.executor_number(str(labels(pod).get("spark-exec-id"))), 0)

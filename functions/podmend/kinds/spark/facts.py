@@ -32,13 +32,13 @@ def conf(resource: Obj) -> dict[str, str]:
     return {key: str(value) for key, value in found.items() if value is not None} if isinstance(found, dict) else {}
 
 
-def executor_secrets(resource: Obj) -> Iterator[Use]:
-    """The Secrets that `sparkConf` mounts in executors, or puts into their variables as `NAME:KEY`."""
-    mounts = "spark.kubernetes.executor.secrets."
+def secrets(resource: Obj, role: str) -> Iterator[Use]:
+    """The Secrets that `sparkConf` mounts in the pods of a role, or puts into their variables as `NAME:KEY`."""
+    mounts = f"spark.kubernetes.{role}.secrets."
     for flag, value in conf(resource).items():
         if flag.startswith(mounts):
             yield Use(SECRET, flag.removeprefix(mounts), None)
-        elif flag.startswith("spark.kubernetes.executor.secretKeyRef."):
+        elif flag.startswith(f"spark.kubernetes.{role}.secretKeyRef."):
             secret, _, key = value.strip().partition(":")
             yield Use(SECRET, secret, key)
 

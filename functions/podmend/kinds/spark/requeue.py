@@ -1,9 +1,9 @@
 """Stops a timed-out application and later lets it start again. Each step follows from stored state alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from podmend.kinds.kind import Pods
+from podmend.kinds.kind import Pods, Resubmission
 from podmend.kinds.spark import facts, status
 from podmend.model.objects import Obj, dig, exit_of, finished, format_time, labels, managers, owned_by, uid
 from podmend.model.observation import Observation
@@ -11,13 +11,14 @@ from podmend.model.plan import Event, Hold, Patch, annotate
 from podmend.model.questions import AskList, AskPatched
 from podmend.model.reasons import Reason
 from podmend.model.reference import ResourceType
-from podmend.model.stored import MANAGER, OBSERVED_GENERATION, READINESS, Requeue, State
+from podmend.model.stored import DRIFT, MANAGER, OBSERVED_GENERATION, READINESS, State, Stop
 from podmend.podspec.leaves import digest
 
 WORKLOAD = ResourceType("kueue.x-k8s.io", ("v1beta2", "v1beta1"), "Workload", "workloads", custom=True)
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _KUEUE_WRITES = {"nodeSelector", "tolerations", "labels", "annotations", "template", "instances"}
 """What Kueue changes under `driver` and `executor` as it admits and evicts an application."""
+_LONGEST_CAUSE = 500
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,11 @@ class RequeueOutcome:
     step: Patch | None = None
     kueue: bool = False
     """Sets `State.kueue`, which is never cleared: a verdict could do that just before the Workload is stopped."""
+    stopped: bool = False
     stopped_until: datetime | None = None
+    spent: str = ""
+    """Why it stays stopped, once `max-requeues` is spent."""
     continues: bool = False
-    resubmission: Patch | Hold | None = None
 
 
 def backoff(count: int) -> timedelta:
@@ -40,12 +43,12 @@ def stopped_by_podmend(holder: Obj) -> bool:
     field, stopped = ("active", False) if holder["kind"] == WORKLOAD.kind else ("suspend", True)
     owners = {entry.get("manager") for entry in managers(holder, "spec", field)}
     # `managedFields` outlast a wipe of the annotations, and the marker stands in where they were cleared.
-    is_ours = MANAGER in owners if owners else bool(Requeue.of(holder).until)
+    is_ours = MANAGER in owners if owners else bool(Stop.of(holder).until)
     return dig(holder, "spec", field) is stopped and is_ours
 
 
 def _was_stopped(holder: Obj) -> bool:
-    return bool(Requeue.of(holder).until) or stopped_by_podmend(holder)
+    return bool(Stop.of(holder).until) or stopped_by_podmend(holder)
 
 
 def _spec_digests(app: Obj, under_kueue: bool) -> list[str]:
@@ -59,91 +62,112 @@ def _spec_digests(app: Obj, under_kueue: bool) -> list[str]:
     return [digest(users, uid(app)), digest(spec, uid(app))]
 
 
-def _patch(holder: Obj, stop: bool, state: Requeue, *events: Event) -> Patch:
-    verb, changes = "suspend" if stop else "resume", {Requeue.key: state.dump()}
+def _patch(holder: Obj, stop: bool, state: Stop, *events: Event) -> Patch:
+    verb, changes = "suspend" if stop else "resume", state.notes(holder)
     if holder["kind"] == WORKLOAD.kind:
         body: Obj = {"metadata": {"annotations": changes}, "spec": {"active": not stop}}
         return Patch.of(WORKLOAD, holder, body, *events, verb=verb, pausable=stop)
     # This edit is podmend's own, so the verdict doesn't fall behind by it.
     changes[OBSERVED_GENERATION] = str(holder["metadata"]["generation"] + 1)
     changes[State.key] = State.of(holder).but(since=None).dump()  # The next attempt gets a deadline of its own.
-    body = {"metadata": {"annotations": changes}, "spec": {"suspend": True if stop else Requeue.of(holder).restore}}
+    body = {"metadata": {"annotations": changes}, "spec": {"suspend": True if stop else Stop.of(holder).restore}}
     return Patch.of(status.APPLICATION, holder, body, *events, verb=verb, pausable=stop)
 
 
 def resumption(holder: Obj) -> Patch:
-    state = Requeue.of(holder).but(until=None, restore=None)
-    return _patch(
-        holder, False, state, Event("Resumed", f"resumed after requeue {state.count}" if state.count else "resumed")
-    )
+    state = Stop.of(holder)
+    text = f"resumed after requeue {state.count}" if state.cause and not state.spent else "resumed"
+    return _patch(holder, False, state.over(), Event("Resumed", text))
 
 
-def decide(observed: Observation, pods: Pods, timed_out: bool) -> RequeueOutcome:
+def _workload(observed: Observation) -> Obj | None:
+    found = observed.ask(AskList(WORKLOAD, f"kueue.x-k8s.io/job-uid={observed.uid}"), [])
+    owned = sorted((each for each in found if owned_by(each, observed.resource)), key=_was_stopped)
+    return owned[-1] if owned else None
+
+
+def decide(observed: Observation, pods: Pods, timeout: str) -> RequeueOutcome:
+    """`timeout` says what it was waiting for, if a deadline has passed."""
     app, policy = observed.resource, observed.policy
-    due = timed_out and policy.on_timeout == "requeue" and not observed.faults
-    requested, workload = bool(pods.attempt) and policy.restart == pods.attempt, None
+    due = bool(timeout) and policy.on_timeout == "requeue" and not observed.faults
     # Replacing the application's annotations takes away the hint, and must not leave its Workload stopped.
     hinted = observed.state.kueue or (QUEUE_LABEL in labels(app) and State.read(app).uid != observed.uid)
-    if due or requested or (hinted and pods.inactive):
-        found = observed.ask(AskList(WORKLOAD, f"kueue.x-k8s.io/job-uid={observed.uid}"), [])
-        owned = sorted((each for each in found if owned_by(each, app)), key=_was_stopped)
-        workload = owned[-1] if owned else None
+    may_be_stopped = hinted and (pods.inactive or observed.stored(DRIFT))
+    workload = _workload(observed) if due or may_be_stopped else None
     holder = app if _was_stopped(app) else workload or app
     if _was_stopped(holder):
         return _while_stopped(observed, holder)
-    if requested:
-        return _on_request(observed, pods, workload)
     if not due:
         return RequeueOutcome()
-    state, specs = Requeue.of(holder), _spec_digests(app, under_kueue=bool(workload))
-    count = state.count + 1 if state.spec in specs else 1
-    if why := _forbidden(observed, count) or _obstacle(observed, pods, workload):
-        return RequeueOutcome(f"not requeued: {why}")
+    why = "the mode is off" if policy.is_off else observed.why_not_enforced(policy.requeue)
+    obstacle = None if why else _obstacle(observed, pods, workload)
+    if why or obstacle:
+        return RequeueOutcome(f"not requeued: {obstacle.text if obstacle else why}")
     # The verdict goes first: it raises the one warning, and records where the next step must look.
     if not observed.planning and (observed.stored(READINESS) != "TimedOut" or (workload and not observed.state.kueue)):
         return RequeueOutcome(kueue=bool(workload), continues=True)
-    until = observed.now + backoff(count)
-    state = Requeue(uid=uid(holder), spec=specs[0], count=count, until=until, restore=dig(holder, "spec", "suspend"))
-    event = Event("Requeued", f"requeue {count} of {policy.max_requeues}: stopped until {format_time(until)}")
+    state, specs = Stop.of(holder), _spec_digests(app, under_kueue=bool(workload))
+    done = state.count if state.spec in specs else 0
+    state = Stop(uid=uid(holder), spec=specs[0], restore=dig(holder, "spec", "suspend"), cause=timeout[:_LONGEST_CAUSE])
+    if done >= policy.max_requeues:
+        state = state.but(count=done, until=observed.now, spent=True)
+        event = Event("Suspended", f"max-requeues is spent: {timeout}")
+    else:
+        until = observed.now + backoff(done + 1)
+        state = state.but(count=done + 1, until=until)
+        event = Event("Requeued", f"requeue {done + 1} of {policy.max_requeues}: stopped until {format_time(until)}")
     return RequeueOutcome(step=_patch(holder, True, state, event), kueue=bool(workload))
 
 
-def _on_request(observed: Observation, pods: Pods, workload: Obj | None) -> RequeueOutcome:
+def resubmission(observed: Observation, pods: Pods) -> Resubmission:
     """The same steps, with no backoff. It doesn't count as a requeue."""
-    if why := _obstacle(observed, pods, workload):
-        return RequeueOutcome(resubmission=Hold(Reason.INACTIVE, why))
+    workload = _workload(observed)
+    if obstacle := _obstacle(observed, pods, workload):
+        return Resubmission(obstacle)
     holder = workload or observed.resource
-    state = Requeue.of(holder).but(until=observed.now, restore=dig(holder, "spec", "suspend"))
-    return RequeueOutcome(resubmission=_patch(holder, True, state), kueue=bool(workload))
+    state = Stop.of(holder).but(until=observed.now, restore=dig(holder, "spec", "suspend"), cause="", spent=False)
+    has_hint = observed.state.kueue and observed.stored(DRIFT)
+    return Resubmission(_patch(holder, True, state), {"kueue": True} if workload and not has_hint else {})
 
 
-def _forbidden(observed: Observation, count: int) -> str:
-    return observed.why_not_enforced() or ("max-requeues is spent" if count > observed.policy.max_requeues else "")
-
-
-def _obstacle(observed: Observation, pods: Pods, workload: Obj | None) -> str:
+def _obstacle(observed: Observation, pods: Pods, workload: Obj | None) -> Hold | None:
     if workload is None and QUEUE_LABEL in labels(observed.resource):
-        return "Kueue manages it, but it has no Workload"
+        return Hold(Reason.INACTIVE, "Kueue manages it, but it has no Workload")
     running = status.state(observed.resource) in ("SUBMITTED", "RUNNING", "UNKNOWN")
     if not running or (pods.leader and (finished(pods.leader) or exit_of(pods.leader, pods.main))):
-        return "the driver isn't running"  # Suspending now would run finished work again.
+        return Hold(Reason.INACTIVE, "the driver isn't running")  # Suspending now would run finished work again.
     if workload:
-        return "its Workload is inactive already" if dig(workload, "spec", "active") is False else ""
+        is_inactive = dig(workload, "spec", "active") is False
+        return Hold(Reason.INACTIVE, "its Workload is inactive already") if is_inactive else None
     # A CRD without the field drops it in silence.
-    patched = observed.ask(AskPatched("suspend", True, lasting=True), {"spec": {"suspend": True}})
-    return "" if status.suspended(patched) else "the CRD has no spec.suspend, which needs operator v2.4.0"
+    assumed = {"spec": {"suspend": True}}
+    if observed.trusted or status.suspended(observed.ask(AskPatched("suspend", True, lasting=True), assumed)):
+        return None
+    return Hold(Reason.UNSUPPORTED, "the CRD has no spec.suspend, which needs operator v2.4.0")
 
 
 def _while_stopped(observed: Observation, holder: Obj) -> RequeueOutcome:
-    state, kueue = Requeue.of(holder), holder is not observed.resource
+    state, kueue = Stop.of(holder), holder is not observed.resource
+
+    def marking(new: Stop) -> Patch:
+        return Patch.of(WORKLOAD if kueue else status.APPLICATION, holder, annotate(new.notes(holder)))
+
     if not stopped_by_podmend(holder):
-        body = annotate({Requeue.key: state.but(until=None, restore=None).dump()})
-        return RequeueOutcome(step=Patch.of(WORKLOAD if kueue else status.APPLICATION, holder, body), kueue=kueue)
-    until = state.until or observed.now
-    message = f"requeue {state.count}: it may start again after {format_time(until)}" if state.count else ""
-    # No backoff is longer than an hour, so a later time is damage.
-    waited = observed.now >= until or until - observed.now > 2 * backoff(99)
+        return RequeueOutcome(step=marking(state.over()), kueue=kueue)
     now = status.state(observed.resource)
     # A job that ended just as it was stopped never becomes SUSPENDED, and doesn't run again.
-    at_rest = now in ("COMPLETED", "FAILED") or (now == "SUSPENDED" and not facts.with_role(observed.pods, "driver"))
-    return RequeueOutcome(message, resumption(holder) if waited and at_rest else None, kueue, until)
+    has_ended = now in ("COMPLETED", "FAILED")
+    at_rest = has_ended or (now == "SUSPENDED" and not facts.with_role(observed.pods, "driver"))
+    if state.spent and not has_ended and state.spec in _spec_digests(observed.resource, under_kueue=kueue):
+        spent = f"{state.cause}; max-requeues is spent, so it stays suspended until an edit or podmend release"
+        if not observed.purpose.releases:
+            return RequeueOutcome(kueue=kueue, stopped=True, spent=spent)
+        freeing = resumption(holder) if at_rest else marking(state.but(spent=False, count=0, cause=""))
+        return RequeueOutcome(step=replace(freeing, verb="release"), kueue=kueue, stopped=True, spent=spent)
+    until, message = state.until or observed.now, ""
+    if state.cause and not state.spent:
+        message = f"requeue {state.count}: {state.cause}; it may start again after {format_time(until)}"
+    # No backoff is longer than an hour, so a later time is damage.
+    waited = observed.now >= until or until - observed.now > 2 * backoff(99)
+    step = resumption(holder) if waited and at_rest else None
+    return RequeueOutcome(message, step, kueue, stopped=True, stopped_until=until)

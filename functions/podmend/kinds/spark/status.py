@@ -1,5 +1,6 @@
 """What a kubeflow SparkApplication's spec and status say."""
 
+import re
 from typing import Any
 
 from podmend.model.objects import Obj, dig
@@ -32,6 +33,19 @@ def submission(app: Obj) -> str:
 def attempts(app: Obj) -> int:
     """How often it has been submitted. Only the operator's answer to an edit starts the count afresh."""
     return dig(app, "status", "submissionAttempts") or 1
+
+
+def failing(app: Obj) -> bool:
+    """The operator's answer to an edit clears the count, so a rerun that keeps it is a retry."""
+    is_retry = state(app) == "PENDING_RERUN" and bool(dig(app, "status", "submissionAttempts"))
+    return is_retry or state(app) in ("FAILING", "FAILED", "SUBMISSION_FAILED")
+
+
+def full_quota(app: Obj) -> str:
+    """Names the quota that has refused the driver. The rest of the operator's error may quote the spec."""
+    error = str(dig(app, "status", "applicationState", "errorMessage") or "")
+    match = re.search(r"exceeded quota: ([a-z0-9.-]{1,253})", error)
+    return f" (the ResourceQuota {match[1]} is full)" if match and failing(app) else ""
 
 
 def suspended(app: Obj) -> bool:

@@ -10,9 +10,19 @@ ends when the application has stood unchanged for ten minutes.
 
 from datetime import datetime, timedelta
 
-from podmend.kinds.kind import Extras, Memory
+from podmend.kinds.kind import SUBMITTED_SINCE, UNRECORDED, Extras, Memory
 from podmend.kinds.spark import status
-from podmend.model.objects import Obj, annotations, generation, owner_reference, uid, with_annotations
+from podmend.model.objects import (
+    Obj,
+    annotations,
+    dig,
+    generation,
+    last_written,
+    owner_reference,
+    parse_time,
+    uid,
+    with_annotations,
+)
 from podmend.model.observation import Observation
 from podmend.model.questions import AskList, AskObject
 from podmend.model.reasons import Reason
@@ -146,9 +156,9 @@ def staleness(app: Obj) -> Extras:
         if record.known:
             return Extras()
         unchecked = "podmend didn't check that it runs this spec, since it didn't see it submitted"
-        return Extras(
-            remarks=(unchecked,), skipped=("the check for a lost edit: there is no record of its submission",)
-        )
+        submitted, written = parse_time(dig(app, "status", "lastSubmissionAttemptTime")), last_written(app, "spec")
+        came_after = submitted and written and submitted >= written
+        return Extras(remarks=(unchecked,), skipped=(SUBMITTED_SINCE if came_after else UNRECORDED,))
     edited = sorted(
         key for key in record.runs.keys() | record.spec.keys() if record.runs.get(key) != record.spec.get(key)
     )

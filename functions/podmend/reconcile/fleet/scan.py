@@ -11,7 +11,6 @@ from podmend.decide.gates import turn
 from podmend.decide.staleness import inputs
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
-from podmend.kinds.restartable import Restartable
 from podmend.model import endings
 from podmend.model.budget import BudgetEntry
 from podmend.model.busy import says_busy
@@ -100,7 +99,7 @@ class Scan:
 
     def _share_config(self, observed: Observation, listed_in: str) -> None:
         kind = KINDS[observed.ref.kind]
-        if isinstance(kind, Restartable) and observed.work.restarts and not kind.malformed(observed.resource):
+        if observed.work.restarts and not kind.malformed(observed.resource):
             answers: Evidence = {
                 each: self._shared_answer(observed, each, listed_in) for each in inputs.questions(kind, observed)
             }
