@@ -25,7 +25,9 @@ def _source(kind):
 
 
 def _change(change):
-    fields = {key: getattr(change, key) for key in ("annotates", "removes", "spec", "owner", "conditions", "shrinks")}
+    fields = {
+        key: getattr(change, key) for key in ("annotates", "removes", "spec", "owner", "conditions", "shrinks", "when")
+    }
     named = {key: list(value) if isinstance(value, tuple) else value for key, value in fields.items() if value}
     return {"group": change.type.group, "resource": change.type.plural, **named}
 

@@ -35,9 +35,23 @@ kinds:
           resources: [sandboxtemplates]
           verbs: [get, list]
       - rule:
+          apiGroups: [extensions.agents.x-k8s.io]
+          resources: [sandboxwarmpools]
+          verbs: [get, list]
+      - rule:
+          apiGroups: [extensions.agents.x-k8s.io]
+          resources: [sandboxtemplates]
+          verbs: [follow]
+        when: followTemplates
+      - rule:
           apiGroups: [agents.x-k8s.io]
           resources: [sandboxes]
           verbs: [patch]
+      - rule:
+          apiGroups: [agents.x-k8s.io]
+          resources: [sandboxes]
+          verbs: [patch]
+        when: followTemplates
       - rule:
           apiGroups: ['']
           resources: [pods]
@@ -111,9 +125,23 @@ kinds:
           resources: [sandboxtemplates]
           verbs: [get, list]
       - rule:
+          apiGroups: [extensions.agents.x-k8s.io]
+          resources: [sandboxwarmpools]
+          verbs: [get, list]
+      - rule:
+          apiGroups: [extensions.agents.x-k8s.io]
+          resources: [sandboxtemplates]
+          verbs: [follow]
+        when: followTemplates
+      - rule:
           apiGroups: [agents.x-k8s.io]
           resources: [sandboxes]
           verbs: [patch]
+      - rule:
+          apiGroups: [agents.x-k8s.io]
+          resources: [sandboxes]
+          verbs: [patch]
+        when: followTemplates
       - rule:
           apiGroups: ['']
           resources: [pods]
@@ -557,6 +585,11 @@ changes:
   resource: sandboxes
   annotates: true
   removes: [agents.x-k8s.io/pod-name]
+- group: agents.x-k8s.io
+  resource: sandboxes
+  spec: [podTemplate, spec]
+  owner: SandboxClaim
+  when: followTemplates
 - {group: '', resource: pods, annotates: true}
 - {group: sparkoperator.k8s.io, resource: sparkconnects, annotates: true, conditions: true}
 - group: ''
@@ -567,6 +600,7 @@ changes:
   resource: workloads
   annotates: true
   spec: [active]
+  when: kueue
 - group: sparkoperator.k8s.io
   resource: sparkapplications
   annotates: true

@@ -19,6 +19,8 @@ sandboxVersion: v1beta1
 kueue: true
 # Lets on-config-change see Secrets. podmend may then read every Secret in its namespaces.
 readSecrets: false
+# Lets podmend bring claimed Sandboxes up to their SandboxTemplate. Its account can then choose what those pods run.
+followTemplates: false
 # Empty is all. With a list, podmend gets a Role in each and no ClusterRole.
 namespaces: []
 

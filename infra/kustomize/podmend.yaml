@@ -53,6 +53,7 @@ rules:
   - {"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get","list","watch"]}
   - {"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims"],"verbs":["get","list"]}
   - {"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxtemplates"],"verbs":["get","list"]}
+  - {"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxwarmpools"],"verbs":["get","list"]}
   - {"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["pods"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["pods/resize"],"verbs":["patch"]}
@@ -475,6 +476,10 @@ spec:
         apiVersions: ["*"]
         operations: [UPDATE]
         resources: [sandboxes]
+      - apiGroups: ["agents.x-k8s.io"]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [sandboxes]
       - apiGroups: [""]
         apiVersions: ["*"]
         operations: [UPDATE]
@@ -514,8 +519,9 @@ spec:
     - {name: updates, expression: "request.operation == 'UPDATE' && !variables.lease && !variables.resizes"}
     - {name: newObject, expression: dyn(object)}
     - {name: newMeta, expression: dyn(object).metadata}
-    - {name: newInner3, expression: "dyn(dyn(object).?spec.?selector.orValue({}))"}
-    - {name: newMap5, expression: "dyn(dyn(object).?status.?executorState.orValue({}))"}
+    - {name: newInner1, expression: "dyn(dyn(object).?spec.?podTemplate.orValue({}))"}
+    - {name: newInner4, expression: "dyn(dyn(object).?spec.?selector.orValue({}))"}
+    - {name: newMap6, expression: "dyn(dyn(object).?status.?executorState.orValue({}))"}
     - {name: newNotes, expression: "dyn(dyn(object).metadata.?annotations.orValue({}))"}
     - {name: newSpec, expression: "dyn(dyn(object).?spec.orValue({}))"}
     - {name: newStatus, expression: "dyn(dyn(object).?status.orValue({}))"}
@@ -523,8 +529,9 @@ spec:
       expression: dyn(object).?status.?conditions.orValue([]).filter(c, !c.type.startsWith('podmend.dev/'))
     - {name: oldObject, expression: dyn(oldObject)}
     - {name: oldMeta, expression: dyn(oldObject).metadata}
-    - {name: oldInner3, expression: "dyn(dyn(oldObject).?spec.?selector.orValue({}))"}
-    - {name: oldMap5, expression: "dyn(dyn(oldObject).?status.?executorState.orValue({}))"}
+    - {name: oldInner1, expression: "dyn(dyn(oldObject).?spec.?podTemplate.orValue({}))"}
+    - {name: oldInner4, expression: "dyn(dyn(oldObject).?spec.?selector.orValue({}))"}
+    - {name: oldMap6, expression: "dyn(dyn(oldObject).?status.?executorState.orValue({}))"}
     - {name: oldNotes, expression: "dyn(dyn(oldObject).metadata.?annotations.orValue({}))"}
     - {name: oldSpec, expression: "dyn(dyn(oldObject).?spec.orValue({}))"}
     - {name: oldStatus, expression: "dyn(dyn(oldObject).?status.orValue({}))"}
@@ -583,7 +590,7 @@ spec:
       expression: >-
         !variables.updates || variables.newSpec == variables.oldSpec
         || (variables.what == '/services' && (variables.newSpec.all(k, k in ["selector"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["selector"] || k in variables.newSpec))
-        && (variables.newInner3.all(k, k in ["spark-version"] || (k in variables.oldInner3 && variables.newInner3[k] == variables.oldInner3[k])) && variables.oldInner3.all(k, k in ["spark-version"] || k in variables.newInner3))
+        && (variables.newInner4.all(k, k in ["spark-version"] || (k in variables.oldInner4 && variables.newInner4[k] == variables.oldInner4[k])) && variables.oldInner4.all(k, k in ["spark-version"] || k in variables.newInner4))
         && variables.oldMeta.?ownerReferences.orValue([]).exists(o, o.kind == 'SparkConnect'))
         || (variables.what == 'kueue.x-k8s.io/workloads' && (variables.newSpec.all(k, k in ["active"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["active"] || k in variables.newSpec)))
         || (variables.what == 'sparkoperator.k8s.io/sparkapplications' && (variables.newSpec.all(k, k in ["suspend"] || (k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k])) && variables.oldSpec.all(k, k in ["suspend"] || k in variables.newSpec)))
@@ -593,7 +600,7 @@ spec:
         || (variables.what == 'sparkoperator.k8s.io/sparkconnects' && (variables.newStatus.all(k, k in ["conditions"] || (k in variables.oldStatus && variables.newStatus[k] == variables.oldStatus[k])) && variables.oldStatus.all(k, k in ["conditions"] || k in variables.newStatus))
         && variables.newConditions == variables.oldConditions)
         || (variables.what == 'sparkoperator.k8s.io/sparkapplications' && (variables.newStatus.all(k, k in ["executorState"] || (k in variables.oldStatus && variables.newStatus[k] == variables.oldStatus[k])) && variables.oldStatus.all(k, k in ["executorState"] || k in variables.newStatus))
-        && variables.newMap5.all(k, k in variables.oldMap5 && variables.newMap5[k] == variables.oldMap5[k]))
+        && variables.newMap6.all(k, k in variables.oldMap6 && variables.newMap6[k] == variables.oldMap6[k]))
 ---
 # Source: podmend/templates/guard.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -5,7 +5,7 @@ import sys
 from podmend.local.control_plane import control_plane
 from podmend.local.crds import CRDS
 from podmend.model.reference import CONFIG_MAP
-from tests.benchmarks import applications, changes, events, fleet
+from tests.benchmarks import applications, changes, events, fleet, templates
 from tests.support.install import upstream_crds
 from tests.support.observations import AT_ONCE
 
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "streaming": applications.streaming,
     "first-contact": fleet.first_contact,
     "sweep": fleet.sweep,
+    "templates": templates.sweep,
 }
 
 for chosen in sys.argv[1:] or BENCHMARKS:

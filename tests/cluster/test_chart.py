@@ -131,6 +131,10 @@ def test_one_value_grants_the_right_to_read_secrets():
     assert [rule["verbs"] for rule in role["rules"] if "secrets" in rule["resources"]] == [["get"]]
 
 
+def test_one_value_grants_the_right_to_follow_templates():
+    assert '"follow"' in chart("followTemplates=true", "policy.on-template-change=restart")
+
+
 @pytest.mark.parametrize("kinds", [list(KINDS), *([kind] for kind in KINDS)])
 @pytest.mark.parametrize(("version", "check"), [("1.34.3", "pod"), ("1.29.4", "template")])
 def test_the_roles_grant_exactly_what_podmend_needs(kinds, version, check):
@@ -141,7 +145,7 @@ def test_the_roles_grant_exactly_what_podmend_needs(kinds, version, check):
         (right.type.group, right.resource, verb)
         for right in rights.needed(map(KINDS.get, kinds), check)
         for verb in right.verbs
-        if right.resource != "secrets"
+        if right.when not in ("readSecrets", "followTemplates")
     }
     assert (role["kind"], ("", "pods", "create") in granted and check == "template") == ("Role", False)
     assert len(of_kind(rendered, "ValidatingAdmissionPolicy")) == (check == "pod")

@@ -67,26 +67,6 @@ def test_claiming_a_pools_member_restarts_nothing_though_admission_has_changed(w
     assert "podmend.dev/stamp" in annotations(world.pod(name(member)))
 
 
-def test_a_claimed_sandbox_says_that_its_template_has_moved_on_and_is_not_restarted(world):
-    box, template = claimed(world)
-    world.edit(template, NEW)
-    for result in (world.event(box), world.sweep()["box"]):
-        assert "SandboxTemplate agent has moved on" in result.message
-        assert ("containers[agent].image" in result.message, "only a new claim" in result.message) == (True, True)
-    assert world.evictions == 0
-    world.edit(box, NEW)
-    assert world.mend(box).message == "the pod matches the spec"
-
-
-def test_a_sweep_reads_a_template_that_many_share_once(world):
-    claimed(world)
-    for number in range(3):
-        world.add(samples.sandbox_claim(f"other-{number}", "agent"))
-    world.settle()
-    world.sweep()
-    assert len([call for call in world.calls_of(world.sweep) if "sandboxtemplates" in call.path]) == 1
-
-
 @pytest.mark.parametrize(("resource", "pod"), [(samples.sandbox("a"), "a"), (samples.spark_connect("a"), "a-server")])
 def test_a_failed_pod_gets_one_warning_and_does_not_count_as_finished(world, resource, pod):
     made = world.running(resource)

@@ -222,9 +222,6 @@ UNREAD = {
         {"c.yaml": None},
         unread=["c.yaml"],
     ),
-    "a ConfigMap that the installation may watch": changing(
-        "map.json", lambda value: config_map("settings", value), {"box.json": watching("settings", on={})}
-    ),
     "a prompt that a template may read": changing(
         "chart/prompts/a.md", str, chart("chart", template=box("{{ .Files.Get .Values.file | sha1sum }}"))
     ),

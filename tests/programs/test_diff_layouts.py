@@ -193,7 +193,7 @@ UNREAD = {
         {"r.yaml": release(1), K: "resources: [r.yaml]\nconfigMapGenerator: [{name: settings, envs: [a.env]}]"},
     ),
     "Flux's substitutions": changing("ks.yaml", lambda tag: flux(".", postBuild={"substitute": {"TAG": tag}})),
-    "a SandboxTemplate": changing("t.yaml", sandbox_template),
+    "a SandboxTemplate with no pod template": changing("t.yaml", sandbox_template),
     "a chart's ScheduledSparkApplication": changing(
         "chart/values.yaml", "tag: {}".format, chart("chart", template=scheduled("{{ .Values.tag }}"))
     ),

@@ -77,7 +77,7 @@ def test_the_demo_mends_each_scene_and_leaves_nothing_behind(tmp_path):
 def try_the_demo(podmend, tmp_path):
     with kept_demo(podmend, cwd=tmp_path) as demo:
         labels = [line.split()[0] for line in demo.printed if line.startswith("   ")]
-        assert labels.count("mended") == 7, "".join(demo.printed)
+        assert labels.count("mended") == 8, "".join(demo.printed)
         kubeconfig = Path(demo.shell("echo $KUBECONFIG").stdout.strip())
         # With no command of podmend's, so it is the demo's relay and function that act.
         demo.shell("kubectl -n research annotate sandbox notebook-1 podmend.dev/mode=enforce")

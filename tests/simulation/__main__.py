@@ -13,13 +13,15 @@ from contextlib import nullcontext
 
 from tests.simulation import planted
 from tests.simulation.run import play, seeds
-from tests.simulation.scenario import DEEDS, FAULTS
+from tests.simulation.scenario import DEEDS, FAULTS, TEMPLATES
 
 
 def _names(text: str) -> frozenset[str]:
     names = frozenset(text.split(","))
-    if unknown := names - {*DEEDS, *FAULTS}:
-        raise argparse.ArgumentTypeError(f"{', '.join(sorted(unknown))} isn't among {', '.join((*DEEDS, *FAULTS))}")
+    if unknown := names - {*DEEDS, *FAULTS, TEMPLATES}:
+        raise argparse.ArgumentTypeError(
+            f"{', '.join(sorted(unknown))} isn't among {', '.join((*DEEDS, *FAULTS, TEMPLATES))}"
+        )
     return names
 
 

@@ -44,6 +44,7 @@ def check(world: "World") -> None:
             result = results[life.workload.ref.namespace, life.workload.ref.name]
             _check_failure_shows(world, life, result)
             _check_stale_pod(world, life, result)
+            _check_spec_follows(life, resource, result)
             _check_stored_verdict(life, resource, result)
 
 
@@ -97,15 +98,23 @@ def _check_stale_pod(world: "World", life: Life, result: Obj) -> None:
         raise Violation("untrue-reason", f"{life} is stale ({cause}), and held for {reason}, which isn't so")
 
 
+def _check_spec_follows(life: Life, resource: Obj, result: Obj) -> None:
+    """Also where no pod runs."""
+    if life.workload.claimed and Spec.asked_by(resource) != life.spec.now and not dig(result, "drift", "reason"):
+        raise Violation("missed", f"{life} is behind its template, with no reason")
+
+
 def _true_reasons(world: "World", life: Life, pod: Obj) -> dict[str, object]:
     truth, limits, namespace = world.truth, world.limits, life.workload.ref.namespace
     holders = [slot["ref"].split("/")[1] for slot in slots(world)]
     known = life.pods[uid(pod)]
     unproven = any(not each.verified or other.troubled > 0 for other in truth.lives.values() for each in other.restarts)
     only_config = truth.setting(life, "on-config-change") == "report" and Spec.of(pod) == life.spec.now
+    waits_for_leave = life.workload.claimed and truth.setting(life, "on-template-change") != "restart"
+    is_unrecorded = life.workload.claimed and life.wiped > 0
     built_wrong = [each for each in life.restarts if each.replacement and each.replacement.built_from != each.spec]
     return {
-        "mode": truth.setting(life, "mode") != "enforce" or only_config,
+        "mode": truth.setting(life, "mode") != "enforce" or only_config or waits_for_leave,
         "window": truth.setting(life, "window") == CLOSED_WINDOW,
         "busy": truth.setting(life, "busy") == "true",
         "paused": truth.may_be_paused & {"", namespace},
@@ -114,7 +123,7 @@ def _true_reasons(world: "World", life: Life, pod: Obj) -> dict[str, object]:
         "inactive": finished(pod),
         "failed": finished(pod) and life.restarts,
         "breaker": len(built_wrong) >= 2,
-        "evidence": life.spec.since(known.born, known.noted) != [known.built_from],
+        "evidence": life.spec.since(known.born, known.noted) != [known.built_from] or is_unrecorded,
         "canary": unproven and world.scenario.canary is not False,
         "change-failed": unproven and world.scenario.canary is not False,
     }

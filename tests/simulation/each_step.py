@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from podmend.model.objects import Obj, dig, finished, labels, name, owners, terminating, uid
@@ -9,7 +10,7 @@ from tests.simulation.limits import PROVEN, most_pods
 from tests.simulation.replicas import Call
 from tests.simulation.trace import Violation
 from tests.simulation.truth import Life, Restart
-from tests.simulation.workloads import TOO_MANY_CPUS, is_bad
+from tests.simulation.workloads import TOO_MANY_CPUS, Spec, is_bad
 
 if TYPE_CHECKING:
     from tests.simulation.world import World
@@ -42,6 +43,9 @@ class EachStep:
             self._check_restart(call, life, old, "evict" if removed else "resize")
 
     def _check_spec_write(self, call: Call, life: Life, old: Obj, new: Obj) -> None:
+        if life.workload.claimed:
+            self._check_following(call, life, old, new)
+            return
         if not life.workload.is_application or old["spec"] | {"suspend": 0} != new["spec"] | {"suspend": 0}:
             raise Violation("spec-written", f"{call} changed the spec of {life}")
         driver = self._truth.pod_of(life)
@@ -60,6 +64,20 @@ class EachStep:
                 raise Violation("against-mode", f"{life} was requeued, though its mode isn't enforce")
             life.excuse()
 
+    def _check_following(self, call: Call, life: Life, old: Obj, new: Obj) -> None:
+        """The write needs all that a restart does. One that only takes back an earlier write needs no leave."""
+        world, truth, spec = self._world, self._truth, Spec.asked_by(new)
+        world.trace.tell(f"podmend gives {life} the spec {spec}, in {call}")
+        since, pod = self._decided_after(call, life), truth.pod_of(life)
+        wanted = replace(life.workload, spec=spec).manifest()["spec"]["podTemplate"]
+        if spec not in life.spec.since(since) or new["spec"] != old["spec"] | {"podTemplate": wanted}:
+            raise Violation("spec-written", f"{call} gave {life} a spec that isn't its template's")
+        self._check_pause(call, life, since)
+        takes_back = life.followed and pod is not None and Spec.of(pod) == spec
+        if not takes_back and not (life.followed and pod is None):
+            self._check_policy(call, life, pod, "follow", since)
+        life.followed.append((world.clock.now, spec))
+
     def _check_orphan(self, call: Call, life: Life, executor: Obj) -> None:
         self._world.trace.tell(f"podmend deletes the executor {name(executor)}, in {call}")
         driver = self._truth.pod_of(life)
@@ -76,10 +94,10 @@ class EachStep:
         world, truth = self._world, self._truth
         world.trace.tell(f"podmend {remedy}s {life}, in {call}")
         since = self._decided_after(call, life)
-        spec = life.spec.since(since)[0]
+        spec = life.own_specs(since)[-1 if life.workload.claimed else 0]
         if uid(pod) not in call.last_read:
             raise Violation("wrong-pod", f"{call} has never read this pod of {life}: it meant an earlier one")
-        if not any(truth.may_be_stale(life, pod, each) for each in life.spec.since(since)):
+        if not any(truth.may_be_stale(life, pod, each) for each in life.own_specs(since)):
             raise Violation("needless", f"the pod of {life} was current, with {spec}")
         self._check_pause(call, life, since)
         self._check_policy(call, life, pod, remedy, since)
@@ -117,14 +135,15 @@ class EachStep:
         )
         return all(holds(top | middle | own) for top, middle, own in itertools.product(*levels))
 
-    def _check_policy(self, call: Call, life: Life, pod: Obj, remedy: str, since: float) -> None:
-        truth, specs = self._truth, life.spec.since(since)
+    def _check_policy(self, call: Call, life: Life, pod: Obj | None, remedy: str, since: float) -> None:
+        truth = self._truth
+        specs = life.spec.since(since) if remedy == "follow" else life.own_specs(since)
 
         def always(holds) -> bool:
             return self._always(call, life, since, holds)
 
         def let_through(*commands: str) -> bool:
-            asked = truth.was_selected(life, "restart", life.pods[uid(pod)].born)
+            asked = pod is not None and truth.was_selected(life, "restart", life.pods[uid(pod)].born)
             return asked or any(truth.was_let_through(life, spec, commands) for spec in specs)
 
         mends = truth.may_have_restarted(life) and not life.is_sound(min(since, call.first_read[life.uid]))
@@ -135,10 +154,15 @@ class EachStep:
             reverts or let_through("approve", "rollout")
         ):
             raise Violation("against-mode", f"{life} is in report mode, and nobody let it through")
-        passes_window = mends or finished(pod) or let_through("approve")
+        is_reported = remedy == "follow" and truth.setting(life, "on-template-change") != "restart"
+        is_approved = any(truth.was_let_through(life, spec, ("approve", "rollout")) for spec in specs)
+        if is_reported and not (reverts or is_approved):
+            raise Violation("against-mode", f"on-template-change is report for {life}, and nobody let it through")
+        passes_window = mends or (pod is not None and finished(pod)) or let_through("approve")
         if not passes_window and always(lambda policy: policy.get("window") == CLOSED_WINDOW):
             raise Violation("against-window", f"the window of {life} is closed")
-        if remedy != "resize" and always(lambda policy: policy.get("busy") == "true"):
+        may_resize = remedy == "follow" and (pod is None or truth.setting(life, "resize") == "in-place")
+        if remedy != "resize" and not may_resize and always(lambda policy: policy.get("busy") == "true"):
             raise Violation("against-busy", f"{life} is marked busy")
 
     def _check_room(self, life: Life) -> None:

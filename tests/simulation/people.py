@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from podmend.local.sandbox_operator import controlled_by
 from podmend.model.objects import Obj, annotations, name, uid
 from tests.simulation import workloads
 from tests.simulation.each_step import CLOSED_WINDOW
@@ -46,8 +47,9 @@ class People:
 
     def ambush(self, request: Request) -> float:
         """Now and then a deed comes at the worst moment: just before a call takes a Lease or disturbs a pod."""
-        at_risk = request.writes and (request.part in ("eviction", "resize") or request.plural == "leases")
-        if not at_risk or not self._ambushes_left or self._chance.random() > (0.4 if request.part else 0.12):
+        follows = request.plural == "sandboxes" and "spec" in request.body
+        at_risk = request.writes and (request.part in ("eviction", "resize") or request.plural == "leases" or follows)
+        if not at_risk or not self._ambushes_left or self._chance.random() > (0.4 if request.part or follows else 0.12):
             return 0
         called = request.name or request.body["metadata"]["name"]
         lives = [life for life in self._truth.lives.values() if called in (life.lease, life.workload.pod_name)]
@@ -58,13 +60,23 @@ class People:
     # Git
 
     def create(self, workload: Workload) -> None:
-        self._store.create(workload.plural, workload.ref.namespace, workload.manifest())
+        namespace, manifest = workload.ref.namespace, workload.manifest()
+        for plural, relative in workload.relatives().items() if workload.claimed else ():
+            if self._store.get(plural, namespace, name(relative)):
+                self._store.delete(plural, namespace, name(relative))
+            manifest["metadata"]["ownerReferences"] = controlled_by(self._store.create(plural, namespace, relative))
+        self._store.create(workload.plural, namespace, manifest)
 
     def apply(self, workload: Workload, whole: bool = False) -> None:
         """Brings the resource to its manifest. `whole` is `kubectl replace`."""
         if (live := self._store.get(*workload.place)) is None:
             return
         wanted = workload.manifest()
+        if workload.claimed:  # Git has only its template, and no event tells of an edit of that.
+            self._store.patch("sandboxtemplates", *workload.place[1:], workload.relatives()["sandboxtemplates"])
+            self._life(workload).spec.set(self._world.clock.now, workload.spec)
+            wanted["spec"]["podTemplate"] = live["spec"]["podTemplate"]
+            wanted["metadata"]["ownerReferences"] = live["metadata"]["ownerReferences"]
         if whole or self._world.scenario.replacing:
             self._life(workload).wiped = self._world.clock.now
             wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]

@@ -102,6 +102,15 @@ PLANTS = {
     "config-change-missed": Plant(
         "podmend.decide.staleness.inputs:Inputs.changes", lambda *_: {}, ("missed",), _having("config")
     ),
+    "template-report-ignored": Plant(
+        _RESOLVE,
+        _with_policy(on_template_change="restart"),
+        ("against-mode",),
+        lambda scenario: "templates" in scenario.in_play and "on-template-change" not in scenario.settings,
+    ),
+    "template-change-missed": Plant(
+        _RESOLVE, _with_policy(on_template_change="ignore"), ("missed",), _having("templates", "good-image")
+    ),
     "crash-overlooked": Plant(
         "podmend.decide.progress.restart:_has_crashed", lambda *_: False, ("failure-hidden",), _having("crash")
     ),

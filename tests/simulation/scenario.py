@@ -12,6 +12,8 @@ from tests.simulation.workloads import Spec, Workload
 NETWORK_FAULTS = ("lost-reply", "lost-request", "409", "429", "500", "death", "stall")
 EVENT_FAULTS = ("lost-event", "repeated-event", "late-event")
 FAULTS = (*NETWORK_FAULTS, *EVENT_FAULTS)
+TEMPLATES = "templates"
+"""In play where Sandboxes are claimed, so that people edit their templates."""
 _THEMES = {
     "bad changes": ("bad-image", "bad-image", "bad-image", "good-image", "revert", "release", "replace"),
     "late failures": ("good-image", "crash", "crash", "replace", "replace", "wipe", "finish"),
@@ -79,12 +81,17 @@ class Scenario:
     @property
     def in_play(self) -> set[str]:
         """Its deeds and faults."""
-        return {*self.deeds, *self.ambushes, *self.faults, *(["replace"] if self.replacing else [])}
+        found = {*self.deeds, *self.ambushes, *self.faults}
+        if self.replacing:
+            found.add("replace")
+        if any(each.claimed for each in self.workloads):
+            found.add(TEMPLATES)
+        return found
 
     def __str__(self) -> str:
         ways = ("separate_functions", "replacing", "echoes", "slow_cluster")
         parts = {
-            "fleet": [str(each.ref) for each in self.workloads[:8]],
+            "fleet": [f"{each.ref} (claimed)" if each.claimed else str(each.ref) for each in self.workloads[:8]],
             "settings": [f"{key}={value}" for key, value in self.settings.items()],
             "namespaces": [f"{key}={value}" for key, value in self.namespace_settings.items()],
             "faults": self.faults,
@@ -150,4 +157,9 @@ def draw(chance: Random, without: frozenset[str] = frozenset()) -> Scenario:
         return replace(scenario, deeds=("good-image",), count=2, ambushes=(), faults=(), sweeps=False)
     if scenario.settings.get("mode") == "off" or chance.random() < 0.1:
         scenario.namespace_settings[scenario.namespaces[0]] = {"mode": "enforce"}
+    if chance.random() < 0.3 and TEMPLATES not in without:
+        for each in scenario.workloads:
+            each.claimed = each.ref.kind == "sandbox" and chance.random() < 0.85
+        if chance.random() < (0.4 if theme == "commands" else 0.9):
+            scenario.settings["on-template-change"] = "restart"
     return scenario

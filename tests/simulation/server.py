@@ -42,7 +42,7 @@ class Request:
 
     @property
     def writes(self) -> bool:
-        return self.method != "GET" and "dryRun" not in self.query
+        return self.method != "GET" and "dryRun" not in self.query and self.plural != "selfsubjectaccessreviews"
 
     def __str__(self) -> str:
         target = "/".join(filter(None, (self.plural or self.group, self.namespace, self.name, self.part)))
@@ -120,6 +120,8 @@ def _route(store: Store, request: Request) -> Obj:
     match request.method, request.part:
         case "GET", "" if "watch" not in request.query:
             return store.need(plural, namespace, called) if called else _page(store, request)
+        case "POST", "" if plural == "selfsubjectaccessreviews":
+            return {"status": {"allowed": True}}
         case "POST", "":
             return store.create(plural, namespace, body, manager, dry_run)
         case "POST", "eviction":

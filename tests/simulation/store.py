@@ -13,7 +13,17 @@ from tests.simulation.clock import Clock
 
 _BUILT_IN = [each for each in vars(reference).values() if isinstance(each, reference.ResourceType)]
 TYPES = {
-    each.plural: each for each in (*_BUILT_IN, types.VOLUME_CLAIM, types.SANDBOX, types.SPARK_CONNECT, types.SPARK_APP)
+    each.plural: each
+    for each in (
+        *_BUILT_IN,
+        types.VOLUME_CLAIM,
+        types.SANDBOX,
+        types.SPARK_CONNECT,
+        types.SPARK_APP,
+        types.SANDBOX_CLAIM,
+        types.WARM_POOL,
+        types.SANDBOX_TEMPLATE,
+    )
 }
 _SET_BY_THE_SERVER = ("uid", "creationTimestamp", "generation", "deletionTimestamp", "deletionGracePeriodSeconds")
 

@@ -92,6 +92,8 @@ class Life:
     pods: dict[str, Pod] = field(default_factory=dict)
     restarts: list[Restart] = field(default_factory=list)
     input_changes: list[tuple[float, str]] = field(default_factory=list)
+    followed: list[tuple[float, Spec]] = field(default_factory=list)
+    """When podmend wrote a claimed Sandbox's spec, and what it wrote."""
     wiped: float = -math.inf
     requeues: int = 0
     lease_deleted: float = -math.inf
@@ -105,6 +107,13 @@ class Life:
     @property
     def lease(self) -> str:
         return f"podmend-{self.uid}"
+
+    def own_specs(self, since: float) -> list[Spec]:
+        """What the resource itself has asked for since then. A claimed Sandbox has only what podmend gave it."""
+        if not self.workload.claimed:
+            return self.spec.since(since)
+        earlier = [self.spec.since(0)[0], *(spec for at, spec in self.followed if at <= since)]
+        return [earlier[-1], *(spec for at, spec in self.followed if at > since)]
 
     def excuse(self) -> None:
         for restart in self.restarts:

@@ -28,6 +28,10 @@ class Spec:
         tenant = next((each["value"] for each in container.get("env", ()) if each["name"] == "TENANT"), "0")
         return cls(container["image"], tenant, in_effect.get("requests", {}).get("cpu", "1"))
 
+    @classmethod
+    def asked_by(cls, sandbox: Obj) -> "Spec":
+        return cls.of(sandbox["spec"]["podTemplate"] | {"status": {}})
+
     def __str__(self) -> str:
         return f"{self.image} tenant={self.tenant} cpu={self.cpu}"
 
@@ -48,6 +52,8 @@ class Workload:
     """Where its variables come from: the namespace's ConfigMap or its Secret."""
     doomed: bool = False
     """Each new pod crashes, whatever its image. For a SparkApplication, no executor finds a node."""
+    claimed: bool = False
+    """It is a Sandbox that a claim owns. `spec` is then its template's, and only podmend brings that to the Sandbox."""
 
     @property
     def plural(self) -> str:
@@ -78,6 +84,12 @@ class Workload:
         made["metadata"]["annotations"] = {f"podmend.dev/{key}": value for key, value in self.policy.items()}
         return made
 
+    def relatives(self) -> dict[str, Obj]:
+        """Its template, pool and claim, by their plurals. The template sets what the controller would add."""
+        template = samples.sandbox_template(self.ref.name) | {"spec": {"podTemplate": self._template("agent")}}
+        pool, claim = samples.warm_pool(self.ref.name, 0), samples.sandbox_claim(self.ref.name, self.ref.name)
+        return {"sandboxtemplates": template, "sandboxwarmpools": pool, "sandboxclaims": claim}
+
     def _template(self, container_name: str) -> Obj:
         container = {
             "name": container_name,
@@ -86,4 +98,5 @@ class Workload:
             "envFrom": [{self.reads: {"name": "settings"}}],
             "resources": {"requests": {"cpu": self.spec.cpu}},
         }
-        return {"spec": {"containers": [container], "restartPolicy": self.restart_policy}}
+        secure = {"automountServiceAccountToken": False, "dnsPolicy": "Default"} if self.claimed else {}
+        return {"spec": {"containers": [container], "restartPolicy": self.restart_policy, **secure}}

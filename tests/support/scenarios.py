@@ -1,7 +1,16 @@
 """Situations that need mending, for the fault and race tests. Each returns the resources to send events for."""
 
-from podmend.local import application_operator, connect_operator, kubelet, samples, sandbox_operator, spark_driver
+from podmend.local import (
+    application_operator,
+    connect_operator,
+    kubelet,
+    samples,
+    sandbox_claims,
+    sandbox_operator,
+    spark_driver,
+)
 from podmend.model.objects import annotations, dig, uid
+from tests.support.roles import rules_without
 
 OLD, NEW = "example/agent:1.0", "example/agent:2.0"
 BOXES = (sandbox_operator.step, kubelet.step)
@@ -43,6 +52,27 @@ def sized(**requests):
 def sandbox_drift(world):
     world.stand_ins = BOXES
     return [world.edit(world.running(), NEW)]
+
+
+def claimed(world, *names, **template):
+    """Running Sandboxes that podmend has seen, of claims with these names. podmend may follow their template."""
+    world.stand_ins = (sandbox_claims.step, *BOXES)
+    world.account(rules_without())
+    made = samples.sandbox_template("agent")
+    made = world.add(made | {"spec": made["spec"] | template})
+    world.add(samples.warm_pool("agent", 0))
+    for each in names:
+        world.add(samples.sandbox_claim(each, "agent"))
+    world.settle()
+    world.sweep()
+    return made, [world.get(samples.sandbox(each)) for each in names]
+
+
+def template(world):
+    world.settings["on_template_change"] = "restart"
+    made, boxes = claimed(world, "box")
+    world.edit(made, NEW)
+    return boxes
 
 
 def connect_drift(world):
@@ -114,7 +144,7 @@ def resubmission(world):
 
 ALL = (
     *(sandbox_drift, connect_drift, prune, orphans, requeue, budget),
-    *(request, rotation_with_notice, failure, resize, resubmission),
+    *(request, rotation_with_notice, failure, resize, resubmission, template),
 )
 
 

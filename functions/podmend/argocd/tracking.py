@@ -1,7 +1,8 @@
 """Finds the resources of an Argo CD application, by either tracking method."""
 
+from podmend.kinds.restartable import Restartable
 from podmend.model.objects import Obj, annotations, labels, name
-from podmend.reconcile.fleet.scope import Scope
+from podmend.reconcile.fleet.scope import Listed, Scope
 
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 INSTANCE_LABEL = "app.kubernetes.io/instance"
@@ -15,5 +16,14 @@ def tracks(app: str, resource: Obj) -> bool:
     return labels(resource).get(INSTANCE_LABEL) == app[:63].rstrip("-_.")
 
 
+def _belongs_to(app: str, resource: Obj) -> bool:
+    """A claimed Sandbox isn't in Git, and belongs to the applications of its claim, its pool and its template."""
+    if tracks(app, resource):
+        return True
+    if not (isinstance(resource, Listed) and isinstance(resource.kind, Restartable)) or resource.kind.pooled(resource):
+        return False
+    return any(tracks(app, each) for each in resource.lineage().values())
+
+
 def scope_of(app: str, namespaces: tuple[str, ...] = ()) -> Scope:
-    return Scope(namespaces, accepts=lambda resource: tracks(app, resource))
+    return Scope(namespaces, accepts=lambda resource: _belongs_to(app, resource))

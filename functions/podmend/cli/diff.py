@@ -63,7 +63,7 @@ def diff(
 
 def _names(group: list[Result]) -> str:
     kind = kind_of(group[0].api_version, group[0].kind)
-    return groups.first([f"{kind.name if kind else each.kind}/{each.name}" for each in group])
+    return groups.first([f"{kind.name if kind else each.kind.lower()}/{each.name}" for each in group])
 
 
 def _row(group: list[Result]) -> tuple[str, ...]:
@@ -84,6 +84,8 @@ def _print(report: DiffReport, output: DiffFormat) -> None:
             show.note(f"Warning: {_names(group)}: {warning}")
     for each in groups.skipped_only(report):
         show.note(f"Skipped {each.reason}")
+    for note in report.notes or ():
+        show.note(f"Note: {note}")
     if output != DiffFormat.table:
         show.data(report.as_json(), output)
         return

@@ -40,6 +40,7 @@ def _lines(told: Story, now: datetime, width: int, *, wide: bool) -> Iterator[Te
 
     reason = f" ({drift.reason})" if drift and drift.reason else ""
     facts = {
+        "Claim:": result.claim,
         "Drift:": drift and f"{drift.state}{reason}{lasting(drift.since)}",
         "Readiness:": result.readiness and words.readiness(result) + lasting(result.readiness.since),
         "Change:": drift and drift.change,

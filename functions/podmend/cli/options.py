@@ -11,9 +11,10 @@ from typer import Argument, CallbackParam, Option
 from typer import Context as Invocation
 
 from podmend.kinds.registry import KINDS
+from podmend.kinds.restartable import Restartable
 from podmend.model.errors import BadInput
 from podmend.model.policy import parse_duration
-from podmend.model.reference import checked_name, checked_namespace, is_commit
+from podmend.model.reference import ResourceType, checked_name, checked_namespace, is_commit
 from podmend.reconcile.fleet.scope import Scope
 
 
@@ -51,7 +52,7 @@ Targets = Annotated[
     list[str] | None,
     Argument(
         metavar="[KIND [NAME]... | KIND/NAME...]",
-        help="Such as sandbox/notebook.",
+        help="Such as sandbox/notebook, sandboxclaim/alice or sandboxtemplate/agent.",
         show_default=False,
         autocompletion=kind_names,
     ),
@@ -96,8 +97,22 @@ def examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
 
 
+def _relative(word: str) -> tuple[str, ResourceType] | None:
+    """A type that stands for the resources that come from it, with their kind."""
+    head, _, group = word.lower().partition(".")
+    for name, kind in KINDS.items():
+        for type_ in kind.relatives if isinstance(kind, Restartable) else ():
+            if head in (type_.kind.lower(), type_.plural) and group in ("", type_.group):
+                return name, type_
+    return None
+
+
 def _kinds(word: str) -> tuple[str, ...]:
+    if relative := _relative(word):
+        return (relative[0],)
     if "," in word:
+        if any(map(_relative, word.split(","))):
+            raise BadInput("a claim, a pool or a template can't be in a list of kinds: give each as KIND/NAME")
         return tuple(kind for part in word.split(",") for kind in _kinds(part))
     head, _, group = word.lower().partition(".")
     found = tuple(
@@ -124,8 +139,10 @@ def narrowed(scope: Scope, targets: Sequence[str] | None) -> Scope:
     else:
         named = [(targets[0], each) for each in targets[1:]]
     kinds = (kind for word in [each for each, _ in named] or targets for kind in _kinds(word))
-    names = tuple((_kinds(word), checked_name(name)) for word, name in named)
-    return replace(scope, kinds=tuple(dict.fromkeys(kinds)), names=names)
+    names = tuple((_kinds(word), checked_name(name)) for word, name in named if not _relative(word))
+    found = ((_relative(word), checked_name(name) if named else "") for word, name in named or [(targets[0], "")])
+    relatives = tuple((relative[1], name) for relative, name in found if relative)
+    return replace(scope, kinds=tuple(dict.fromkeys(kinds)), names=names, relatives=relatives)
 
 
 def seconds(flag: str, text: str) -> float:

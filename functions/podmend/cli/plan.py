@@ -4,7 +4,15 @@ from podmend.cli import diff, options
 from podmend.cli.options import Format
 from podmend.cli.session import Session, finish, sweep, where
 from podmend.manifests.preview import preview
+from podmend.manifests.reading import Manifest
 from podmend.model.errors import BadInput
+from podmend.reconcile.fleet.scope import Scope
+
+
+def _is_chosen(manifest: Manifest, scope: Scope) -> bool:
+    if manifest.relative and scope.relatives:
+        return any((manifest.relative, name) in scope.relatives for name in ("", manifest.identity[2]))
+    return scope.has(manifest.kind.name, "" if manifest.relative else manifest.identity[2])
 
 
 def plan(
@@ -31,7 +39,7 @@ def plan(
         found = diff.read_manifests(
             files, session.namespace(namespace), values or [], release, helm_args, kustomize_args
         )
-        chosen = [each for each in found if scope.has(each.kind.name, each.identity[2])]
+        chosen = [each for each in found if _is_chosen(each, scope)]
         outcome = preview(session.run, chosen)
     else:
         outcome, nothing = sweep(session.run, scope), f"No resources found {where(session.run, scope)}."

@@ -157,6 +157,11 @@ def check_found(run: Run, scope: Scope, found: Iterable[Ref], outcome: Outcome) 
     for kinds, name in () if outcome.errors else scope.names:
         if not any((kind, name) in present for kind in kinds):
             outcome.errors.append(BadInput(f"{kinds[0]}/{name} not found {where(run, scope)}"))
+    # One that exists may have no resource yet.
+    for type_, name in scope.relatives if not present or len(scope.relatives) + len(scope.names) > 1 else ():
+        places = scope.namespaces or run.policy.namespaces or ("",)
+        if name and not any(run.api.find(type_, each, fields=f"metadata.name={name}") for each in places):
+            outcome.errors.append(BadInput(f"{type_.kind.lower()}/{name} not found {where(run, scope)}"))
     if outcome.errors and not present and isinstance(outcome.errors[0], BadInput):
         raise outcome.errors[0]
 

@@ -26,11 +26,12 @@ from podmend.model.questions import (
     AskObject,
     AskPatched,
     AskResize,
+    AskRight,
     Data,
     DryRun,
     Question,
 )
-from podmend.model.reference import POD, POD_TEMPLATE, SERVICE_ACCOUNT
+from podmend.model.reference import OWN_ACCESS, POD, POD_TEMPLATE, SERVICE_ACCOUNT
 from podmend.model.stored import DIGEST_KEY
 from podmend.podspec.leaves import digest
 from podmend.podspec.refusals import explain
@@ -66,6 +67,10 @@ def answer(api: Api, home: str, observed: Observation, question: Question[Any]) 
                 return _dry_run(api, observed, pod)
             case AskResize(_, patch):
                 return _resize_refusal(api, namespace, patch)
+            case AskRight(type_, verb):
+                asked = {"group": type_.group, "resource": type_.plural, "verb": verb, "namespace": namespace}
+                review = api.create(OWN_ACCESS, "", {"spec": {"resourceAttributes": asked}})
+                return review["status"]["allowed"] or MissingRight(verb, type_.qualified, namespace)
             case AskData(type_, name):
                 return _hashed(api.get(type_, namespace, name))
             case AskKey():

@@ -180,8 +180,8 @@ class Rolling:
 
 
 def _is_done(result: Result) -> bool:
-    """Whoever runs a rollout needn't have the right to check Secrets. The record tells whether it was verified."""
-    drift = None if result.drift and result.drift.reason is Reason.UNCHECKED else result.drift
+    """Whoever runs a rollout needn't have the right to check Secrets or templates. The record tells the rest."""
+    drift = None if result.drift and result.drift.reason in (Reason.UNCHECKED, Reason.TEMPLATE) else result.drift
     return standing(result.but(drift=drift)) is Standing.DONE
 
 

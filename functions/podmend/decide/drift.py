@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from podmend.decide import following
 from podmend.decide.gates import breaker, order, preflight
 from podmend.decide.gates.candidate import StalePod
 from podmend.decide.progress import outcome, remedies, tracking
@@ -22,7 +23,7 @@ from podmend.model.reasons import DriftState, Reason
 from podmend.model.record import Failure, Phase, Record, Remedy, Restart
 from podmend.model.reference import POD
 from podmend.model.report import Drift
-from podmend.model.stored import RESTART_AT, STALE_SINCE
+from podmend.model.stored import RESTART_AT, STALE_SINCE, Agreed, Cause
 from podmend.model.text import joined
 from podmend.podspec import sizes
 
@@ -32,19 +33,30 @@ _OVERDUE = timedelta(minutes=1)
 def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health) -> DriftPlan:
     if kind.pooled(observed.resource):
         return _pooled(kind, observed, pods)
+    template = kind.following(observed)
     if not pods.live:
         tracked, signs = tracking.read(observed, pods, lambda _: True), tracking.signs(observed, pods, health, False)
         restart = tracking.advance(tracked.record.latest, observed, health, signs)
         if restart.inputs and not restart.replacement and restart.phase is not Phase.ENDED:
             restart = restart.but(inputs=inputs.read(kind, observed).present)  # The next pod will start with these.
         plan = _without_pod(kind, observed, pods, restart)
-        return outcome.concluded(plan, kind, observed, pods, tracked, tracked.record.with_latest(restart), signs)
+        record = tracked.record.with_latest(restart)
+        none_comes = pods.inactive or restart.phase in (Phase.FAILED, Phase.RELEASED)
+        if template.spec and none_comes and not pods.leader:
+            plan = following.plan_for(following.spec_alone(kind, observed, pods, record, template))
+        plan = following.noted(plan, template, outdated=False)
+        return outcome.concluded(plan, kind, observed, pods, tracked, record, signs)
 
     comparison = Comparison(kind, observed, pods.live)
     if observed.verdict_is_behind and observed.policy.mode == "enforce" and comparison.was_edited:
         # An eviction is likely, and will need them all.
         observed.expect(comparison.replacement, AskBudget(), AskLease())
-    tracked = tracking.read(observed, pods, lambda restart: _has_begun(restart, comparison))
+    tracked = tracking.read(
+        observed,
+        pods,
+        lambda restart: _has_begun(restart, comparison),
+        lambda restart: following.is_half_done(restart, comparison),
+    )
     before = tracked.record.latest
     why = causes.find(comparison, pods, before)
     signs = tracking.signs(observed, pods, health, current=why.spec.current)
@@ -54,16 +66,24 @@ def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health)
     expected = filter(None, (before.change, before.mends))
     if is_new and any(change.is_missing_from_pod(each, comparison, why) for each in expected):
         before = before.but(strayed=True)
-    restart = tracking.advance(before, observed, health, signs)
-    if restart.phase is Phase.WAITING:
+    restart = before if before.phase is Phase.STARTING else tracking.advance(before, observed, health, signs)
+    if restart.phase is Phase.STARTING:
+        why = replace(why, origins=restart.causes, source=template.source)
+    elif restart.phase is Phase.WAITING:
         why = replace(why, unresized=restart.fields)
     elif why.spec.current and _outdates_the_stamp(restart, comparison):
         why = replace(why, unresized=restart.fields, spec=replace(why.spec, record=None))
     observed = reservations.with_approval(kind, observed, why)
     record = tracked.record.with_latest(restart)
-    plan = _with_pod(StalePod(observed, pods, why, record, comparison), health)
+    own = StalePod(observed, pods, why, record, comparison)
+    stale = following.candidate(own, template)
+    if isinstance(stale, StalePod):
+        plan = _with_pod(stale, health)
+    else:
+        plan = replace(following.plan_for(stale), stamp=_on_pod(own, None))
+    plan = following.noted(plan, template, outdated=template.spec is not None and stale is own)
     if observed.purpose.releases and plan.drift and plan.drift.reason is Reason.BREAKER:
-        record = breaker.forgiven(record, why.revision)
+        record = breaker.forgiven(record, stale.why.revision)
     elif observed.purpose.releases and plan.drift and plan.drift.reason is Reason.FAILED:
         record = record.with_latest(restart.but(forgiven=True))  # Five pods in a row have failed.
     return outcome.concluded(plan, kind, observed, pods, tracked, record, signs)
@@ -107,6 +127,15 @@ def _pooled(kind: Restartable, observed: Observation, pods: Pods) -> DriftPlan:
     why = replace(causes.find(comparison, pods, Restart()), requested=False, failed=False)
     held = Drift(state="Held", hash=why.revision, fields=why.fields, reason=Reason.POOL)
     stamp = _on_pod(StalePod(observed, pods, why, Record(), comparison), None)
+    template = kind.following(observed)
+    if template.spec and not template.doubt:
+        behind = following.spec_alone(kind, observed, pods, Record(), template).why
+        held = held.but(fields=behind.fields, causes=(Cause.TEMPLATE,))
+        advice = "the pool hands it out as it is, unless its spec.updateStrategy.type is Recreate"
+        return DriftPlan(held, f"{behind}: {advice}", stamp=stamp)
+    agreed = template.agreed.dump() if template.agreed and not template.spec else None
+    if agreed and annotations(pods.live).get(Agreed.key) != agreed:
+        stamp = Patch.of(POD, pods.live, annotate({**(annotations(stamp.body) if stamp else {}), Agreed.key: agreed}))
     return DriftPlan(held if why.causes else Drift(state="UpToDate"), text, stamp=stamp)
 
 
@@ -117,7 +146,10 @@ def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
     if hold is None and why.spec.remembered:
         # Admission may have changed since that comparison, so it isn't enough for an eviction.
         afresh = causes.find(stale.comparison, stale.pods, stale.restart, afresh=True)
-        return _with_pod(replace(stale, why=replace(afresh, unresized=why.unresized)), health)
+        afresh = replace(afresh, unresized=why.unresized, origins=why.origins, source=why.source)
+        if stale.following.spec:  # A stamp must never tell of a spec that the resource doesn't have.
+            afresh = replace(afresh, spec=replace(afresh.spec, record=None), baseline=why.baseline)
+        return _with_pod(replace(stale, why=afresh), health)
     # `status` may lack a right that the function has, and then goes by the function's verdict.
     blind = observed.trusted and (why.inputs.unchecked or Reason.MODE in observed.trusted)
     if not why.causes and blind and (stored := order.stored_hold(stale)):

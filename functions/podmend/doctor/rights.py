@@ -14,7 +14,6 @@ from podmend.model.objects import Obj
 from podmend.model.reference import ResourceType
 from podmend.reconcile.run import Run
 
-_OWN = ResourceType("authorization.k8s.io", ("v1",), "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 _OTHERS = ResourceType("authorization.k8s.io", ("v1",), "SubjectAccessReview", "subjectaccessreviews")
 
 
@@ -51,7 +50,7 @@ def denied(api: Api, right: Right, namespace: str, user: str = "") -> tuple[str,
         if user:
             accounts = ["system:serviceaccounts", f"system:serviceaccounts:{user.split(':')[2]}"] if ":" in user else []
             spec |= {"user": user, "groups": ["system:authenticated", *accounts]}
-        return bool(api.create(_OTHERS if user else _OWN, "", {"spec": spec})["status"]["allowed"])
+        return bool(api.create(_OTHERS if user else types.OWN_ACCESS, "", {"spec": spec})["status"]["allowed"])
 
     return tuple(verb for verb in right.verbs if not allowed(verb))
 

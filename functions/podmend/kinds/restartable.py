@@ -10,11 +10,15 @@ from podmend.kinds import volumes
 from podmend.kinds.kind import Kind
 from podmend.model.objects import Obj, annotations, dig
 from podmend.model.observation import Observation
-from podmend.model.plan import Hold, Patch
+from podmend.model.plan import Event, Hold, Patch, annotate
 from podmend.model.policy import PREFIX
 from podmend.model.purpose import Job
+from podmend.model.questions import AskRight
+from podmend.model.reference import ResourceType
 from podmend.model.report import Effect
+from podmend.model.stored import Agreed
 from podmend.model.text import PLACEHOLDER, field_path, joined
+from podmend.podspec import merge
 from podmend.podspec.leaves import Leaves, Path, changed, outermost
 from podmend.podspec.references import Needs, Use
 
@@ -76,6 +80,38 @@ class Repair:
     """A word on edits that nothing will apply."""
 
 
+@dataclass(frozen=True)
+class Following:
+    """How a resource stands to the template of which its spec is a copy."""
+
+    source: str = ""
+    """The template's kind and name."""
+    spec: Obj | None = None
+    """The spec with which it would catch up, if it is behind."""
+    agreed: Agreed | None = None
+    """What to remember once it has that spec, or else now."""
+    clashes: tuple[str, ...] = ()
+    """The fields that both the template and a person have changed."""
+    doubt: str = ""
+    """Why the template may not be behind the difference."""
+    unexplained: str = ""
+    """Why podmend can't tell what the template would give."""
+    note: str = ""
+    right: AskRight | None = None
+    """What the write of the spec takes."""
+
+    def patch(self, type_: ResourceType, resource: Obj, told: str = "") -> Patch:
+        assert self.spec is not None
+        assert self.agreed
+        body = annotate({Agreed.key: self.agreed.dump()}) | {"spec": merge.patch(resource["spec"], self.spec)}
+        events = [Event("Followed", told)] if told else []
+        return Patch.of(type_, resource, body, *events, verb="follow", pausable=True)
+
+
+Reading = Callable[[ResourceType, str], Obj | None]
+"""Finds an object in the resource's namespace."""
+
+
 def beyond(resource: Obj, known: Mapping[str, Collection[str]]) -> dict[str, Any]:
     """The fields that aren't among those known at each of these paths."""
     levels = ((path, dig(resource, *path.split("."))) for path in known)
@@ -97,6 +133,8 @@ class Restartable(Kind):
     """Whether an edit of one of `DesiredPod.newer` is sure to need a new pod."""
     once_newer: ClassVar[tuple[str, ...]] = ()
     """Fields that change no pod, and that an earlier release's stamp lists among `DesiredPod.newer`."""
+    templates: ClassVar[tuple[ResourceType, ...]] = ()
+    """Those of the `relatives` whose edits its resources follow."""
     failed_pod_stays: ClassVar[str] = ""
     """Why an edit doesn't replace a Failed pod, unless that is a replacement."""
 
@@ -202,6 +240,26 @@ class Restartable(Kind):
 
     def claimant(self, observed: Observation) -> Obj | None:
         """The object by which its user holds it, if that is another."""
+        return None
+
+    def claim_name(self, resource: Obj) -> str | None:
+        return None
+
+    # For a resource whose spec is a copy of a template.
+
+    def lineage(self, resource: Obj, read: Reading) -> dict[ResourceType, Obj]:
+        """The `relatives` that it comes from, as far as they are found."""
+        return {}
+
+    def following(self, observed: Observation) -> Following:
+        return Following()
+
+    def running_sisters(self, observed: Observation, template: str) -> list[Obj]:
+        """The resources of this template that should have a pod."""
+        return []
+
+    def effect_of_relative(self, old: Obj, new: Obj) -> tuple[Effect, tuple[str, ...], str] | None:
+        """As `effect`, for manifests of one of the `templates`. None if podmend can't tell."""
         return None
 
     # For `diff` and `plan -f`.

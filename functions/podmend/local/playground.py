@@ -12,14 +12,14 @@ from podmend.local import function, programs, samples, stand_ins
 from podmend.local.control_plane import ControlPlane
 from podmend.local.function import Function
 from podmend.local.processes import until
-from podmend.local.types import SANDBOX, SPARK_APP, SPARK_CONNECT
+from podmend.local.types import SANDBOX, SANDBOX_CLAIM, SANDBOX_TEMPLATE, SPARK_APP, SPARK_CONNECT, WARM_POOL
 from podmend.model.errors import Conflict
 from podmend.model.objects import Obj, is_ready, name, uid
 from podmend.model.reference import CONFIG_MAP, POD, SECRET
 
 POLICY = {"min-ready": "5s"}
 """So that a rollout is over in seconds."""
-_TYPES = {each.kind: each for each in (SANDBOX, SPARK_CONNECT, SPARK_APP)}
+_TYPES = {each.kind: each for each in (SANDBOX_CLAIM, WARM_POOL, SANDBOX_TEMPLATE, SANDBOX, SPARK_CONNECT, SPARK_APP)}
 _PODS = 14
 
 
@@ -37,11 +37,20 @@ def _teams() -> dict[str, list[Obj]]:
     }
 
 
+def _unapplied() -> dict[str, list[Obj]]:
+    """By their files: what the guide to a security fix applies."""
+    return {
+        "template": [samples.sandbox_template("agent"), samples.warm_pool("agent", 0)],
+        "claims": [samples.sandbox_claim(user, "agent") for user in ("alice", "bob", "carol")],
+    }
+
+
 def clear(plane: ControlPlane) -> None:
     """Deletes every resource, and waits for its pods to go. The stand-ins must be running."""
     for type_ in _TYPES.values():
         for each in plane.api.find(type_, ""):
-            plane.api.delete(type_, each["metadata"]["namespace"], name(each), uid(each))
+            with suppress(Conflict):  # A claim takes its Sandbox along.
+                plane.api.delete(type_, each["metadata"]["namespace"], name(each), uid(each))
     until(lambda: not plane.api.find(POD, ""), "the old pods to go")
 
 
@@ -55,6 +64,11 @@ def populate(plane: ControlPlane, folder: Path) -> None:
             applied = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(each)}}
             plane.api.create(_TYPES[each["kind"]], namespace, each | {"metadata": each["metadata"] | applied})
         (folder / f"{namespace}.yaml").write_text(yaml.safe_dump_all(resources, sort_keys=False))
+    with suppress(Conflict):
+        plane.add_namespace("users")
+    for file, resources in _unapplied().items():
+        placed = [each | {"metadata": each["metadata"] | {"namespace": "users"}} for each in resources]
+        (folder / f"{file}.yaml").write_text(yaml.safe_dump_all(placed, sort_keys=False))
     with suppress(Conflict):
         plane.api.create(SECRET, "agents", {"metadata": {"name": "api-token"}, "stringData": {"token": "first"}})
     until(lambda: sum(map(is_ready, plane.api.find(POD, ""))) == _PODS, "the teams' pods")

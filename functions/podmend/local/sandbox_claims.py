@@ -29,6 +29,9 @@ def _create(api: Api, pool: Obj, owner: Obj, **naming: str) -> None:
     namespace = pool["metadata"]["namespace"]
     if template := api.get(SANDBOX_TEMPLATE, namespace, pool["spec"]["sandboxTemplateRef"]["name"]):
         sandbox = sandbox_from(template)
+        if variables := owner["spec"].get("env"):
+            container = sandbox["spec"]["podTemplate"]["spec"]["containers"][0]
+            container["env"] = [*container.get("env", ()), *variables]
         sandbox["metadata"] |= naming | {"ownerReferences": controlled_by(owner)}
         api.create(SANDBOX, namespace, sandbox)
 
@@ -42,7 +45,8 @@ def _expire(api: Api, claim: Obj, sandbox: Obj) -> None:
 
 def _take(api: Api, claim: Obj, pool: Obj, sandboxes: list[Obj]) -> None:
     namespace = claim["metadata"]["namespace"]
-    if member := next((each for each in sandboxes if owned_by(each, pool)), None):
+    member = next((each for each in sandboxes if owned_by(each, pool) and not claim["spec"].get("env")), None)
+    if member:
         sandboxes.remove(member)
         labels = {"agents.x-k8s.io/claim-uid": uid(claim)}
         change = {"metadata": {"ownerReferences": controlled_by(claim)}}

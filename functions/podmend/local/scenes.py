@@ -10,7 +10,15 @@ from podmend.local import function, kubelet, samples, stand_ins
 from podmend.local.control_plane import ControlPlane
 from podmend.local.function import Function
 from podmend.local.processes import until
-from podmend.local.types import SANDBOX, SPARK_APP, SPARK_CONNECT, VOLUME_CLAIM
+from podmend.local.types import (
+    SANDBOX,
+    SANDBOX_CLAIM,
+    SANDBOX_TEMPLATE,
+    SPARK_APP,
+    SPARK_CONNECT,
+    VOLUME_CLAIM,
+    WARM_POOL,
+)
 from podmend.model.errors import PodmendError, Refused
 from podmend.model.objects import Obj, annotations, condition, dig, is_ready, name, uid
 from podmend.model.reference import EVENT, POD, SERVICE_ACCOUNT, ResourceType
@@ -218,6 +226,40 @@ class Stage:
         expect(self._replaced(before) == reached and self.image(reached[0]) == GOOD_IMAGE, "only the canary to change")
         yield "mended", f"after a revert {reached[0]} runs 2.0 again; the other {len(stopped)} pods were never touched"
 
+    def template(self) -> Iterator[Line]:
+        """A fix is merged into a SandboxTemplate, and reaches no claimed Sandbox"""
+        users, fixed = ("alice", "bob", "carol"), "example/agent:1.1"
+        template = self.api.create(SANDBOX_TEMPLATE, NAMESPACE, samples.sandbox_template("agent"))
+        self.api.create(WARM_POOL, NAMESPACE, samples.warm_pool("agent", 0))
+        for user in users:
+            self.api.create(SANDBOX_CLAIM, NAMESPACE, samples.sandbox_claim(user, "agent"))
+        self.settle(lambda: all(map(self.image, users)), "the claims' pods")
+
+        def drifts() -> list[Obj]:
+            return [self.tell(self.get(SANDBOX, user))["drift"] for user in users]
+
+        def volumes() -> list[str]:
+            return [uid(self.get(VOLUME_CLAIM, f"home-{user}")) for user in users]
+
+        drifts()
+        before = volumes()
+        template["spec"]["podTemplate"]["spec"]["containers"][0]["image"] = fixed
+        self.api.replace(SANDBOX_TEMPLATE, template)
+        stand_ins.step(self.api, NAMESPACE)
+        expect(fixed not in map(self.image, users), "the operator to ignore the edit")
+        yield "problem", f"the template says {fixed}; all {len(users)} claimed Sandboxes still have their copy of 1.0"
+        behind = drifts()
+        expect(all(each.get("causes") == ["template"] for each in behind), "all to be behind their template")
+        yield "podmend", f"all {len(users)} are behind their template, and wait for an approval or a rollout"
+        for user, drift in zip(users, behind, strict=True):
+            self.api.patch(
+                SANDBOX, NAMESPACE, user, {"metadata": {"annotations": {"podmend.dev/approve": drift["hash"]}}}
+            )
+        self.settle(lambda: drifts() and all(self.image(user) == fixed for user in users), "the fixed image")
+        self.settle(lambda: all(each["state"] == "UpToDate" for each in drifts()), "UpToDate")
+        expect(volumes() == before, "the same volume claims")
+        yield "mended", f"once approved, all {len(users)} run {fixed}, with the same claims and volumes"
+
     def _edit_workers(self, image: str) -> dict[str, str]:
         """Gives every worker this image, and returns the UIDs of their pods from before."""
         before = {each: uid(self.get(POD, each)) for each in WORKERS}
@@ -259,6 +301,7 @@ class Stage:
         return [
             self.good_change,
             self.bad_change,
+            self.template,
             self.spark_connect,
             self.sandbox,
             self.status_size,

@@ -28,6 +28,7 @@ class Comparison:
     reasons: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     """Why each file is unread. The inner keys are a set that keeps its order."""
     skipped: dict[str, str] = field(default_factory=dict)
+    notes: set[str] = field(default_factory=set)
     synced: set[str] = field(default_factory=set)
     """The units in which anything is edited."""
     _blamed: dict[tuple[object, ...], set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -43,6 +44,7 @@ class Comparison:
                 Unread(path=path, reason="; ".join(list(self.reasons[path])[:_MOST_REASONS])) for path in listed
             ),
             skipped=tuple(Unread(path=path, reason=reason) for path, reason in sorted(self.skipped.items())),
+            notes=tuple(sorted(self.notes)) or None,
         )
 
     @property
@@ -118,7 +120,7 @@ def _account_for(pair: Pair, comparison: Comparison, config: ConfigUse) -> None:
     elif fault:
         comparison.skipped.setdefault(pair.last.source.path, fault)
     elif not pair.last.found.kind:
-        comparison.blame(pair, unread.of_object(pair, comparison.change, config) if pair.edited else "")
+        _account_for_other(pair, comparison, config)
     elif pair.overridden:
         comparison.blame(pair, "a later definition of the same resource counts instead" if pair.edited else "")
     else:
@@ -128,6 +130,21 @@ def _account_for(pair: Pair, comparison: Comparison, config: ConfigUse) -> None:
         comparison.results.append(result)
         for path in unknown:
             comparison.blame(pair, f"podmend can't judge the edit of {path}")
+
+
+def _account_for_other(pair: Pair, comparison: Comparison, config: ConfigUse) -> None:
+    found, unit = pair.last.found, pair.last.source.unit
+    result = None if pair.overridden else diff.of_template(pair)
+    if result:
+        comparison.results.append(result.but(unit=unit if unit != "." else None))
+    elif pair.edited:
+        reason = unread.of_object(pair, comparison.change, config)
+        comparison.blame(pair, reason)
+        if not reason and config.may_matter(pair):
+            what = f"{found.obj['kind']} {found.namespace}/{found.name}"
+            comparison.notes.add(
+                f"{what} restarts the pods that use it where the cluster's policy sets on-config-change"
+            )
 
 
 def _as_applied(result: Result, pair: Pair, comparison: Comparison) -> Result:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from podmend.manifests.tree import MANIFEST_SUFFIXES
 _FLUX_READS = re.compile("substituteFrom|valuesFrom")
 _MOUNTS = re.compile("configMap|secret", re.IGNORECASE)
 _IGNORES = re.compile(r"""podmend\.dev/on-config-change["']?: *["']?ignore""")
+_WATCHES = re.compile(r"""on.config.change\b(?!["']?: *["']?ignore)""", re.IGNORECASE)
 _NAME = re.compile(r"""[nN]ame["']?: *(?:&\S+ +)?["']?([\w.-]+)""")
 _VARIABLE = re.compile(r"\$\{(\w+)")
 
@@ -29,25 +31,57 @@ class ConfigUse:
     loaded: Loaded
 
     @cached_property
-    def _used(self) -> tuple[set[str], set[str]]:
-        """Each name in a manifest that reads a ConfigMap or Secret, and each variable in a manifest of our kinds."""
+    def _texts(self) -> list[str]:
         trees = (self.change.old.tree, self.change.new.tree)
         texts = [tree.text(path) for tree in trees for path in tree.files if path.lower().endswith(MANIFEST_SUFFIXES)]
         # A chart or a prefix may build the name, so only the rendered object has it.
-        texts += [json.dumps(item.found.obj) for items in self.loaded.items for item in items if item.source.rendered]
-        ours, readers = list(filter(mentions.our_kinds, texts)), list(filter(_FLUX_READS.search, texts))
-        # `on-config-change` may be set for the namespace or the installation, where these files don't show it.
-        readers += [text for text in ours if _MOUNTS.search(text) and not _opts_out(text)]
-        names = {name for text in readers for name in _NAME.findall(text)}
-        return names, {name for text in ours for name in _VARIABLE.findall(text)}
+        rendered = (item for items in self.loaded.items for item in items if item.source.rendered)
+        return texts + [json.dumps(item.found.obj) for item in rendered]
+
+    @cached_property
+    def _ours(self) -> list[str]:
+        return list(filter(mentions.our_kinds, self._texts))
+
+    @cached_property
+    def _mounted(self) -> set[str]:
+        """Each name in a manifest of our kinds that reads a ConfigMap or Secret."""
+        return _names(text for text in self._ours if _MOUNTS.search(text) and not _opts_out(text))
+
+    @cached_property
+    def _read(self) -> set[str]:
+        """The names that Flux reads and, where these files set `on-config-change`, those that podmend does."""
+        is_watched = any(map(_WATCHES.search, self._texts))
+        return _names(filter(_FLUX_READS.search, self._texts)) | (self._mounted if is_watched else set())
+
+    @cached_property
+    def _variables(self) -> set[str]:
+        return {name for text in self._ours for name in _VARIABLE.findall(text)}
 
     def matters(self, pair: Pair) -> bool:
-        found = pair.last.found
-        if not found.obj["kind"].endswith(("ConfigMap", "Secret")):  # Also a SealedSecret or an ExternalSecret.
+        if not _holds_data(pair):
             return False
-        names, variables = self._used
-        without_hash = found.name.rpartition("-")[0]  # kustomize adds one to the names that it generates.
         keys = (
             key for item in pair.items for part in ("data", "stringData") for key in mapping(item.found.obj.get(part))
         )
-        return found.name in names or without_hash in names or not variables.isdisjoint(keys)
+        return _is_among(pair, self._read) or not self._variables.isdisjoint(keys)
+
+    def may_matter(self, pair: Pair) -> bool:
+        """`on-config-change` may be set for the namespace or the installation, where these files don't show it."""
+        contents = [item.found.obj | {"metadata": None} for item in pair.items]
+        has_new_data = len(contents) == 1 or contents[0] != contents[1]
+        return _holds_data(pair) and has_new_data and _is_among(pair, self._mounted)
+
+
+def _names(texts: Iterable[str]) -> set[str]:
+    return {name for text in texts for name in _NAME.findall(text)}
+
+
+def _holds_data(pair: Pair) -> bool:
+    """Also a SealedSecret or an ExternalSecret."""
+    return str(pair.last.found.obj["kind"]).endswith(("ConfigMap", "Secret"))
+
+
+def _is_among(pair: Pair, names: set[str]) -> bool:
+    """kustomize adds a hash to the names that it generates."""
+    name = pair.last.found.name
+    return name in names or name.rpartition("-")[0] in names

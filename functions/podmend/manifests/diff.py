@@ -7,6 +7,7 @@ from typing import Any
 
 from podmend.kinds.kind import Kind
 from podmend.kinds.restartable import Restartable
+from podmend.manifests.pairing import Pair
 from podmend.manifests.reading import Manifest
 from podmend.manifests.report import Result
 from podmend.model import report
@@ -85,6 +86,20 @@ def judge(old: Manifest, new: Manifest) -> tuple[Result, list[str]]:
     if stopped(new) and not stopped(old):
         result = result.but(message=f"its pod ends: {stopped(new)}", pod_ends=True)
     return result, unknown
+
+
+def of_template(pair: Pair) -> Result | None:
+    """None unless it is a template that resources follow, and podmend can tell what the edit does."""
+    manifests = [each.found.template for each in pair.items]
+    first, last = manifests[0], manifests[-1]
+    if not (first and last and isinstance(last.kind, Restartable)):
+        return None
+    if pair.old is None:
+        return result_for(last, change="created", fields=())
+    if pair.new is None:
+        return result_for(last, change="deleted", fields=(), message="no claimed Sandbox restarts")
+    found = last.kind.effect_of_relative(first.resource, last.resource)
+    return found and result_for(last, change=found[0], fields=found[1], message=found[2])
 
 
 def _prefixes(path: str) -> list[str]:

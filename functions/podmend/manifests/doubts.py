@@ -81,10 +81,11 @@ def about_bases(change: FileChanges, loaded: Loaded, results: Sequence[Result], 
         reasons = set[tuple[str, str]]()
         for pair in edits:
             found = pair.last.found
-            if not found.kind:
+            template = diff.of_template(pair)
+            if not (found.kind or template):
                 reasons.add((found.obj["kind"], unread.of_object(pair, change, config)))
-            elif pair.old and len(pair.manifests) == len(pair.items):
-                result = diff.judge(*pair.manifests)[0] if pair.new else diff.removed(pair.manifests[0])
+            elif template or (pair.old and len(pair.manifests) == len(pair.items)):
+                result = template or (diff.judge(*pair.manifests)[0] if pair.new else diff.removed(pair.manifests[0]))
                 namespace = result.namespace if "namespace" in found.obj["metadata"] else ""
                 hidden = set(result.fields or ()) - reported[result.kind, namespace]
                 if result.pod_ends and (result.kind, namespace) not in ending:

@@ -4,16 +4,19 @@ from dataclasses import replace
 
 from podmend.decide.gates import preflight
 from podmend.kinds.restartable import Restartable
-from podmend.manifests import diff, stored
+from podmend.manifests import diff, relatives, stored
 from podmend.manifests.reading import Manifest
 from podmend.model.errors import BadInput, PodmendError
 from podmend.model.objects import annotations, generation, uid, with_annotations
 from podmend.model.observation import Observation
+from podmend.model.plan import Patch
 from podmend.model.purpose import Purpose
+from podmend.model.questions import Evidence
 from podmend.model.reasons import Reason
 from podmend.model.record import Remedy
 from podmend.model.reference import Ref
 from podmend.model.report import Drift, Result
+from podmend.model.stored import Agreed
 from podmend.reconcile.resource import observe, write
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
@@ -22,7 +25,12 @@ _NO_RESTART = (Reason.INACTIVE, Reason.POOL, Reason.FAILED, Reason.NOT_RESUBMITT
 
 def preview(run: Run, found: list[Manifest]) -> Outcome:
     run, outcome = run.to(Purpose.PLAN), Outcome()
-    for manifest in found:
+    try:
+        for observed, known in relatives.affected(run, [each for each in found if each.relative]):
+            outcome.results[observed.ref] = _following(run.within(EVENT_SECONDS), observed, known)
+    except PodmendError as error:
+        outcome.errors.append(error)
+    for manifest in (each for each in found if not each.relative):
         try:
             ref = Ref(*manifest.identity)
         except BadInput as error:
@@ -79,7 +87,25 @@ def _edited(run: Run, observed: Observation, manifest: Manifest, answer: stored.
     ].result
     if change == "resubmit":
         return result.but(change=change, fields=fields, message=message)
-    # As in `diff`, it calls for a restart even where something holds that. The drift's state says what.
+    return _with_effect(result)
+
+
+def _following(run: Run, observed: Observation, relatives_then: Evidence) -> Result:
+    """It starts from what podmend would note on the resource and its pod before the edit."""
+    noted = {
+        each.uid: annotations(each.body)
+        for each in observe.judge(run, observed)[1].notes
+        if isinstance(each, Patch) and "metadata" in each.body
+    }
+    agreed = {key: text for key, text in noted.get(observed.uid, {}).items() if key == Agreed.key}
+    pods = tuple(with_annotations(pod, noted.get(uid(pod), {})) for pod in observed.pods)
+    then = replace(observed, resource=with_annotations(observed.resource, agreed), pods=pods, memo={})
+    result = observe.judge(run, replace(then, evidence={**then.evidence, **relatives_then}))[1].result
+    return _with_effect(result) if observed.pods else result.but(change="none")
+
+
+def _with_effect(result: Result) -> Result:
+    """As in `diff`, it calls for a restart even where something holds that. The drift's state says what."""
     drift = result.drift
     stale = drift and drift.fields and drift.causes and drift.state in ("Drifted", "Held", "Stuck")
     if not (drift and stale) or drift.reason in _NO_RESTART:

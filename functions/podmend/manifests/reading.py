@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from podmend.kinds.kind import Kind
-from podmend.kinds.registry import kind_of
+from podmend.kinds.registry import KINDS, kind_of
+from podmend.kinds.restartable import Restartable
 from podmend.manifests.documents import documents
 from podmend.model.errors import BadInput
 from podmend.model.objects import Obj, dig
+from podmend.model.reference import ResourceType
 from podmend.model.text import PLACEHOLDER
 
 _REQUIRED: dict[str, type] = {"metadata.name": str, "spec": dict}
@@ -27,6 +29,8 @@ class Manifest:
     """File and line."""
     unfilled: Mapping[str, str] = field(default_factory=dict)
     """The placeholders that stand for a whole mapping or list, by path. `resource` lacks them."""
+    relative: ResourceType | None = None
+    """Set if it is no resource of that kind, but a template that those follow."""
 
     @property
     def identity(self) -> tuple[str, str, str]:
@@ -102,6 +106,24 @@ class Found:
         for part, name in (path.split(".") for path in self._misfits):
             resource[part] = {key: value for key, value in resource[part].items() if key != name}
         return Manifest(self.kind, resource, self.place, self._misfits)
+
+    @property
+    def template(self) -> Manifest | None:
+        """If it is one that the resources of a known kind follow."""
+        if not (self.name and isinstance(self.obj.get("spec"), dict)):
+            return None
+        resource = self.obj | {"metadata": self.obj["metadata"] | {"namespace": self.namespace}}
+        for kind in KINDS.values():
+            for type_ in kind.templates if isinstance(kind, Restartable) else ():
+                if type_.describes(self.obj["apiVersion"], self.obj["kind"]):
+                    return Manifest(kind, resource, self.place, relative=type_)
+        return None
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether it creates resources of a known kind."""
+        types = (each for kind in KINDS.values() for each in kind.relatives)
+        return any(each.describes(self.obj["apiVersion"], self.obj["kind"]) for each in types)
 
 
 def _objects(document: Any, place: str, strict: bool) -> Iterator[Obj]:

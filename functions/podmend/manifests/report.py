@@ -29,3 +29,4 @@ class DiffReport(Report):
     skipped: tuple[Unread, ...] = Field(
         (), description="From `diff`: what can't be parsed or rendered, changed or not."
     )
+    notes: tuple[str, ...] | None = Field(None, description="From `diff`: what depends on the cluster's policy.")

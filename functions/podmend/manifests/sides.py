@@ -81,7 +81,10 @@ class Request:
         for each in found:
             if each.broken:
                 raise BadInput(each.fault)
-        manifests = list(filter(None, (each.manifest for each in found if not each.fault)))
+        manifests = list(filter(None, (each.manifest or each.template for each in found if not each.fault)))
+        for each in found:
+            if each.is_relative and not each.template:
+                skipped.append(f"{each.obj['kind']} {each.namespace}/{each.name}: podmend doesn't judge that kind")
         return manifests, skipped + [each.fault for each in found if each.fault]
 
     def _with_values(self, trees: list[Tree], top: Path | None = None) -> Options:

@@ -106,6 +106,8 @@ class StartRestart:
     event: Event
     patch: Patch | None = None
     """The remedy, unless that is an eviction."""
+    spec: Patch | None = None
+    """What comes before the remedy, where the resource follows its template."""
 
     @property
     def action(self) -> Action:

@@ -119,6 +119,9 @@ class Policy(BaseModel):
     on_config_change: Annotated[
         Literal["ignore", "report", "restart"], _keyword, Field(description="ignore, report or restart")
     ] = "ignore"
+    on_template_change: Annotated[
+        Literal["ignore", "report", "restart"], _keyword, Field(description="ignore, report or restart")
+    ] = "report"
     on_failure: Annotated[Literal["report", "recreate"], _keyword, Field(description="report or recreate")] = "report"
     resize: Annotated[Literal["restart", "in-place"], _keyword, Field(description="restart or in-place")] = "restart"
     notice: Duration = timedelta(0)
@@ -158,6 +161,10 @@ class Policy(BaseModel):
     def is_off(self) -> bool:
         """podmend leaves the resource alone, except to see through what it has begun."""
         return self.mode == "off"
+
+    @property
+    def way_past_report_mode(self) -> str:
+        return "approve is locked" if "approve" in self.locked else "podmend rollout or approve lets it through"
 
     @property
     def limits_restarts(self) -> bool:

@@ -90,6 +90,15 @@ class AskPatched(Question[Obj]):
 
 
 @dataclass(frozen=True)
+class AskRight(Question[bool]):
+    """Whether podmend has a right that no request makes use of. The answer is true, or a missing right."""
+
+    check = "the check of followTemplates"
+    type: ResourceType
+    verb: str
+
+
+@dataclass(frozen=True)
 class AskObject(Question[Obj | None]):
     type: ResourceType
     name: str

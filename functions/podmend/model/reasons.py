@@ -180,6 +180,14 @@ class Reason(StrEnum):
         "Stuck", Nature.POLICY,
         "After a new `sparkVersion` its Service selects no pod, and the mode or a pause holds the repair.",
         "Run `podmend approve RESOURCE` or `podmend rollout`. The repair itself restarts nothing.")
+    SET_BY_HAND = "set-by-hand", Row(
+        "Held", Nature.NOT_DUE,
+        "Its SandboxTemplate has changed a field that someone had also changed on this Sandbox.",
+        "Give the Sandbox the template's value, or keep its own with `on-template-change: ignore`.")
+    TEMPLATE = "template", Row(
+        "Unknown", Nature.NOT_DUE,
+        "podmend can't tell what its SandboxTemplate would give it: something is gone, or the claim no longer fits.",
+        "Mend what the message names, make a new claim, or set `on-template-change: ignore`.")
     TERMINATING = "terminating", Row(
         "Stuck", Nature.FAILURE,
         "The old pod is a minute overdue. podmend never forces a pod.",

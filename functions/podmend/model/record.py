@@ -167,7 +167,14 @@ class Record(Stored):
     def without_latest(self) -> Self:
         return self.but(restarts=self.restarts[:-1])
 
+    @property
+    def past(self) -> Self:
+        """Without a restart that hasn't touched its pod yet."""
+        return self.without_latest() if self.latest.phase is Phase.STARTING else self
+
     def followed_by(self, restart: Restart) -> Self:
         """The one before stays whole, since it is the latest again if this one never begins."""
+        if self.latest.phase is Phase.STARTING:  # It has written a spec and stopped there, so this takes its place.
+            return self.with_latest(restart)
         older = (each.but(inputs={}, before=(), fields=each.fields[:10]) for each in self.restarts[:-1])
         return self.but(restarts=(*older, *self.restarts[-1:], restart)[-_REMEMBERED:])

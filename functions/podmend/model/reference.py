@@ -43,6 +43,7 @@ EVENT = ResourceType("", ("v1",), "Event", "events")
 NAMESPACE = ResourceType("", ("v1",), "Namespace", "namespaces")
 QUOTA = ResourceType("", ("v1",), "ResourceQuota", "resourcequotas")
 LEASE = ResourceType("coordination.k8s.io", ("v1",), "Lease", "leases")
+OWN_ACCESS = ResourceType("authorization.k8s.io", ("v1",), "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 DISRUPTION_BUDGET = ResourceType("policy", ("v1",), "PodDisruptionBudget", "poddisruptionbudgets")
 
 

@@ -32,13 +32,15 @@ class Drift(Reported):
     hash: str | None = Field(None, description="The revision that the next pod should have. `approve` takes it.")
     fields: tuple[str, ...] = Field((), description="The paths of the changed fields. Never their values.")
     reason: _ReasonText | None = Field(None, description="One word for what holds or blocks a restart.")
-    causes: tuple[_CauseText, ...] | None = Field(None, description="spec, restart-on, config, request or failure.")
+    causes: tuple[_CauseText, ...] | None = Field(None, description="Such as spec, template or config.")
     since: datetime | None = Field(None, description="Since when the pod has been stale, or else in this state.")
     failed: bool | None = Field(None, description="True if its latest restart has failed, whatever is pending since.")
     change: str | None = Field(None, description="The ID of the change that it waits for, or is being restarted for.")
     other_reasons: tuple[_ReasonText, ...] | None = Field(None, description="What else would hold the restart.")
     holds: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
     """The words for the reason, and for each of the others."""
+    outdated: SkipJsonSchema[str] = Field("", exclude=True)
+    """The template that the next pod will still be behind."""
     behind_repair: SkipJsonSchema["Drift | None"] = Field(None, exclude=True)
     """The pod's own drift, where it is stale and a repair must come first."""
 
@@ -72,6 +74,7 @@ class Result(Reported):
     kind: str
     namespace: str
     name: str
+    claim: str | None = Field(None, description="The SandboxClaim that owns it.")
     drift: Drift | None = None
     readiness: Readiness | None = None
     actions: tuple[Action, ...] = ()

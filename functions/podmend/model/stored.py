@@ -177,6 +177,19 @@ class Since(Bound):
     readiness: Moment | None = None
 
 
+class Agreed(Bound):
+    """On a claimed Sandbox: digests of what its template gave when the two last agreed. See `sandbox/templates.py`."""
+
+    key = "podmend.dev/agreed"
+    template: str = ""
+    version: str = ""
+    """Of the template's own pod spec, so it is the same for all of its Sandboxes."""
+    claim: str = ""
+    """Of the claim's pool and variables."""
+    whole: str = ""
+    parts: dict[str, str] = {}
+
+
 class Rollout(Bound):
     """On a resource, from `podmend rollout`: lets one restart through in report mode."""
 
@@ -281,6 +294,7 @@ class Cause(StrEnum):
     """Why a pod is stale."""
 
     SPEC = "spec"
+    TEMPLATE = "template"
     RESTART_ON = "restart-on"
     CONFIG = "config"
     REQUEST = "request"
@@ -316,6 +330,6 @@ ON_RESOURCES = (
     Stop.key,
 )
 STAMPS = (TEMPLATE_HASH, TEMPLATE_FIELDS, Stamp.key, Supplement.key, KnownDifference.key)
-ON_PODS = (*STAMPS, Baseline.key, RESTART_AT, STALE_SINCE)
+ON_PODS = (*STAMPS, Baseline.key, Agreed.key, RESTART_AT, STALE_SINCE)
 WRITTEN = frozenset((*ON_RESOURCES, *ON_PODS))
 """Every annotation that podmend keeps on objects that aren't its own."""

@@ -51,7 +51,7 @@ class Reader:
             if given is None:
                 continue
             if known := fields.get(name):
-                read = self._field(known, given, f"{path}.{name}")
+                read = self.value(known, given, f"{path}.{name}")
             elif type_ == "ObjectMeta":
                 continue
             else:
@@ -63,7 +63,7 @@ class Reader:
             complete(out)
         return DEFAULTS[type_] | out
 
-    def _field(self, known: Field, value: Any, path: str) -> Any:
+    def value(self, known: Field, value: Any, path: str) -> Any:
         if not known.shape:
             read = self._one(known.type, value, path)
             return read if read or known.pointer or known.type in MEANINGFUL_WHEN_EMPTY else None

@@ -96,7 +96,7 @@ spec:
     - message: podmend changes no field of a spec but those that a kind declares
       expression: >-
         !variables.updates || variables.newSpec == variables.oldSpec
-        {{- range $index, $change := $facts.changes }}{{ if .spec }}
+        {{- range $index, $change := $facts.changes }}{{ if and .spec (or (not .when) (get $.Values (toString .when))) }}
         || (variables.what == '{{ .group }}/{{ .resource }}' && {{ include "podmend.same" (list "Spec" (first .spec)) }}
         {{- if gt (len .spec) 1 }}
         && {{ include "podmend.same" (list (printf "Inner%d" $index) (last .spec)) }}

@@ -8,7 +8,7 @@ from podmend.cli.output import groups
 from podmend.manifests.report import DiffReport, Result, Unread
 from podmend.model.text import printable
 
-_CHANGES_LIMIT, _FILES_LIMIT = 40_000, 10_000
+_CHANGES_LIMIT, _FILES_LIMIT, _NOTES_LIMIT = 40_000, 10_000, 3_000
 """Bytes for each table. GitHub refuses a comment of more than 65,536 characters."""
 
 
@@ -59,6 +59,7 @@ def markdown(report: DiffReport) -> str:
         f"### podmend: {groups.totals(report, everything=False)}",
         _table(("Change", "Kind", "Resource", "Fields and warnings"), rows, _CHANGES_LIMIT),
         _files("Unread", report.unread),
+        _table(("Note",), [f"| {_code(each)} |" for each in report.notes or ()], _NOTES_LIMIT),
         skipped and f"<details><summary>Skipped</summary>\n\n{skipped}\n\n</details>",
         f"Total: {groups.totals(report, everything=True)}.",
     )

@@ -166,6 +166,9 @@ class Screen:
             details = (words.reason(first), (drift and drift.hash) or "") if self.wide else ("", "")
             name = f"{words.name(first)} +{len(others)}" if others else words.name(first)
             since = words.age(words.since(first), self.now)
-            rows.append((first.namespace, name, state, words.readiness(first), since, *details, words.why(first)))
-        headers = ("NAMESPACE", "RESOURCE", "DRIFT", "READINESS", "SINCE", "REASON", "REVISION", "WHY")
+            claim = "" if others else first.claim or ""
+            rows.append(
+                (first.namespace, name, claim, state, words.readiness(first), since, *details, words.why(first))
+            )
+        headers = ("NAMESPACE", "RESOURCE", "CLAIM", "DRIFT", "READINESS", "SINCE", "REASON", "REVISION", "WHY")
         return layout.lines(headers, rows, self.width)

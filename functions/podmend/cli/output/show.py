@@ -52,10 +52,30 @@ def rows(results: Sequence[Result], *, wide: bool = False) -> None:
         states = (result.change or "", drift.state if drift else "", words.readiness(result), words.actions(result))
         details = (words.reason(result), format_time(since) if since else "", (drift and drift.hash) or "")
         found.append(
-            (result.namespace, words.name(result), *states, *(details if wide else ("",) * 3), words.why(result))
+            (
+                result.namespace,
+                words.name(result),
+                result.claim or "",
+                *states,
+                *(details if wide else ("",) * 3),
+                words.why(result),
+            )
         )
     table(
-        ("NAMESPACE", "RESOURCE", "CHANGE", "DRIFT", "READINESS", "ACTION", "REASON", "SINCE", "REVISION", "WHY"), found
+        (
+            "NAMESPACE",
+            "RESOURCE",
+            "CLAIM",
+            "CHANGE",
+            "DRIFT",
+            "READINESS",
+            "ACTION",
+            "REASON",
+            "SINCE",
+            "REVISION",
+            "WHY",
+        ),
+        found,
     )
 
 

@@ -1,6 +1,6 @@
 """A stale pod, with what the gates and the remedies need to know of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Self
@@ -12,6 +12,7 @@ from podmend.decide.staleness import change as changes
 from podmend.decide.staleness.causes import Staleness
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Pods
+from podmend.kinds.restartable import Following
 from podmend.model.objects import Obj, annotations, created, parse_time
 from podmend.model.observation import Observation
 from podmend.model.record import Change, Ground, Phase, Record, Restart
@@ -24,6 +25,8 @@ class Candidate:
     pods: Pods
     why: Staleness
     record: Record
+    following: Following = field(default_factory=Following, kw_only=True)
+    """It has a spec only where this restart would write that."""
 
     @property
     def restart(self) -> Restart:
@@ -50,8 +53,8 @@ class Candidate:
         """All but `RESIZE`, which takes a dry run to find out."""
         why, restart = self.why, self.restart
         given = set(permissions.given(self.observed, restart, why.revision))
-        if restart.phase is Phase.WAITING and restart.revision == why.revision:
-            given.update(restart.grounds or ())  # The eviction that follows a resize is the same restart.
+        if restart.phase in (Phase.STARTING, Phase.WAITING) and restart.revision == why.revision:
+            given.update(restart.grounds or ())  # What follows a resize, or the write of a spec, is the same restart.
         is_new = why.revision not in (restart.revision, restart.spec_revision)
         earlier = set(restart.before) - {restart.revision, restart.spec_revision}
         found = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
-from podmend.decide.gates import breaker, idle, in_use, preflight, turn
+from podmend.decide.gates import breaker, idle, in_use, preflight, template, turn
 from podmend.decide.gates.candidate import Candidate, StalePod
 from podmend.decide.progress import remedies
 from podmend.model.errors import MissingRight
@@ -54,7 +54,7 @@ def switched_off(stale: Candidate) -> Hold | None:
 
 def report_mode(stale: Candidate) -> Hold | None:
     policy = stale.observed.policy
-    advice = "approve is locked" if "approve" in policy.locked else "podmend rollout or approve lets it through"
+    advice = policy.way_past_report_mode
     if policy.mode == "report":
         return Hold(Reason.MODE, f"report mode; {advice}")
     if policy.on_config_change == "report" and stale.why.certain == {Cause.CONFIG}:
@@ -105,11 +105,11 @@ def readable_record(stale: Candidate) -> None:
 
 def tripped_breaker(stale: Candidate) -> Hold | None:
     text = "two replacements still differ; podmend tries again when the spec changes, or after podmend release"
-    return Hold(Reason.BREAKER, text) if breaker.tripped(stale.record, stale.why.revision) else None
+    return Hold(Reason.BREAKER, text) if breaker.tripped(stale.record.past, stale.why.revision) else None
 
 
 def flapping(stale: Candidate) -> Hold | None:
-    if until := breaker.not_before(stale.record, stale.observed.now):
+    if until := breaker.not_before(stale.record.past, stale.observed.now):
         return Hold(Reason.FLAPPING, f"restarted too often; delayed until {format_time(until)}", until)
     return None
 
@@ -121,12 +121,15 @@ FOR_PODS: tuple[Gate[StalePod], ...] = (
     Gate(evidence, (_APPROVAL, _REQUEST, _REVERT)),
     Gate(valid_policy),
     Gate(switched_off),
+    Gate(template.by_hand),
     Gate(report_mode, (_APPROVAL, _REQUEST, _REVERT, _ROLLOUT)),
+    Gate(template.report_mode, (_APPROVAL, _REVERT, _ROLLOUT)),
     Gate(in_use.busy, (_MAX_STALE, _RESIZE)),
     Gate(window, (_APPROVAL, _REQUEST, _MEND, _FAILURE)),
     Gate(turn.pause),
     Gate(turn.zero_budget),
     Gate(turn.stopped_change, (_MEND,)),
+    Gate(template.right),
     Gate(as_stored),
     Gate(turn.still_waiting),
     Gate(readable_record),
@@ -137,6 +140,7 @@ FOR_PODS: tuple[Gate[StalePod], ...] = (
     Gate(preflight.config, (_RESIZE,), costly=True),
     Gate(preflight.replacement, (_RESIZE,), costly=True),
     Gate(preflight.eviction, (_RESIZE,), costly=True),
+    Gate(template.refused),
     Gate(in_use.notice, (_RESIZE,)),
     Gate(turn.canary, (_MEND,)),
     Gate(turn.slot),
@@ -150,9 +154,9 @@ def among(*checks: object) -> tuple[Gate[Any], ...]:
 
 
 _FORESEEN = among(preflight.config, preflight.replacement)
-_LASTING = among(in_use.busy, preflight.danger)
+_LASTING = among(in_use.busy, template.right, preflight.danger)
 """Holds that no permission lifts. They are stored beside one that a permission would."""
-_SHOWN = among(in_use.busy, window, turn.pause, turn.zero_budget, turn.stopped_change, preflight.danger)
+_SHOWN = among(in_use.busy, window, turn.pause, turn.zero_budget, turn.stopped_change, template.right, preflight.danger)
 _NOT_NOW = of_nature(Nature.POLICY) | {Reason.FLAPPING}
 
 

@@ -25,7 +25,8 @@ def danger(stale: StalePod) -> Hold | None:
 def config(stale: StalePod) -> Hold | None:
     """Whether all exists that the next pod needs. Only Secrets may go unchecked for lack of a right."""
     observed = stale.observed
-    needs = observed.once("needs", lambda: stale.comparison.kind.needs(observed.resource))
+    wanted = stale.comparison.observed
+    needs = wanted.once("needs", lambda: stale.comparison.kind.needs(wanted.resource))
     uses = {
         use: AskData(use.type, use.name, lasting=True, optional=use.type == SECRET)
         for use in needs.data
@@ -75,10 +76,13 @@ def replacement(stale: StalePod) -> Hold | None:
 
 
 def eviction(stale: StalePod) -> Hold | None:
-    """The eviction itself would tell. A dry run saves taking the Lease and a slot where it may well be refused."""
+    """The eviction itself would tell. A dry run saves taking the Lease and a slot where it may well be refused.
+
+    No spec is written without one.
+    """
     observed = stale.observed
     held_before = observed.stored(DRIFT) in ("Held", "Stuck") and observed.state.restart != "waiting"
-    if not (observed.planning or observed.remedy_refused or held_before):
+    if not (observed.planning or observed.remedy_refused or held_before or stale.following.spec):
         return None
     status = observed.ask(AskEviction(name(stale.whole_pod), uid(stale.whole_pod), lasting=True), None)
     if status is None:

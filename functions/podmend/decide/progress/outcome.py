@@ -172,6 +172,7 @@ def _way_back(restart: Restart) -> str:
     objects = [each.replace("/", " ") for each in restart.fields if each.startswith(("ConfigMap/", "Secret/"))]
     ways = {
         Cause.SPEC: "correct or revert the spec",
+        Cause.TEMPLATE: "correct or revert the template",
         Cause.CONFIG: f"restore the {some(objects) or 'ConfigMap or Secret'}",
         Cause.RESTART_ON: "revert what restart-on stands for",
     }

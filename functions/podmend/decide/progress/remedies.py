@@ -1,6 +1,7 @@
 """The least that mends a stale pod: a resize in place, or else an eviction. The operator then builds the next."""
 
 import math
+from dataclasses import replace
 from datetime import timedelta
 
 from podmend.decide import since
@@ -35,7 +36,7 @@ _EVENTS = {
 def resize(stale: StalePod) -> tuple[Patch | None, str]:
     """The resize that mends the pod or, where the policy asks for one, why there is none."""
     observed, comparison = stale.observed, stale.comparison
-    if observed.policy.resize != "in-place" or stale.why.causes != (Cause.SPEC,):
+    if observed.policy.resize != "in-place" or not _is_an_edit(stale.why.causes):
         return None, ""
     if why := _not_resizable(stale):
         return None, f"it isn't resized in place: {why}"
@@ -45,10 +46,16 @@ def resize(stale: StalePod) -> tuple[Patch | None, str]:
     if volume := sizes.outgrown_volume(stale.whole_pod, body):
         return None, f"it isn't resized in place: its volume {volume} is in memory, and would keep its size"
     patch = Patch.of(POD, stale.whole_pod, body, subresource="resize", verb="resize")
-    refusal = observed.try_asking(AskResize((stale.why.pod, observed.generation), patch, lasting=True, optional=True))
+    refusal = observed.try_asking(
+        AskResize((stale.why.pod, *comparison.replacement.key), patch, lasting=True, optional=True)
+    )
     if not refusal or (isinstance(refusal, MissingRight) and observed.planning):
         return patch, ""
     return None, f"it isn't resized in place: {refusal}"
+
+
+def _is_an_edit(found: tuple[Cause, ...]) -> bool:
+    return bool(found) and set(found) <= {Cause.SPEC, Cause.TEMPLATE}
 
 
 def _not_resizable(stale: StalePod) -> str:
@@ -80,7 +87,16 @@ def _not_resizable(stale: StalePod) -> str:
 def least(stale: StalePod, broken: bool) -> tuple[StartRestart, str]:
     """Also why it is no resize, where the policy asks for one."""
     patch, why_not = resize(stale)
-    return start(stale, Remedy.RESIZE if patch else Remedy.EVICT, patch, broken, why_not), why_not
+    step = start(stale, Remedy.RESIZE if patch else Remedy.EVICT, patch, broken, why_not)
+    restart, begun = step.restart.but(generation=stale.comparison.observed.generation), stale.restart
+    if begun.phase is Phase.STARTING:  # It has written the spec, and goes on under its own number and slot.
+        restart = restart.but(number=begun.number, was_broken=begun.was_broken, before=begun.before)
+        if begun.revision == restart.revision:
+            restart = restart.but(
+                approval=begun.approval, commit=begun.commit, min_ready=begun.min_ready, mends=begun.mends
+            )
+    spec = stale.following.patch(stale.comparison.kind.type, stale.observed.resource) if stale.following.spec else None
+    return replace(step, restart=restart, spec=spec), why_not
 
 
 def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, note: str = "") -> StartRestart:

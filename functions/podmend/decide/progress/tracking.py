@@ -57,8 +57,16 @@ def _knows_budget(observed: Observation) -> bool:
     return observed.in_budget or AskBudget() in observed.evidence
 
 
-def read(observed: Observation, pods: Pods, has_begun: Callable[[Restart], bool]) -> Tracked:
-    """A restart is recorded before it begins. If its call has died since, `has_begun` tells how far it got."""
+def read(
+    observed: Observation,
+    pods: Pods,
+    has_begun: Callable[[Restart], bool],
+    is_half_done: Callable[[Restart], bool] = lambda _: False,
+) -> Tracked:
+    """A restart is recorded before it begins. If its call has died since, `has_begun` tells how far it got.
+
+    One that has only written a spec stays as it is, and so keeps its slot.
+    """
     has_slot = _knows_budget(observed) and _slot(observed) is not None
     if _is_settled(observed, pods) and not has_slot and AskLease() not in observed.evidence:
         return Tracked(Record())
@@ -70,7 +78,10 @@ def read(observed: Observation, pods: Pods, has_begun: Callable[[Restart], bool]
         record = record.followed_by(budget.restart_in(slot)) if slot and slot.number and slot.pod else record
     if record.latest.phase is Phase.STARTING:
         begun = record.with_latest(record.latest.but(phase=Phase.REPLACING))
-        record = begun if has_begun(record.latest) else record.without_latest()
+        if has_begun(record.latest):
+            record = begun
+        elif not is_half_done(record.latest):
+            record = record.without_latest()
     return Tracked(record, Record.read(lease))
 
 

@@ -37,12 +37,18 @@ class Staleness:
     baseline: Baseline = field(default_factory=Baseline)
     suspicion: str = ""
     """Why the changes are no more than a guess."""
+    origins: tuple[Cause, ...] = (Cause.SPEC,)
+    """Where a difference from the spec comes from: an edit of the resource, its template, or both."""
+    source: str = ""
+    """That template."""
 
     @cached_property
     def causes(self) -> tuple[Cause, ...]:
         changed = set(map(inputs.cause, self.changes))
+        differs = not self.spec.current
         found = {
-            Cause.SPEC: not self.spec.current or self.unresized or Cause.SPEC in changed,
+            Cause.SPEC: (differs and Cause.SPEC in self.origins) or self.unresized or Cause.SPEC in changed,
+            Cause.TEMPLATE: differs and Cause.TEMPLATE in self.origins,
             Cause.RESTART_ON: Cause.RESTART_ON in changed,
             Cause.CONFIG: Cause.CONFIG in changed,
             Cause.REQUEST: self.requested,
@@ -55,7 +61,7 @@ class Staleness:
         changed = set(map(inputs.cause, self.changes))
         if self.suspicion:
             return set(self.causes) - changed
-        return set(self.causes) - ({Cause.SPEC} - changed if self.spec.difference.doubt else set())
+        return set(self.causes) - ({Cause.SPEC, Cause.TEMPLATE} - changed if self.spec.difference.doubt else set())
 
     @property
     def doubt(self) -> str:
@@ -80,17 +86,20 @@ class Staleness:
         return _revision(spec_revision, {key: (new, old) for key, (old, new) in self.changes.items()})
 
     def __str__(self) -> str:
-        return describe(self.causes, self.fields, sure=bool(self.certain))
+        return describe(self.causes, self.fields, sure=bool(self.certain), source=self.source)
 
 
 def _revision(spec: str, changes: Changes, pod: str = "") -> str:
     return f"{SCHEME}:{digest((changes, pod), spec)}" if changes or pod else spec
 
 
-def describe(causes: Sequence[Cause], fields: Sequence[str], *, sure: bool = True) -> str:
+def describe(causes: Sequence[Cause], fields: Sequence[str], *, sure: bool = True, source: str = "") -> str:
     parts = [_WORDS[cause] for cause in causes if cause in _WORDS]
     if fields:
-        parts.insert(0, f"{some(fields)} {'changed' if sure else 'may have changed'}")
+        where = f" in its {source or 'template'}" if Cause.TEMPLATE in causes else ""
+        if where and sum(cause.from_git for cause in causes) > 1:
+            where = f", partly{where}"
+        parts.insert(0, f"{some(fields)} {'changed' if sure else 'may have changed'}{where}")
     return " and ".join(parts)
 
 
@@ -155,7 +164,12 @@ def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart:
 def _spec_was_settled(observed: Observation) -> bool:
     """By the stored verdict. One about the Service, or about what wasn't checked, finds no fault with the pod."""
     state, since = observed.stored(DRIFT), Since.of(observed.resource)
-    about_another = since.about == state and since.reason in (Reason.SERVICE, Reason.NO_SERVICE, Reason.UNCHECKED)
+    about_another = since.about == state and since.reason in (
+        Reason.SERVICE,
+        Reason.NO_SERVICE,
+        Reason.UNCHECKED,
+        Reason.TEMPLATE,
+    )
     return not observed.verdict_is_behind and (state in ("UpToDate", "Restarting") or about_another)
 
 

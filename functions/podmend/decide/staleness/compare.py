@@ -72,7 +72,7 @@ class Comparison:
 
     @property
     def replacement(self) -> AskDryRun:
-        return AskDryRun(("replacement", self.observed.uid, self.observed.generation), self.desired.pod)
+        return AskDryRun(("replacement", self.observed.uid, self.observed.generation, self.hash), self.desired.pod)
 
     @cached_property
     def _stamp(self) -> Stamp | None:

@@ -1,17 +1,15 @@
 """A Sandbox that a SandboxClaim owns. It has its own copy of a SandboxTemplate, and the claim can delete it."""
 
 from podmend.kinds import volumes
+from podmend.kinds.restartable import Reading
 from podmend.model.errors import MissingRight
-from podmend.model.objects import Obj, annotations, created, dig, finished, generation, last_written, name, owners, uid
+from podmend.model.objects import Obj, dig, finished, name, owners, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold
 from podmend.model.questions import AskObject
 from podmend.model.reasons import Reason
-from podmend.model.reference import ResourceType
-from podmend.model.text import some
+from podmend.model.reference import ResourceType, is_name
 from podmend.podspec import live
-from podmend.podspec.canonical import Reader
-from podmend.podspec.leaves import ORDER, Leaves, changed, flatten, outermost, spell
 
 _GROUP, _VERSIONS = "extensions.agents.x-k8s.io", ("v1beta1", "v1alpha1")
 CLAIM = ResourceType(_GROUP, _VERSIONS, "SandboxClaim", "sandboxclaims", custom=True)
@@ -19,7 +17,6 @@ TEMPLATE = ResourceType(_GROUP, _VERSIONS, "SandboxTemplate", "sandboxtemplates"
 POOL = ResourceType(_GROUP, _VERSIONS, "SandboxWarmPool", "sandboxwarmpools", custom=True)
 RETENTION = "persistentVolumeClaimRetentionPolicy"
 
-_TEMPLATE_NAME = "agents.x-k8s.io/sandbox-template-ref"
 _MARGIN = 120
 """How many seconds, beyond its grace period, an evicted pod may take to go and its operator to notice."""
 
@@ -84,44 +81,19 @@ def _volumes_go_with_it(observed: Observation, pod: Obj) -> bool:
     return any(each.get("uid") in doomed for volume in found if volume for each in owners(volume))
 
 
-def _leaves(pod_spec: object) -> Leaves:
-    return flatten(Reader(keep_unknown=True).pod({"spec": pod_spec}))
-
-
-def _as_a_claim_gets_it(template: Obj) -> Obj:
-    """The controller adds defaults that keep a Sandbox from the cluster's API and DNS."""
-    spec = {"automountServiceAccountToken": False, **(dig(template, "spec", "podTemplate", "spec") or {})}
-    managed = dig(template, "spec", "networkPolicyManagement") in (None, "", "Managed")
-    if managed and dig(template, "spec", "networkPolicy") is None and not spec.get("dnsPolicy"):
-        spec |= {"dnsPolicy": "None", "dnsConfig": {"nameservers": ["8.8.8.8", "1.1.1.1"]}}
-    return spec
-
-
-def _may_have_moved(template: Obj, sandbox: Obj) -> bool:
-    """False where a difference must come from an edit of the Sandbox itself."""
-    if generation(template) == 1:
-        return created(template) > created(sandbox)
-    written = last_written(template, "spec")
-    return generation(sandbox) == 1 or written is None or written >= created(sandbox)
-
-
-def moved_on(observed: Observation) -> str:
-    """A word on edits of the SandboxTemplate, which never reach a Sandbox that is already claimed."""
-    sandbox = observed.resource
-    template_name = annotations(sandbox).get(_TEMPLATE_NAME)
-    if not (template_name and owner(sandbox, CLAIM)):
-        return ""
-    template = observed.ask(AskObject(TEMPLATE, template_name, among="", optional=True), None)
-    if template is None:
-        return "its SandboxTemplate can't be read, so podmend didn't check whether that has moved on"
-    if not _may_have_moved(template, sandbox):
-        return ""
-    old, new = _leaves(dig(sandbox, "spec", "podTemplate", "spec")), _leaves(_as_a_claim_gets_it(template))
-    paths = changed(old, new)
-    if any(path[3:4] == ("env",) for path in paths):
-        own = {f"[{dig(each, 'name')}]" for each in dig(claim_of(observed), "spec", "env") or ()}
-        paths = {path for path in paths if not (own and path[3:4] == ("env",) and path[4] in (*own, ORDER))}
-    if not paths:
-        return ""
-    fields = some([spell("spec.podTemplate", path) for path in outermost(paths, old, new)])
-    return f"its SandboxTemplate {name(template)} has moved on ({fields}), and only a new claim gets that"
+def lineage(sandbox: Obj, read: Reading) -> dict[ResourceType, Obj]:
+    """From a Sandbox to its claim, from that to its pool, and on to the template. In v1alpha1 there is no pool."""
+    found: dict[ResourceType, Obj] = {}
+    for type_ in (CLAIM, POOL):
+        reference = owner(sandbox, type_)
+        if reference and not found:
+            holder = read(type_, reference["name"]) if is_name(reference.get("name")) else None
+            if holder is None or uid(holder) != reference.get("uid"):
+                return {}
+            found[type_] = holder
+    for type_, field in ((POOL, "warmPoolRef"), (TEMPLATE, "sandboxTemplateRef")):
+        named = dig([None, *found.values()][-1], "spec", field, "name")
+        relative = read(type_, named) if is_name(named) else None
+        if relative:
+            found[type_] = relative
+    return found

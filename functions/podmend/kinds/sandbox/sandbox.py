@@ -1,18 +1,22 @@
 """agent-sandbox's Sandbox: one pod, built from `podTemplate` plus a volume for each claim template."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime
 
-from podmend.kinds.kind import Pods
-from podmend.kinds.restartable import DesiredPod, Fixed, Repair, Restartable, beyond
-from podmend.kinds.sandbox import claims, network
+from podmend.kinds.kind import Memory, Pods
+from podmend.kinds.restartable import DesiredPod, Fixed, Following, Reading, Restartable, beyond
+from podmend.kinds.sandbox import claims, network, templates
 from podmend.model import endings
 from podmend.model.access import Patchable, Resize, Right
 from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, terminating, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold
+from podmend.model.questions import AskList, AskRight
 from podmend.model.reference import POD, ResourceType
+from podmend.model.report import Effect
 from podmend.model.shape import Shape
+from podmend.model.stored import Agreed
 from podmend.model.text import field_path
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, flatten, spell
@@ -27,6 +31,8 @@ _FIELDS = {
     "spec.podTemplate": {"metadata", "spec"},
 }
 _SHAPE: Shape = {"spec": {"volumeClaimTemplates": [{"metadata": {"name": str}}]}}
+_FOLLOW = AskRight(claims.TEMPLATE, "follow", lasting=True, optional=True)
+"""RBAC can't grant one field. So the chart grants this verb where it opens the guard, and podmend asks for it."""
 _RESERVED = ("agents.x-k8s.io/", "extensions.agents.x-k8s.io/")
 
 
@@ -74,9 +80,20 @@ class Sandbox(Restartable):
     single_pod = True
     shape = _SHAPE
     outline = _OUTLINE
-    writes = (Patchable(SANDBOX, removes=(POD_NAME,)), Patchable(POD), Resize(SANDBOX.kind))
-    reads = tuple(Right(each, ("get", "list"), optional=True) for each in (claims.CLAIM, claims.TEMPLATE))
+    writes = (
+        Patchable(SANDBOX, removes=(POD_NAME,)),
+        Patchable(
+            SANDBOX, annotates=False, spec=("podTemplate", "spec"), owner=claims.CLAIM.kind, when="followTemplates"
+        ),
+        Patchable(POD),
+        Resize(SANDBOX.kind),
+    )
     relatives = (claims.CLAIM, claims.TEMPLATE, claims.POOL)
+    reads = (
+        *(Right(each, ("get", "list"), optional=True) for each in relatives),
+        Right(_FOLLOW.type, (_FOLLOW.verb,), when="followTemplates", on_request=True),
+    )
+    templates = (claims.TEMPLATE, claims.POOL)
     claim_type = claims.CLAIM
     set_by_others = _LIFECYCLE
     immutable = ("volumeClaimTemplates",)
@@ -176,8 +193,31 @@ class Sandbox(Restartable):
         """Before v0.4.0 the operator builds no pod while the annotation names a missing one."""
         return (POD_NAME,) if observed.stored(POD_NAME) == evicted and not observed.pods else ()
 
-    def repair(self, observed: Observation, pod: Obj) -> Repair:
-        return Repair(note=claims.moved_on(observed))
+    def claim_name(self, resource: Obj) -> str | None:
+        return (claims.owner(resource, claims.CLAIM) or {}).get("name")
+
+    def lineage(self, resource: Obj, read: Reading) -> dict[ResourceType, Obj]:
+        return claims.lineage(resource, read)
+
+    def following(self, observed: Observation) -> Following:
+        policy, shutdown = observed.policy, parse_time(dig(observed.resource, "spec", "shutdownTime"))
+        has_expired = shutdown is not None and shutdown <= observed.now
+        if policy.on_template_change == "ignore" or policy.is_off or has_expired or not observed.work.restarts:
+            return Following()
+        return replace(templates.following(observed), right=_FOLLOW)
+
+    def recall(self, observed: Observation) -> Memory:
+        found = self.following(observed)
+        agrees = found.agreed and found.spec is None
+        return Memory(own={Agreed.key: found.agreed.dump()} if found.agreed and agrees else {})
+
+    def running_sisters(self, observed: Observation, template: str) -> list[Obj]:
+        sisters = templates.sisters(observed.ask(AskList(SANDBOX, shared=True), []), template)
+        running = (each for each in sisters if not self.stopped(each, observed.now))
+        return [each for each in running if condition(each, "Finished").get("status") != "True"]
+
+    def effect_of_relative(self, old: Obj, new: Obj) -> tuple[Effect, tuple[str, ...], str] | None:
+        return templates.effect(old, new)
 
     def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
         yield "spec.podTemplate", dig(resource, "spec", "podTemplate", "metadata", "annotations")

@@ -11,6 +11,7 @@ from podmend.decide.gates import turn
 from podmend.decide.staleness import inputs
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
+from podmend.kinds.restartable import Restartable
 from podmend.model import endings
 from podmend.model.budget import BudgetEntry
 from podmend.model.busy import says_busy
@@ -19,7 +20,7 @@ from podmend.model.leases import AskBudget, AskLease, BudgetView
 from podmend.model.objects import Obj, dig, name, owner_reference, terminating, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Plan
-from podmend.model.questions import AskData, AskKey, AskList, AskObject, Evidence, Need, Question
+from podmend.model.questions import AskData, AskKey, AskList, AskObject, AskRight, Evidence, Need, Question
 from podmend.model.reference import LEASE, POD, Ref, ResourceType
 from podmend.model.stored import DRIFT, ON_PODS, READINESS
 from podmend.podspec import live
@@ -45,6 +46,8 @@ class Scan:
     """Those that need a closer look, each with the plan from the lists if that can be written as it is."""
     known: dict[Ref, tuple[set[str], Evidence]] = field(default_factory=dict)
     """For a closer look: what was read of a resource's ConfigMaps and Secrets, after the pods with these UIDs."""
+    relatives: dict[Ref, tuple[tuple[str, int], Evidence]] = field(default_factory=dict)
+    """The same for its claim, pool and template, which were listed after the resource with this UID and generation."""
     joining: list[BudgetEntry] = field(default_factory=list)
     """Those that only need a place among the budget's waiters."""
     first_namespace: str = ""
@@ -79,6 +82,8 @@ class Scan:
                     self.run.observation(ref, resource, now), pods=tuple(own), in_budget=ref in self.unseen
                 )
                 self._sort(observed, self._plan(observed, namespace) if scope.whole else None)
+                if ref in self.due and not scope.names:
+                    self._share_relatives(observed, namespace)
             progress()
 
     def _plan(self, observed: Observation, listed_in: str) -> Plan | None:
@@ -105,6 +110,21 @@ class Scan:
             }
             self.known[observed.ref] = (set(map(uid, observed.pods)), answers)
 
+    def _share_relatives(self, observed: Observation, listed_in: str) -> None:
+        kind, answers = KINDS[observed.ref.kind], dict[Question[Any], object]()
+
+        def read(type_: ResourceType, its_name: str) -> Obj | None:
+            question = AskObject(type_, its_name, among="", optional=True)
+            answer = self._shared_answer(observed, question, listed_in)
+            if answer is not _UNSHARED:
+                answers[question] = answer
+            return answer if isinstance(answer, dict) else None
+
+        if isinstance(kind, Restartable) and observed.work.restarts and observed.policy.on_template_change != "ignore":
+            kind.lineage(observed.resource, read)
+        if answers:
+            self.relatives[observed.ref] = ((observed.uid, observed.generation), answers)
+
     def _shared_answer(self, observed: Observation, question: Question[Any], listed_in: str) -> object:
         run, namespace = self.run, observed.ref.namespace
         answer: object = _UNSHARED
@@ -116,7 +136,7 @@ class Scan:
         elif isinstance(question, AskObject) and question.among is not None:
             found = self._list(question.type, listed_in, question.among)
             answer = found if isinstance(found, MissingRight) else found.get((namespace, question.name))
-        elif isinstance(question, AskData | AskKey) or (isinstance(question, AskList) and question.shared):
+        elif isinstance(question, AskData | AskKey | AskRight) or (isinstance(question, AskList) and question.shared):
             if (question, namespace) not in self._answers:
                 self._answers[question, namespace] = evidence.answer(run.api, run.cluster.home, observed, question)
             answer = self._answers[question, namespace]

@@ -57,7 +57,13 @@ class Sweep:
         cursor = self._cursor(scan, outcome) if len(due) > 1 else None
         after = Cursor.read(cursor[1]).after if cursor else ""
         refs = sorted(due, key=lambda ref: (str(ref) <= after, str(ref)))
-        leads = [(ref, Lead(ref in scan.unseen, listed=due[ref], known=scan.known.get(ref))) for ref in refs]
+        leads = [
+            (
+                ref,
+                Lead(ref in scan.unseen, listed=due[ref], known=scan.known.get(ref), relatives=scan.relatives.get(ref)),
+            )
+            for ref in refs
+        ]
         reached = self._visit(leads, deadline, outcome)
         waiters.serve(self.run.within(EVENT_SECONDS), outcome)
 

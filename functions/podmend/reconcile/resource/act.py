@@ -134,10 +134,15 @@ class _Work:
         if not (self.start and self.unused_slot and step.restart.does_the_same_as(self.start.restart)):
             return  # The next round records it first.
         restart, namespace = self.start.restart, self.first.ref.namespace
-        slot, earlier = self.unused_slot, self.record
+        slot: BudgetView | None = self.unused_slot
+        earlier = self.record
         # If the answer is lost or is a server's error, the next look finds out whether it has begun.
         self.unused_slot, self.record = None, earlier.followed_by(restart)
         try:
+            if step.spec:
+                apply.write(self.run.api, namespace, step.spec, self.versions)
+                self.visit.did(step.spec.action)
+                slot, earlier = None, self.record  # The restart has begun, whatever becomes of its remedy.
             if step.patch:
                 apply.write(self.run.api, namespace, step.patch, self.versions)
             else:

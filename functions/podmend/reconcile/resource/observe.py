@@ -9,6 +9,7 @@ from podmend.cluster import evidence, lease
 from podmend.decide import readiness
 from podmend.decide.plan import decide
 from podmend.kinds.registry import KINDS
+from podmend.kinds.restartable import Restartable
 from podmend.model.errors import MissingRight
 from podmend.model.leases import AskBudget, AskLease
 from podmend.model.objects import dig, terminating, uid
@@ -87,6 +88,9 @@ def judge(run: Run, observed: Observation, answers: Answers | None = None) -> tu
         except Need as need:
             observed = replace(observed, evidence={**observed.evidence, **find(observed, need.questions)})
             continue
+        kind = KINDS[observed.ref.kind]
+        if isinstance(kind, Restartable) and (claim := kind.claim_name(observed.resource)):
+            plan = replace(plan, result=plan.result.but(claim=claim))
         if observed.planning:
             lacking = ((key, answer) for key, answer in observed.evidence.items() if isinstance(answer, MissingRight))
             skipped = (*(plan.result.skipped or ()), *(f"{key.check}: {answer}" for key, answer in lacking))
@@ -111,11 +115,16 @@ def look(visit: Visit) -> tuple[Observation, Plan] | None:
         return None
     if lead.known and all(uid(pod) in lead.known[0] for pod in observed.pods):  # A newer pod may have had newer data.
         observed = replace(observed, evidence={**lead.known[1], **observed.evidence})
+    if lead.relatives and lead.relatives[0] == (
+        observed.uid,
+        observed.generation,
+    ):  # A later spec may be ahead of them.
+        observed = replace(observed, evidence={**lead.relatives[1], **observed.evidence})
     record_came_first = AskLease() in observed.evidence
     observed, plan = judge(run, replace(observed, remedy_refused=visit.remedy_refused))
     if run.writes and not record_came_first and _is_open(observed):
         visit.at_hand = {AskLease(): observed.evidence[AskLease()]}
-        visit.lead = Lead(in_budget=lead.in_budget)
+        visit.lead = Lead(in_budget=lead.in_budget, relatives=lead.relatives)
         return look(visit)
     return noted(visit, observed, plan)
 

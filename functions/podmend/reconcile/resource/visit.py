@@ -33,6 +33,8 @@ class Lead:
     """The resource, and a plan that a sweep made from its lists and that needs no fresh read."""
     known: tuple[set[str], Evidence] | None = None
     """A sweep's answers, which hold for the pods with these UIDs."""
+    relatives: tuple[tuple[str, int], Evidence] | None = None
+    """The claim, pool and template from a sweep's lists, which hold for the resource with this UID and generation."""
 
 
 @dataclass

@@ -1,0 +1,174 @@
+"""The cause `template`: a resource whose spec is a copy of a template that has changed since.
+
+Its pod is judged as if the resource had the template's spec already. So the comparison, the gates, the change and the
+resize are those of any edit, and all is the same once the spec is written, which is the first half of the remedy.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from podmend.decide.gates import order, template, turn
+from podmend.decide.gates.candidate import Candidate, StalePod
+from podmend.decide.progress import outcome, tally
+from podmend.decide.progress.outcome import DriftPlan
+from podmend.decide.staleness import causes, change, stamps
+from podmend.decide.staleness.causes import Staleness
+from podmend.decide.staleness.compare import Comparison, Judgement
+from podmend.kinds.kind import Pods
+from podmend.kinds.restartable import Difference, Following, Restartable
+from podmend.model.objects import Obj, annotations, generation, with_annotations
+from podmend.model.observation import Observation
+from podmend.model.plan import Hold
+from podmend.model.reasons import Reason
+from podmend.model.record import Change, Ground, Phase, Record, Restart
+from podmend.model.report import Drift
+from podmend.model.stored import OBSERVED_GENERATION, READINESS, Agreed, Cause, Stage, State
+from podmend.model.text import MOST_FIELDS, joined
+from podmend.podspec.leaves import changed
+
+
+def _ahead(kind: Restartable, observed: Observation, following: Following, pod: Obj) -> Comparison:
+    """The pod beside the spec that its resource would have."""
+    resource: Obj = observed.resource | {"spec": following.spec}
+    resource["metadata"] = resource["metadata"] | {"generation": observed.generation + 1}
+    memo: dict[Hashable, Any] = observed.once(("ahead", stamps.spec_digest(resource)), dict)
+    return Comparison(kind, replace(observed, resource=resource, memo=memo), pod)
+
+
+def is_half_done(restart: Restart, comparison: Comparison) -> bool:
+    """Whether a restart that has left its pod alone so far has written the spec."""
+    return Cause.TEMPLATE in restart.causes and restart.spec_revision == comparison.hash
+
+
+def candidate(own: StalePod, following: Following) -> "StalePod | SpecAlone":
+    """What is to be mended next: the pod as its own spec has it, the pod with the template's spec, or only the spec.
+
+    A restart for another cause never brings a template along that hasn't been let through, and never waits for one.
+    """
+    if following.spec is None:
+        return own
+    spec, kind = own.why.spec, own.comparison.kind
+    stamp = spec.record if spec.current else None
+    pod = with_annotations(own.pod, annotations(stamp.body)) if stamp else own.pod
+    comparison = _ahead(kind, own.observed, following, pod)
+    why = causes.find(comparison, own.pods, Restart() if own.restart.phase is Phase.STARTING else own.restart)
+    if why.spec.current:
+        alone = spec_alone(kind, own.observed, own.pods, own.record, following)
+        is_free = not first_hold(alone)
+        return alone if is_free or not own.why.causes or own.restart.phase is Phase.STARTING else own
+    stale = StalePod(
+        own.observed,
+        own.pods,
+        _put_down_to_template(why, own.why, following),
+        own.record,
+        comparison,
+        following=following,
+    )
+    if not own.why.certain:
+        return stale
+    if following.doubt or following.clashes or template.right(stale):
+        return own
+    is_let_through = not order.first_hold(stale, order.among(template.report_mode))
+    return stale if is_let_through or order.first_hold(own, order.among(order.report_mode)) else own
+
+
+def _put_down_to_template(why: Staleness, own: Staleness, following: Following) -> Staleness:
+    """The pod's stamp and baseline are those of the spec that the resource has, never of one that it may get."""
+    difference = replace(why.spec.difference, doubt=why.spec.difference.doubt or following.doubt)
+    record = own.spec.record if own.spec.current and own.spec.record else why.spec.record
+    return replace(
+        why,
+        spec=replace(why.spec, difference=difference, record=record),
+        origins=(Cause.TEMPLATE,) if own.spec.current else tuple(dict.fromkeys((*own.origins, Cause.TEMPLATE))),
+        unresized=own.unresized,
+        baseline=own.baseline,
+        source=following.source,
+    )
+
+
+@dataclass
+class SpecAlone(Candidate):
+    """A spec that can follow with no restart: no pod runs, or the pod is as the template wants it."""
+
+    kind: Restartable
+    its_change: Change | None
+
+    @property
+    def change(self) -> Change | None:
+        return self.its_change
+
+    @property
+    def stale_since(self) -> datetime:
+        return self.observed.now
+
+    @property
+    def takes_back(self) -> bool:
+        """It undoes a restart that has written the spec and not yet touched the pod."""
+        return self.restart.phase is Phase.STARTING and self.pods.live is not None
+
+
+def spec_alone(kind: Restartable, observed: Observation, pods: Pods, record: Record, following: Following) -> SpecAlone:
+    comparison = _ahead(kind, observed, following, {})
+    old, new = kind.desired(observed.resource).leaves, comparison.desired.leaves
+    fields = kind.field_names(observed.resource, changed(old, new), old, new)[:MOST_FIELDS] or ("spec",)
+    judgement = Judgement(comparison.hash, Difference(fields, following.doubt))
+    why = Staleness("", judgement, origins=(Cause.TEMPLATE,), source=following.source)
+    return SpecAlone(observed, pods, why, record, kind, change.of(comparison, why), following=following)
+
+
+def _unproven(alone: SpecAlone) -> Hold | None:
+    """No pod of its own can try the change, so others must have, if there are any."""
+    observed, waits_for, agreed = alone.observed, alone.waits_for, alone.following.agreed
+    lists = observed.budget().lists
+    if not (waits_for and agreed) or alone.pods.live or tally.of(lists, waits_for, observed.now).verified:
+        return None
+    if not tally.under_way(lists, waits_for):
+        running = alone.kind.running_sisters(observed, agreed.template)
+        # A tally is forgotten after an hour. A sister that has settled on the template tells the same.
+        if not running or any(_has_settled_on(each, agreed) for each in running):
+            return None
+    return Hold(Reason.CANARY, f"waiting for the change {waits_for} to prove itself on other pods")
+
+
+def _has_settled_on(resource: Obj, agreed: Agreed) -> bool:
+    has_it = Agreed.of(resource).version == agreed.version
+    state = State.of(resource)
+    is_judged = annotations(resource).get(OBSERVED_GENERATION) == str(generation(resource))
+    return has_it and is_judged and annotations(resource).get(READINESS) == "Ready" and state.stage is Stage.NONE
+
+
+_PERMISSIONS = order.among(order.evidence, template.report_mode, order.window, turn.stopped_change)
+_FOR_A_SPEC = (
+    *order.among(order.evidence, order.valid_policy, order.switched_off, template.by_hand, template.report_mode),
+    *order.among(order.window, turn.pause, turn.stopped_change, template.right),
+    order.Gate(_unproven, (Ground.MEND, Ground.REVERT)),
+)
+
+
+def first_hold(alone: SpecAlone) -> Hold | None:
+    gates = [gate for gate in _FOR_A_SPEC if not (alone.takes_back and gate in _PERMISSIONS)]
+    return order.first_hold(alone, gates)
+
+
+def plan_for(alone: SpecAlone) -> DriftPlan:
+    """It takes no slot, and so no place among the waiters."""
+    if hold := first_hold(alone):
+        also = template.right(alone) if hold.reason is Reason.MODE else None
+        return replace(outcome.held(alone, hold, *filter(None, [also])), waits_for=None, remark="")
+    why = alone.why
+    drift = Drift(state="Drifted", hash=why.revision, fields=why.fields, causes=why.causes)
+    patch = alone.following.patch(alone.kind.type, alone.observed.resource, f"{why}; no pod was restarted")
+    return DriftPlan(drift.but(change=alone.change and alone.change.id), str(why), steps=(patch,))
+
+
+def noted(plan: DriftPlan, following: Following, *, outdated: bool) -> DriftPlan:
+    """With what else there is to say of the template. `outdated`: the plan leaves the spec behind it."""
+    drift = plan.drift
+    behind = f"its spec stays behind its {following.source}" if outdated else ""
+    if drift and following.unexplained and drift.state == "UpToDate" and drift.reason is None:
+        drift = Drift(state="Unknown", reason=Reason.TEMPLATE, holds=(following.unexplained,))
+    if drift and outdated:
+        drift = drift.but(outdated=following.source)
+    return replace(plan, drift=drift, message=joined(plan.message, following.unexplained, behind, following.note))
