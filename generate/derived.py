@@ -8,7 +8,7 @@ import yaml
 
 from generate import chart_facts
 from generate.helm import CHART, ROOT, chart
-from podmend.events.parse import SWEEP_NAMESPACE, SYNC_SUCCEEDED, Commit, NamespaceSweep
+from podmend.events.parse import SWEEP_NAMESPACE, SYNC_SUCCEEDED, WAKE, Commit, NamespaceSweep, Wake
 from podmend.kinds.registry import KINDS
 from podmend.local.crds import CRDS
 from podmend.manifests.report import DiffReport
@@ -77,6 +77,7 @@ def files():
         "policy": policy_schema(),
         SYNC_SUCCEEDED: Commit.model_json_schema(),
         SWEEP_NAMESPACE: NamespaceSweep.model_json_schema(),
+        WAKE: Wake.model_json_schema(),
     }
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     rendered = "".join(line for line in chart().splitlines(keepends=True) if line.strip())

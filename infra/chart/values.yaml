@@ -35,7 +35,8 @@ hooks:
 # The ConfigMap podmend. docs/policy.md lists the keys and their defaults.
 policy: {}
 
-schedule: "* * * * *"
+# When to sweep. Empty is every five minutes for knative, and every minute for cronjob.
+schedule: ""
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}

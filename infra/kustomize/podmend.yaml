@@ -125,14 +125,16 @@ spec:
       annotations:
         autoscaling.knative.dev/min-scale: "0"
         autoscaling.knative.dev/max-scale: "4"
-        # With the default window of a minute, the sweep would keep a replica up for ever.
+        # Short, so that a replica goes soon, but longer than the time between two wakes.
         autoscaling.knative.dev/window: 15s
+        # Events pile up during a cold start, and each of podmend's writes comes back as one. Only a lasting load scales out.
+        autoscaling.knative.dev/panic-window-percentage: "100"
     spec:
       serviceAccountName: podmend
       enableServiceLinks: false
       volumes:
         - {name: tmp, emptyDir: {}}
-      containerConcurrency: 16
+      containerConcurrency: 200
       timeoutSeconds: 120
       containers:
         - name: podmend
@@ -302,7 +304,8 @@ metadata:
   namespace: "podmend"
   labels: {app.kubernetes.io/name: podmend}
 spec:
-  schedule: "* * * * *"
+  # A pod lives for about a minute after each sweep. Deadlines wake the function in between.
+  schedule: "*/5 * * * *"
   sink: {ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: podmend}}
 ---
 # Source: podmend/templates/knative-events.yaml
@@ -354,6 +357,23 @@ spec:
     retry: 5
     backoffPolicy: exponential
     backoffDelay: PT0.5S
+    deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
+---
+# Source: podmend/templates/knative-events.yaml
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: podmend-wake
+  namespace: "podmend"
+  labels: {app.kubernetes.io/name: podmend}
+spec:
+  broker: podmend
+  filter: {attributes: {type: dev.podmend.wake}}
+  subscriber: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}}
+  delivery:
+    retry: 5
+    backoffPolicy: exponential
+    backoffDelay: PT10S
     deadLetterSink: {ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: podmend}, uri: /dead-letter}
 ---
 # Source: podmend/templates/knative-events.yaml

@@ -3,7 +3,7 @@
 import pytest
 
 from podmend.argocd.tracking import INSTANCE_LABEL
-from podmend.events import wake
+from podmend.events import look_again
 from podmend.events.parse import PING, SYNC_SUCCEEDED
 from podmend.local import samples
 from podmend.local.processes import until
@@ -33,7 +33,7 @@ def test_a_stranger_makes_it_look_and_learns_nothing(world, installed, token):
     for authorization in STRANGERS:
         answer = ask(podmend, authorization)
         assert answer.status == 204
-        assert wake.HEADER not in answer.headers
+        assert look_again.HEADER not in answer.headers
     assert world.verdict(installed)["drift"] == "Held"
     assert podmend.get("/metrics").status == 401
     assert podmend.healthy()
@@ -45,7 +45,7 @@ def test_the_token_gets_the_report_and_the_metrics_and_the_relays_key_only_the_d
     assert world.ns in podmend.get("/metrics", {"Authorization": f"Bearer {TOKEN}"}).data.decode()
     answer = ask(podmend, "Bearer uid")
     assert answer.data == b""
-    assert list(wake.parse_header(answer.headers[wake.HEADER])) == [world.ref(installed)]
+    assert list(look_again.parse_header(answer.headers[look_again.HEADER])) == [world.ref(installed)]
     assert podmend.get("/metrics", {"Authorization": "Bearer uid"}).status == 401
     assert TOKEN not in world.plane.processes.log(podmend.name)
 

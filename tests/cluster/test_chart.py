@@ -9,7 +9,8 @@ import yaml
 from podmend.cli.main import app as commands
 from podmend.cluster.api import Call
 from podmend.decide import policy as policies
-from podmend.events.parse import KNOWN_TYPES
+from podmend.events import wakes
+from podmend.events.parse import KNOWN_TYPES, WAKE
 from podmend.kinds import rights
 from podmend.kinds.registry import KINDS
 from podmend.local import samples
@@ -122,6 +123,8 @@ def test_one_trigger_with_retries_takes_each_type_of_event():
     (broker,) = of_kind(chart(), "Broker")
     assert broker["metadata"]["annotations"] == {"messaging.knative.dev/async-handler": "true"}
     assert all(trigger["delivery"]["retry"] and trigger["delivery"]["deadLetterSink"] for trigger in triggers)
+    (timer,) = (trigger["delivery"] for trigger in triggers if trigger["filter"]["attributes"]["type"] == WAKE)
+    assert timer["backoffDelay"] == f"PT{wakes.RETRY_SECONDS}S"
 
 
 def test_one_value_grants_the_right_to_read_secrets():

@@ -8,7 +8,6 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import urllib3
@@ -22,7 +21,7 @@ from podmend.model.objects import dig
 from podmend.model.reference import LEASE
 from tests.benchmarks.measure import mebibytes
 from tests.cluster.test_http import BINARY
-from tests.support import scenarios
+from tests.support import broker, scenarios
 from tests.support.tools import BIN, SOAK, soak_only
 
 
@@ -125,20 +124,10 @@ def test_at_three_seconds_a_call_a_restart_still_happens(world, scenario):
 
 
 def test_a_sink_that_fails_for_one_namespace_gets_only_that_one_again(world):
-    asked = []
-
-    class Sink(BaseHTTPRequestHandler):
-        def do_POST(self):
-            event = parse(dict(self.headers), self.rfile.read(int(self.headers["Content-Length"])))
-            asked.append(event.subject.namespace)
-            self.send_response(503 if event.subject.namespace == "b" else 202)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Sink) as sink:
-        threading.Thread(target=sink.serve_forever, daemon=True).start()
-        podmend = world.serve(env={"K_SINK": f"http://127.0.0.1:{sink.server_port}"}, namespaces="a,b,c")
-        assert (podmend.send(PING, {}).status, sorted(asked)) == (204, ["a", "b", "b", "c"])
-        sink.shutdown()
+    with broker.sink(lambda sweep: 503 if sweep.namespace == "b" else 202) as (variables, sweeps):
+        podmend = world.serve(env=variables, namespaces="a,b,c")
+        assert podmend.send(PING, {}).status == 204
+        assert sorted(each.namespace for each in sweeps) == ["a", "b", "b", "c"]
     cause = {"ce-knativeerrorcode": "503", "ce-knativeerrordata": base64.b64encode(b"why\x1b").decode()}
     assert urllib3.request("POST", f"{podmend.url}/dead-letter", headers=cause).status == 204
     log = world.plane.processes.log(podmend.name)

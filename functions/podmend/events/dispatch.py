@@ -1,10 +1,12 @@
 """Does what an event asks for."""
 
 import threading
+import time
 from dataclasses import replace
 
 from podmend.cluster.settings import Cluster
-from podmend.events.parse import Event, Ping, PodEvent, ResourceEvent
+from podmend.events import wakes
+from podmend.events.parse import Event, Ping, PodEvent, ResourceEvent, Wake, subject_of
 from podmend.kinds.registry import ref_of_pod
 from podmend.model.errors import Unavailable
 from podmend.model.purpose import Jobs, Purpose
@@ -20,6 +22,30 @@ _PATIENCE = 30
 def dispatch(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
     if event.subject is None:
         return Outcome()
+    if isinstance(event.subject, Wake):
+        return _wake(cluster, jobs, event, event.subject)
+    outcome = _in_turn(cluster, jobs, event)
+    if cluster.sink:
+        # A sweep always sends its wake, and so makes up for any that was lost.
+        send = wakes.send_once if isinstance(event.subject, ResourceEvent | PodEvent) else wakes.send
+        send(cluster.sink, event.id, outcome.look_again)
+    return outcome
+
+
+def _wake(cluster: Cluster, jobs: Jobs, event: Event, wake: Wake) -> Outcome:
+    outcome, left, now = Outcome(), dict(wake.due), time.time()
+    for target in (each for each, at in wake.due.items() if at <= now):
+        done = _in_turn(cluster, jobs, replace(event, subject=subject_of(target)))
+        # The next wake tries again. The Broker's own backoff would delay the other deadlines too.
+        if not any(isinstance(error, Unavailable) for error in done.errors):
+            del left[target]
+        outcome.merge([replace(done, errors=[])])
+    if cluster.sink:
+        wakes.send(cluster.sink, event.id, outcome.look_again, wake.but(due=left))
+    return outcome
+
+
+def _in_turn(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
     fans_out = isinstance(event.subject, Ping) and cluster.sink
     places = _RESOURCES if fans_out or isinstance(event.subject, ResourceEvent | PodEvent) else _SWEEPS
     if not places.acquire(timeout=_PATIENCE):
@@ -40,7 +66,7 @@ def _dispatch(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
         subject = ResourceEvent(owner) if owner else None
     if isinstance(subject, ResourceEvent):
         return handle(run, subject.ref, deleted=subject.deleted, executor=subject.executor)
-    if subject is None:
+    if subject is None or isinstance(subject, Wake):
         return Outcome()
     from podmend.events import sweeps  # A start for one resource doesn't pay for this.
 

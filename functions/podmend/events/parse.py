@@ -4,11 +4,11 @@ import base64
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from cloudevents.exceptions import GenericException
 from cloudevents.http import CloudEvent, from_http
-from pydantic import Field
+from pydantic import Field, FiniteFloat, ValidationError
 
 from podmend.kinds.registry import KINDS, kind_of, ref_of_pod
 from podmend.model.errors import BadInput
@@ -19,10 +19,11 @@ from podmend.model.stored import Frozen
 PING = "dev.knative.sources.ping"
 SWEEP_NAMESPACE = "dev.podmend.sweep.namespace"
 SYNC_SUCCEEDED = "dev.podmend.sync.succeeded"
+WAKE = "dev.podmend.wake"
 OBJECT_TYPES = frozenset(
     f"dev.knative.apiserver.{mode}.{verb}" for mode in ("ref", "resource") for verb in ("add", "update", "delete")
 )
-KNOWN_TYPES = OBJECT_TYPES | {PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED}
+KNOWN_TYPES = OBJECT_TYPES | {PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED, WAKE}
 _STRUCTURED = ("application/cloudevents+json", "application/json")
 
 
@@ -43,6 +44,19 @@ class Commit(Frozen):
             description="Commits or versions, with commas between, for Events to cite.",
         ),
     ] = ""
+
+
+class Wake(Frozen):
+    """The data of `dev.podmend.wake`. Times are in seconds since 1970."""
+
+    MOST: ClassVar[int] = 50
+
+    due: Annotated[
+        dict[str, FiniteFloat],
+        Field(max_length=MOST, description="When to look at each KIND/NAMESPACE/NAME or NAMESPACE."),
+    ]
+    sent: FiniteFloat
+    until: Annotated[FiniteFloat, Field(description="No wake follows from this one for a later deadline.")]
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,7 @@ class Ping:
     pass
 
 
-Subject = ResourceEvent | PodEvent | Ping | NamespaceSweep | Commit | None
+Subject = ResourceEvent | PodEvent | Ping | NamespaceSweep | Commit | Wake | None
 
 
 @dataclass(frozen=True)
@@ -134,7 +148,28 @@ def _subject(type_: str, data: Obj) -> Subject:
         if not isinstance(revision, str) or len(revision) > 500 or not revision.isprintable():
             raise BadInput("the data's revision must be one line of at most 500 characters")
         return Commit(app=checked_app(data.get("app")), revision=revision if is_commit(revision) else "")
+    if type_ == WAKE:
+        return _wake(data)
     return _change(type_, data) if type_ in OBJECT_TYPES else None
+
+
+def _wake(data: Obj) -> Wake:
+    try:
+        wake = Wake.model_validate(data)
+    except ValidationError:
+        raise BadInput(f"a wake needs the times sent and until, and at most {Wake.MOST} times in due") from None
+    for target in wake.due:
+        subject_of(target)
+    return wake
+
+
+def subject_of(target: str) -> ResourceEvent | NamespaceSweep:
+    """For a key of a wake's deadlines."""
+    if "/" not in target:
+        return NamespaceSweep(namespace=checked_namespace(target))
+    if (ref := Ref.parse(target)).kind not in KINDS:
+        raise BadInput(f"{ref.kind!r:.80} is not one of podmend's kinds")
+    return ResourceEvent(ref)
 
 
 def _change(type_: str, data: Obj) -> Subject:

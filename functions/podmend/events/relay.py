@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 
 from podmend.cluster import watch
 from podmend.cluster.api import Api
-from podmend.events import sink, wake
+from podmend.events import look_again, sink
 from podmend.events.backlog import Backlog, Entry
 from podmend.events.leadership import Leadership
 from podmend.events.parse import PING
@@ -110,7 +110,7 @@ class Relay:
             data = {"apiVersion": type_.api_version(self._api.version(type_)), "kind": type_.kind}
             data |= {"namespace": ref.namespace, "name": ref.name}
             status, headers = self._post(f"dev.knative.apiserver.ref.{entry.verb}", data)
-        for due, seconds in wake.parse_header(headers.get(wake.HEADER, "")).items():
+        for due, seconds in look_again.parse_header(headers.get(look_again.HEADER, "")).items():
             self._backlog.wake(due, time.monotonic() + seconds)
         if not 200 <= status < 300:
             # The same answers that Knative's Broker retries. What is given up on is the next sweep's.

@@ -14,11 +14,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from podmend.cluster import metrics
 from podmend.cluster.settings import Cluster
-from podmend.events import wake
+from podmend.events import look_again, wakes
 from podmend.events.body import TooLarge, read_event
 from podmend.events.callers import Caller, identify
 from podmend.events.dispatch import dispatch
-from podmend.events.parse import KNOWN_TYPES, Commit, Event
+from podmend.events.parse import KNOWN_TYPES, Commit, Event, Wake
 from podmend.model.errors import BadInput, PodmendError, Unavailable
 from podmend.model.purpose import ALL_JOBS, JOBS_OF_TARGET
 from podmend.model.text import printable
@@ -68,6 +68,8 @@ def _handle(cluster: Cluster, request: Request, target: str, caller: Caller) -> 
     except BadInput as error:
         log(request.headers.get("ce-id", "")[:200], error=str(error))
         return "invalid", _json({"errors": [str(error)]}, 400)
+    if isinstance(event.subject, Wake) and wakes.is_first_delivery(event.subject, time.time()):
+        return event.type, Response(status=429)
     if caller is not Caller.TRUSTED:
         event = _without_commit(event)
     outcome = Outcome()
@@ -83,7 +85,7 @@ def _handle(cluster: Cluster, request: Request, target: str, caller: Caller) -> 
         log(event.id, error=str(known))
     response = _response(outcome, caller, wants_report="application/json" in request.headers.get("Accept", ""))
     if outcome.look_again and caller is not Caller.STRANGER:
-        response.headers[wake.HEADER] = wake.format_header(outcome.look_again)
+        response.headers[look_again.HEADER] = look_again.format_header(outcome.look_again)
     return event.type if event.type in KNOWN_TYPES else "other", response
 
 

@@ -5,7 +5,7 @@ metadata:
   name: podmend
   {{- include "podmend.metadata" . | nindent 2 }}
 spec:
-  schedule: {{ .Values.schedule | quote }}
+  schedule: {{ .Values.schedule | default "* * * * *" | quote }}
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:

@@ -16,9 +16,10 @@ metadata:
   name: podmend-sweep
   {{- include "podmend.metadata" . | nindent 2 }}
 spec:
-  schedule: {{ .Values.schedule | quote }}
+  # A pod lives for about a minute after each sweep. Deadlines wake the function in between.
+  schedule: {{ .Values.schedule | default "*/5 * * * *" | quote }}
   sink: {{ $broker }}
-{{- $types := list "dev.knative.sources.ping" "dev.podmend.sweep.namespace" "dev.podmend.sync.succeeded" }}
+{{- $types := list "dev.knative.sources.ping" "dev.podmend.sweep.namespace" "dev.podmend.sync.succeeded" "dev.podmend.wake" }}
 {{- range $mode := list "ref" "resource" }}{{ range list "add" "update" "delete" }}
 {{- $types = append $types (printf "dev.knative.apiserver.%s.%s" $mode .) }}
 {{- end }}{{ end }}
@@ -36,7 +37,8 @@ spec:
   delivery:
     retry: 5
     backoffPolicy: exponential
-    backoffDelay: PT0.5S
+    {{- /* The function refuses the first delivery of a wake, so that this delay is its timer. */}}
+    backoffDelay: {{ ternary "PT10S" "PT0.5S" (eq . "dev.podmend.wake") }}
     deadLetterSink: {ref: {{ $service }}, uri: /dead-letter}
 {{- end }}
 {{- /* One source for each kind: a missing API group stops a whole adapter. A reference names no owner, so pods go whole. */}}

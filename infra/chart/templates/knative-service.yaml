@@ -12,12 +12,14 @@ spec:
       annotations:
         autoscaling.knative.dev/min-scale: "0"
         autoscaling.knative.dev/max-scale: {{ .Values.knative.maxScale | quote }}
-        # With the default window of a minute, the sweep would keep a replica up for ever.
+        # Short, so that a replica goes soon, but longer than the time between two wakes.
         autoscaling.knative.dev/window: 15s
+        # Events pile up during a cold start, and each of podmend's writes comes back as one. Only a lasting load scales out.
+        autoscaling.knative.dev/panic-window-percentage: "100"
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "podmend.pod" . | nindent 6 }}
-      containerConcurrency: 16
+      containerConcurrency: 200
       timeoutSeconds: 120
       containers:
         - name: podmend

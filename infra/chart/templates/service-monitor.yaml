@@ -8,6 +8,8 @@ metadata:
   labels: {app.kubernetes.io/name: podmend, app.kubernetes.io/component: metrics}
 spec:
   clusterIP: None
+  # Knative lets a replica linger for 30 s after its last event. A scrape in that time gets its final counts.
+  publishNotReadyAddresses: true
   {{- if eq .Values.runtime "knative" }}
   selector: {serving.knative.dev/service: podmend}
   {{- else }}

@@ -36,6 +36,7 @@ def is_taken(visit: Visit, found: Obj | None) -> bool:
     metrics.CONTENTION.inc()
     if not run.jobs <= theirs or run.purpose.releases:
         raise Unavailable("a call that won't do this one's work holds the resource's Lease")
+    visit.outcome.look_again[visit.ref] = lease.SECONDS  # In case the holder has died.
     return True
 
 
