@@ -4,13 +4,18 @@ import json
 import re
 import threading
 import time
+from datetime import timedelta
+
+import pytest
 
 from podmend.cluster.api import Call
+from podmend.cluster.installation import KNATIVE_SERVICE
 from podmend.cluster.settings import Cluster
+from podmend.doctor.runtime import EVENTING
 from podmend.local import samples
 from podmend.local.processes import until
 from podmend.local.types import SANDBOX
-from podmend.model.objects import annotations, dig, is_ready, name, terminating, uid
+from podmend.model.objects import annotations, dig, is_ready, name, parse_time, terminating, uid
 from podmend.model.reference import POD, SECRET
 from tests.support import install, tools
 
@@ -48,6 +53,8 @@ class NodeCluster:
 
     def install(self, *settings, chart=CHART, image=None, values="--reset-values"):
         """Installs or upgrades, and waits until the pods of the former release are gone."""
+        if "runtime=knative" in settings and not self.api.served(KNATIVE_SERVICE):
+            pytest.skip("it needs Knative Serving and Eventing")
         repository, _, tag = (image or self.image).rpartition(":")
         flags = [f"--set={each}" for each in (f"image.repository={repository}", *POLICY, *settings)]
         if chart == CHART:
@@ -57,8 +64,15 @@ class NodeCluster:
         command = ("helm", "upgrade", "--install", "podmend", chart, "-n", HOME, values, *flags)
         if self._installed != (command, tag):
             self.run(*command, f"--set-string=image.tag={tag}", "--wait", "--timeout=4m")
+            if self.api.served(KNATIVE_SERVICE) and self.api.get(KNATIVE_SERVICE, HOME, "podmend"):
+                self._await_knative()
             wait(lambda: not any(map(terminating, self.api.find(POD, HOME))), "the old pods to end")
             self._installed = (command, tag)
+
+    def _await_knative(self):
+        """Helm doesn't wait for its objects."""
+        kinds = ",".join(each.qualified for each in (KNATIVE_SERVICE, *EVENTING))
+        self.run("kubectl", "-n", HOME, "wait", kinds, "--all", "--for=condition=Ready", "--timeout=4m")
 
     def uninstall(self):
         """As docs/install.md says."""
@@ -68,7 +82,8 @@ class NodeCluster:
         self.run("podmend", "cleanup")
 
     def replicas(self):
-        return self.api.find(POD, HOME, "app.kubernetes.io/component=function")
+        selectors = ("app.kubernetes.io/component=function", "serving.knative.dev/service=podmend")
+        return [pod for selector in selectors for pod in self.api.find(POD, HOME, selector)]
 
     def metric(self, replica, pattern, port=8080):
         """The sum of a replica's series that match. The API server's proxy would pass no token on."""
@@ -142,6 +157,11 @@ class Team:
     def pods_of(self, *boxes):
         """How many pods each has had."""
         return [sum(name(pod) == box for pod in list(self.seen.values())) for box in boxes]
+
+    def evicted_at(self, box):
+        """When its first pod was told to end."""
+        meta = next(pod["metadata"] for pod in list(self.seen.values()) if name(pod) == box)
+        return parse_time(meta["deletionTimestamp"]) - timedelta(seconds=meta["deletionGracePeriodSeconds"])
 
     def inside(self, pod_name, *command):
         return self.cluster.run("kubectl", "-n", self.ns, "exec", pod_name, "--", *command)

@@ -9,21 +9,21 @@ from podmend.model.objects import dig, name
 from tests.e2e.cluster import NEW, wait
 from tests.support import released
 
+pytestmark = pytest.mark.parametrize("runtime", ["runtime=deployment", "runtime=knative"])
 
-def test_an_upgrade_restarts_nothing_and_finishes_the_rollout_that_it_meets(cluster, team, tmp_path):
+
+def test_an_upgrade_restarts_nothing_and_finishes_the_rollout_that_it_meets(cluster, team, tmp_path, runtime):
     if not (old_image := os.environ.get("E2E_OLD_IMAGE")):
         pytest.skip(f"set E2E_OLD_IMAGE to an image built from the commit {released.COMMITS[-1]}")
     cluster.uninstall()
-    cluster.install(
-        "runtime=deployment", chart=released.extract(released.COMMITS[-1], "infra/chart", tmp_path), image=old_image
-    )
+    cluster.install(runtime, chart=released.extract(released.COMMITS[-1], "infra/chart", tmp_path), image=old_image)
     settled, *rolling = team.fleet(4)
     # Their new pods are ready only once the test says so, so the first keeps the one slot through the upgrade.
     probe = {"exec": {"command": ["test", "-e", "/tmp/ready"]}, "periodSeconds": 1}
     team.edit(*rolling, env=NEW, readinessProbe=probe)
     wait(lambda: sorted(team.pods_of(*rolling)) == [1, 1, 2], "the old release to restart one")
     cluster.install(values="--reuse-values")
-    assert {pod["spec"]["containers"][0]["image"] for pod in cluster.replicas()} == {cluster.image}
+    wait(lambda: {pod["spec"]["containers"][0]["image"] for pod in cluster.replicas()} == {cluster.image}, "new pods")
     assert sorted(team.pods_of(*rolling)) == [1, 1, 2]
 
     def finished():
@@ -31,7 +31,7 @@ def test_an_upgrade_restarts_nothing_and_finishes_the_rollout_that_it_meets(clus
             cluster.attempt("kubectl", "-n", team.ns, "exec", box, "--", "touch", "/tmp/ready")
         return all(team.runs(box, env=NEW) for box in rolling)
 
-    wait(finished, "the rollout")
+    wait(finished, "the rollout", 300)
     team.await_current(settled, *rolling)
     assert (team.pods_of(settled, *rolling), team.most_down) == ([1, 2, 2, 2], 1)
 
@@ -49,8 +49,8 @@ def traces(cluster):
     return found
 
 
-def test_an_uninstall_leaves_nothing_and_restarts_nothing(cluster, team):
-    cluster.install("runtime=deployment", "policy.min-ready=0s")
+def test_an_uninstall_leaves_nothing_and_restarts_nothing(cluster, team, runtime):
+    cluster.install(runtime, "policy.min-ready=0s")
     (box,) = team.fleet(1)
     team.edit(box, env=NEW)
     team.await_current(box, env=NEW)
