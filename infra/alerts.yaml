@@ -139,4 +139,4 @@ groups:
         expr: podmend:dead_letters:10m > 0
         labels: {severity: info}
         annotations:
-          summary: The Broker gave up on events. The sweep does their work, up to a minute later.
+          summary: The Broker gave up on events. The next sweep does their work.
