@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ from podmend.events.parse import PING, SWEEP_NAMESPACE, SYNC_SUCCEEDED
 from podmend.local import samples
 from podmend.local.types import VOLUME_CLAIM
 from podmend.model.objects import annotations, uid
-from tests.support.tools import packed, recording
+from tests.support.tools import ROOT, packed, recording, run
 from tests.support.world import World
 
 UPDATE = "dev.knative.apiserver.ref.update"
@@ -250,3 +251,13 @@ def test_with_k_sink_a_sweep_becomes_one_event_for_each_namespace(plane, world):
         assert [each.verdict(box)["readiness"] for each, box in zip((world, other), boxes, strict=True)] == [
             "Waiting"
         ] * 2
+
+
+def test_the_manuals_curl_gets_the_answer_that_it_shows(world):
+    page = (ROOT / "docs/functions.md").read_text()
+    curl, shown = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[1:]
+    world.edit(world.running(samples.sandbox("notebook")), "example/agent:2.0")
+    curl = curl.replace("http://127.0.0.1:8080", world.serve(mode="").url).replace('"agents"', f'"{world.ns}"')
+    (result,), (expected,) = (json.loads(each)["results"] for each in (run("sh", "-c", curl).stdout, shown))
+    result["drift"]["since"] = expected["drift"]["since"]
+    assert result | {"namespace": "agents"} == expected

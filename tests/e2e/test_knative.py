@@ -57,7 +57,7 @@ def test_an_edit_wakes_it_from_zero_and_one_replica_paces_the_change(cluster, te
 def test_the_end_of_a_notice_and_the_opening_of_a_window_wake_it(cluster, team):
     opening = (cluster.api.now + timedelta(minutes=3)).replace(second=0, microsecond=0)
     team.add(team.sandbox("told"), notice="40s", min_ready="0s")
-    team.add(team.sandbox("nightly"), window=f"{opening.minute} * * * *", min_ready="0s")
+    team.add(team.sandbox("nightly"), window=f"{opening.minute} {opening.hour} * * *", min_ready="0s")
     team.await_current("told", "nightly")
     team.edit("told", env=NEW)
     notice = wait(lambda: parse_time(team.pod("told")["metadata"]["annotations"].get(RESTART_AT)), "the notice")
