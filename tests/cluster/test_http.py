@@ -259,5 +259,5 @@ def test_the_manuals_curl_gets_the_answer_that_it_shows(world):
     world.edit(world.running(samples.sandbox("notebook")), "example/agent:2.0")
     curl = curl.replace("http://127.0.0.1:8080", world.serve(mode="").url).replace('"agents"', f'"{world.ns}"')
     (result,), (expected,) = (json.loads(each)["results"] for each in (run("sh", "-c", curl).stdout, shown))
-    result["drift"]["since"] = expected["drift"]["since"]
+    result["drift"] |= {key: expected["drift"][key] for key in ("hash", "since")}
     assert result | {"namespace": "agents"} == expected

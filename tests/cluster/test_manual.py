@@ -29,6 +29,8 @@ NOT_RUN = ("make ", "podman ", "pip ", ".venv/bin/podmend demo", "python -m test
 def shell(tmp_path_factory):
     folder, box = tmp_path_factory.mktemp("manual"), samples.sandbox("notebook")
     box["metadata"]["labels"] = {INSTANCE_LABEL: "data"}
+    stream = samples.spark_application("stream")
+    stream["metadata"]["labels"] = {"wave": "first"}
     for name in ("infra", "gitops"):
         (folder / name).symlink_to(ROOT / name)
     (folder / "deploy").mkdir()
@@ -39,7 +41,7 @@ def shell(tmp_path_factory):
     with control_plane(CRDS) as plane:
         contents = {
             "agents": [box],
-            "spark": [samples.spark_connect("etl"), samples.spark_application("stream")],
+            "spark": [samples.spark_connect("etl"), stream],
             "argocd": [],
         }
         for namespace, resources in contents.items():
