@@ -56,7 +56,7 @@ def test_without_follow_templates_it_is_held_and_its_own_edit_goes_ahead_alone(w
     world.settings |= FOLLOWING
     world.edit(template, NEW)
     result = world.event(box)
-    assert result.drift.state == "Held"
+    assert result.drift.reason == "follow-templates"
     assert "followTemplates" in result.message
     assert "followTemplates" in world.cli("status", "-n", world.ns, admin=True).stdout
     world.edit(box, hostname="mine")

@@ -74,8 +74,6 @@ def tell(run: Run, ref: Ref, default: str) -> Story | None:
     drift = result.drift
     reasons = (drift.reason, *(drift.other_reasons or ())) if drift and drift.reason else ()
     advice = " ".join(_advice(reason, observed, settings) for reason in reasons)
-    if Reason.RIGHTS in reasons and "followTemplates" in result.message:
-        advice = advice.replace(_ending(Reason.RIGHTS, ref), "Set the chart's value followTemplates to true.")
     advice = " ".join(filter(None, (advice, where_to_look(observed))))
     return Story(result=result, next=advice or None, restarts=past, settings=settings)
 

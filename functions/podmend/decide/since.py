@@ -33,6 +33,7 @@ def with_drift(clocks: Since, observed: Observation, pods: Pods, drift: Drift | 
         about=about,
         reason=drift.reason or "",
         hold=drift.holds[0] if drift.holds else "",
+        other_reasons=drift.other_reasons or (),
         revision=drift.hash if drift.pending else "",
         change=drift.change or "",
         commit=commit,

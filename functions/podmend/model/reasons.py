@@ -96,6 +96,10 @@ class Reason(StrEnum):
         "Held", Nature.CHECK,
         "It restarted three times in ten minutes. Each further restart waits twice as long, from 1 to 30 minutes.",
         "Wait.")
+    FOLLOW_TEMPLATES = "follow-templates", Row(
+        "Held", Nature.CHECK,
+        "It is behind its SandboxTemplate, and podmend isn't allowed to write its spec.",
+        "Set the chart's value `followTemplates` to true.")
     FOREIGN = "foreign", Row(
         "Unknown", Nature.NOT_DUE,
         "The resource doesn't own the pod of its name.",

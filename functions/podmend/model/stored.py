@@ -169,6 +169,7 @@ class Since(Bound):
     reason: str = ""
     hold: str = ""
     """The words for that reason."""
+    other_reasons: tuple[str, ...] = ()
     revision: str = ""
     """The one that is pending."""
     change: str = ""

@@ -4,6 +4,7 @@ from podmend.decide.gates.candidate import Candidate
 from podmend.model.errors import MissingRight
 from podmend.model.plan import Hold
 from podmend.model.reasons import Reason
+from podmend.model.stored import Since
 from podmend.model.text import some
 
 _NOT_ALLOWED = "podmend may bring it up to its template only with the chart's value followTemplates"
@@ -28,10 +29,12 @@ def right(stale: Candidate) -> Hold | None:
     observed, question = stale.observed, stale.following.right
     if stale.following.spec is None or question is None:
         return None
-    is_denied = not observed.trusted and isinstance(observed.try_asking(question), MissingRight)
     if observed.planning:
-        is_denied = _NOT_ALLOWED in observed.state.drift
-    return Hold(Reason.RIGHTS, _NOT_ALLOWED) if is_denied else None
+        stored = Since.of(observed.resource)
+        is_denied = Reason.FOLLOW_TEMPLATES in (stored.reason, *stored.other_reasons)
+    else:
+        is_denied = isinstance(observed.try_asking(question), MissingRight)
+    return Hold(Reason.FOLLOW_TEMPLATES, _NOT_ALLOWED) if is_denied else None
 
 
 def refused(stale: Candidate) -> Hold | None:
