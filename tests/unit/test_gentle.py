@@ -68,6 +68,7 @@ def test_the_least_remedy_and_why_it_is_no_resize(case):
         ("1", {"type": "PodResizePending", "reason": "Deferred"}, 3, ("Drifted", ["evict"])),
         ("1", {"type": "PodResizePending", "reason": "Infeasible"}, 0, ("Drifted", ["evict"])),
         ("1", {"type": "PodResizePending", "reason": "Infeasible", "observedGeneration": 9}, 0, ("Restarting", [])),
+        ("2", {"type": "PodResizePending", "reason": "Infeasible"}, 0, ("Restarting", [])),
     ],
 )
 def test_a_resize_is_done_when_the_kubelet_reports_it(reported, condition, minutes, expected):

@@ -75,10 +75,10 @@ def outgrown_volume(pod: Obj, resize: Obj) -> str:
 def standing(pod: Obj) -> Literal["in effect", "pending", "infeasible"]:
     """What the kubelet says of the sizes in the pod's spec. Before Kubernetes 1.33 it had `status.resize`."""
     pending, wanted = condition(pod, "PodResizePending"), containers(pod)
-    # A condition may still be about an earlier resize.
-    current = pending.get("observedGeneration") in (None, pod["metadata"].get("generation"))
-    if "Infeasible" in (current and pending.get("reason"), dig(pod, "status", "resize")):
-        return "infeasible"
     running = (each for each in container_statuses(pod) if not dig(each, "state", "terminated"))
     differs = any(_by_value(each) != _by_value(wanted.get(each["name"], each)) for each in running)
+    # A condition may still be about an earlier resize. It surely is if the pod has the sizes that it asks for.
+    current = pending.get("observedGeneration") in (None, pod["metadata"].get("generation"))
+    if differs and "Infeasible" in (current and pending.get("reason"), dig(pod, "status", "resize")):
+        return "infeasible"
     return "pending" if differs or pending or condition(pod, "PodResizeInProgress") else "in effect"
