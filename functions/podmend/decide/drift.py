@@ -23,7 +23,7 @@ from podmend.model.reasons import DriftState, Reason
 from podmend.model.record import Failure, Phase, Record, Remedy, Restart
 from podmend.model.reference import POD
 from podmend.model.report import Drift
-from podmend.model.stored import RESTART_AT, STALE_SINCE, Agreed, Cause
+from podmend.model.stored import RESTART_AT, STALE_SINCE, Agreed
 from podmend.model.text import joined
 from podmend.podspec import sizes
 
@@ -41,10 +41,11 @@ def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health)
             restart = restart.but(inputs=inputs.read(kind, observed).present)  # The next pod will start with these.
         plan = _without_pod(kind, observed, pods, restart)
         record = tracked.record.with_latest(restart)
-        none_comes = pods.inactive or restart.phase in (Phase.FAILED, Phase.RELEASED)
-        if template.spec and none_comes and not pods.leader:
+        none_comes = pods.inactive or health.broken or restart.phase in (Phase.FAILED, Phase.RELEASED)
+        follows = template.spec is not None and bool(none_comes) and not pods.leader
+        if follows:
             plan = following.plan_for(following.spec_alone(kind, observed, pods, record, template))
-        plan = following.noted(plan, template, outdated=False)
+        plan = following.noted(plan, template, outdated=template.spec is not None and not follows)
         return outcome.concluded(plan, kind, observed, pods, tracked, record, signs)
 
     comparison = Comparison(kind, observed, pods.live)
@@ -128,15 +129,13 @@ def _pooled(kind: Restartable, observed: Observation, pods: Pods) -> DriftPlan:
     held = Drift(state="Held", hash=why.revision, fields=why.fields, reason=Reason.POOL)
     stamp = _on_pod(StalePod(observed, pods, why, Record(), comparison), None)
     template = kind.following(observed)
-    if template.spec and not template.doubt:
-        behind = following.spec_alone(kind, observed, pods, Record(), template).why
-        held = held.but(fields=behind.fields, causes=(Cause.TEMPLATE,))
-        advice = "the pool hands it out as it is, unless its spec.updateStrategy.type is Recreate"
-        return DriftPlan(held, f"{behind}: {advice}", stamp=stamp)
-    agreed = template.agreed.dump() if template.agreed and not template.spec else None
+    if template.spec:
+        return replace(following.behind_in_pool(kind, observed, pods, template), stamp=stamp)
+    agreed = template.agreed.dump() if template.agreed else None
     if agreed and annotations(pods.live).get(Agreed.key) != agreed:
         stamp = Patch.of(POD, pods.live, annotate({**(annotations(stamp.body) if stamp else {}), Agreed.key: agreed}))
-    return DriftPlan(held if why.causes else Drift(state="UpToDate"), text, stamp=stamp)
+    plan = DriftPlan(held if why.causes else Drift(state="UpToDate"), text, stamp=stamp)
+    return following.noted(plan, template, outdated=False)
 
 
 def _with_pod(stale: StalePod, health: Health) -> DriftPlan:

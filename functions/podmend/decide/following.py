@@ -7,9 +7,10 @@ resize are those of any edit, and all is the same once the spec is written, whic
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
-from podmend.decide.gates import order, template, turn
+from podmend.decide.gates import order, preflight, template, turn
 from podmend.decide.gates.candidate import Candidate, StalePod
 from podmend.decide.progress import outcome, tally
 from podmend.decide.progress.outcome import DriftPlan
@@ -18,7 +19,7 @@ from podmend.decide.staleness.causes import Staleness
 from podmend.decide.staleness.compare import Comparison, Judgement
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import Difference, Following, Restartable
-from podmend.model.objects import Obj, annotations, generation, with_annotations
+from podmend.model.objects import Obj, annotations, condition, generation, parse_time, with_annotations
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold
 from podmend.model.reasons import Reason
@@ -43,35 +44,28 @@ def is_half_done(restart: Restart, comparison: Comparison) -> bool:
 
 
 def candidate(own: StalePod, following: Following) -> "StalePod | SpecAlone":
-    """What is to be mended next: the pod as its own spec has it, the pod with the template's spec, or only the spec.
-
-    A restart for another cause never brings a template along that hasn't been let through, and never waits for one.
-    """
+    """What is to be mended next: the pod as its own spec has it, the pod with the template's spec, or only the spec."""
     if following.spec is None:
         return own
-    spec, kind = own.why.spec, own.comparison.kind
-    stamp = spec.record if spec.current else None
+    wrote_spec = own.restart.phase is Phase.STARTING
+    stamp = own.why.spec.record if own.why.spec.current else None
     pod = with_annotations(own.pod, annotations(stamp.body)) if stamp else own.pod
-    comparison = _ahead(kind, own.observed, following, pod)
-    why = causes.find(comparison, own.pods, Restart() if own.restart.phase is Phase.STARTING else own.restart)
+    comparison = _ahead(own.comparison.kind, own.observed, following, pod)
+    why = causes.find(comparison, own.pods, Restart() if wrote_spec else own.restart)
     if why.spec.current:
-        alone = spec_alone(kind, own.observed, own.pods, own.record, following)
-        is_free = not first_hold(alone)
-        return alone if is_free or not own.why.causes or own.restart.phase is Phase.STARTING else own
-    stale = StalePod(
-        own.observed,
-        own.pods,
-        _put_down_to_template(why, own.why, following),
-        own.record,
-        comparison,
-        following=following,
-    )
-    if not own.why.certain:
-        return stale
-    if following.doubt or following.clashes or template.right(stale):
-        return own
-    is_let_through = not order.first_hold(stale, order.among(template.report_mode))
-    return stale if is_let_through or order.first_hold(own, order.among(order.report_mode)) else own
+        alone = spec_alone(comparison.kind, own.observed, own.pods, own.record, following)
+        return own if own.why.causes and not wrote_spec and first_hold(alone) else alone
+    why = _put_down_to_template(why, own.why, following)
+    ahead = StalePod(own.observed, own.pods, why, own.record, comparison, following=following)
+    return own if own.why.certain and _goes_without_template(own, ahead) else ahead
+
+
+def _goes_without_template(own: StalePod, ahead: StalePod) -> bool:
+    """A restart for another cause never brings a template along that hasn't been let through, nor waits for one."""
+    if ahead.following.doubt or ahead.following.clashes or template.right(ahead):
+        return True
+    template_waits = order.first_hold(ahead, order.among(template.report_mode))
+    return bool(template_waits) and not order.first_hold(own, order.among(order.report_mode))
 
 
 def _put_down_to_template(why: Staleness, own: Staleness, following: Following) -> Staleness:
@@ -92,12 +86,12 @@ def _put_down_to_template(why: Staleness, own: Staleness, following: Following) 
 class SpecAlone(Candidate):
     """A spec that can follow with no restart: no pod runs, or the pod is as the template wants it."""
 
-    kind: Restartable
-    its_change: Change | None
+    comparison: Comparison
+    """It has the spec that would be written, and no pod."""
 
-    @property
+    @cached_property
     def change(self) -> Change | None:
-        return self.its_change
+        return change.of(self.comparison, self.why)
 
     @property
     def stale_since(self) -> datetime:
@@ -115,28 +109,39 @@ def spec_alone(kind: Restartable, observed: Observation, pods: Pods, record: Rec
     fields = kind.field_names(observed.resource, changed(old, new), old, new)[:MOST_FIELDS] or ("spec",)
     judgement = Judgement(comparison.hash, Difference(fields, following.doubt))
     why = Staleness("", judgement, origins=(Cause.TEMPLATE,), source=following.source)
-    return SpecAlone(observed, pods, why, record, kind, change.of(comparison, why), following=following)
+    return SpecAlone(observed, pods, why, record, comparison, following=following)
 
 
 def _unproven(alone: SpecAlone) -> Hold | None:
     """No pod of its own can try the change, so others must have, if there are any."""
     observed, waits_for, agreed = alone.observed, alone.waits_for, alone.following.agreed
+    if not (waits_for and agreed) or alone.pods.live:
+        return None
     lists = observed.budget().lists
-    if not (waits_for and agreed) or alone.pods.live or tally.of(lists, waits_for, observed.now).verified:
+    if tally.of(lists, waits_for, observed.now).verified:
         return None
     if not tally.under_way(lists, waits_for):
-        running = alone.kind.running_sisters(observed, agreed.template)
+        running = alone.comparison.kind.running_sisters(observed, agreed.template)
         # A tally is forgotten after an hour. A sister that has settled on the template tells the same.
-        if not running or any(_has_settled_on(each, agreed) for each in running):
+        if not running or any(_has_settled_on(each, agreed, observed) for each in running):
             return None
     return Hold(Reason.CANARY, f"waiting for the change {waits_for} to prove itself on other pods")
 
 
-def _has_settled_on(resource: Obj, agreed: Agreed) -> bool:
-    has_it = Agreed.of(resource).version == agreed.version
-    state = State.of(resource)
-    is_judged = annotations(resource).get(OBSERVED_GENERATION) == str(generation(resource))
-    return has_it and is_judged and annotations(resource).get(READINESS) == "Ready" and state.stage is Stage.NONE
+def _has_settled_on(sister: Obj, agreed: Agreed, observed: Observation) -> bool:
+    """It has this version of the template, no restart is open, and it has been ready for `min-ready`."""
+    notes, ready = annotations(sister), condition(sister, "Ready")
+    if notes.get(OBSERVED_GENERATION) != str(generation(sister)) or notes.get(READINESS) != "Ready":
+        return False
+    ready_since = parse_time(ready.get("lastTransitionTime")) if ready.get("status") == "True" else None
+    if ready_since is None or ready_since + observed.policy.min_ready > observed.now:
+        return False
+    return Agreed.of(sister).version == agreed.version and State.of(sister).stage is Stage.NONE
+
+
+def _inadmissible(alone: SpecAlone) -> Hold | None:
+    """Its sisters can't prove that: it may lack a volume that the template has gained."""
+    return None if alone.pods.live else preflight.admission(alone.comparison)
 
 
 _PERMISSIONS = order.among(order.evidence, template.report_mode, order.window, turn.stopped_change)
@@ -144,6 +149,7 @@ _FOR_A_SPEC = (
     *order.among(order.evidence, order.valid_policy, order.switched_off, template.by_hand, template.report_mode),
     *order.among(order.window, turn.pause, turn.stopped_change, template.right),
     order.Gate(_unproven, (Ground.MEND, Ground.REVERT)),
+    order.Gate(_inadmissible),
 )
 
 
@@ -159,8 +165,14 @@ def plan_for(alone: SpecAlone) -> DriftPlan:
         return replace(outcome.held(alone, hold, *filter(None, [also])), waits_for=None, remark="")
     why = alone.why
     drift = Drift(state="Drifted", hash=why.revision, fields=why.fields, causes=why.causes)
-    patch = alone.following.patch(alone.kind.type, alone.observed.resource, f"{why}; no pod was restarted")
+    patch = alone.following.patch(alone.comparison.kind.type, alone.observed.resource, f"{why}; no pod was restarted")
     return DriftPlan(drift.but(change=alone.change and alone.change.id), str(why), steps=(patch,))
+
+
+def behind_in_pool(kind: Restartable, observed: Observation, pods: Pods, following: Following) -> DriftPlan:
+    why = spec_alone(kind, observed, pods, Record(), following).why
+    held = Drift(state="Held", hash=why.revision, fields=why.fields, causes=why.causes, reason=Reason.POOL)
+    return DriftPlan(held, f"{why}: the pool hands it out as it is, unless its spec.updateStrategy.type is Recreate")
 
 
 def noted(plan: DriftPlan, following: Following, *, outdated: bool) -> DriftPlan:

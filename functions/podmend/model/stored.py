@@ -184,7 +184,7 @@ class Agreed(Bound):
     key = "podmend.dev/agreed"
     template: str = ""
     version: str = ""
-    """Of the template's own pod spec, so it is the same for all of its Sandboxes."""
+    """Of the template alone, so it is the same for all of its Sandboxes."""
     claim: str = ""
     """Of the claim's pool and variables."""
     whole: str = ""

@@ -3,6 +3,7 @@
 from podmend.decide.gates import disruption
 from podmend.decide.gates.candidate import StalePod
 from podmend.decide.progress import remedies
+from podmend.decide.staleness.compare import Comparison
 from podmend.kinds import volumes
 from podmend.model.errors import by_disruption_budget
 from podmend.model.objects import dig, name, terminating, uid
@@ -58,17 +59,26 @@ def remedy(stale: StalePod) -> str:
     return f"it would be evicted, since {why_not}" if why_not else ""
 
 
-def replacement(stale: StalePod) -> Hold | None:
-    observed, template = stale.observed, stale.comparison.desired
+def admission(comparison: Comparison) -> Hold | None:
+    """Whether a pod with this spec could be made and start, given room in the quota."""
+    template = comparison.desired
     if template.fault:
         return Hold(Reason.UNBUILDABLE, f"the operator can't build a replacement: {template.fault}")
-    answer = observed.ask(stale.comparison.replacement, DryRun())
+    answer = comparison.observed.ask(comparison.replacement, DryRun())
     refusal = refusals.explain(answer.refusal) if answer.refusal else None
     if refusal and not refusal.quota:
         return Hold(Reason.REFUSED, f"the replacement would be refused: {refusal.text}")
     if image := refusals.invalid_image(answer.pod or template.pod):
         return Hold(Reason.REFUSED, f"the replacement couldn't start: {image}")
-    if refusal or observed.policy.replacement_check == "template":
+    return None
+
+
+def replacement(stale: StalePod) -> Hold | None:
+    if hold := admission(stale.comparison):
+        return hold
+    observed, template = stale.observed, stale.comparison.desired
+    answer = observed.ask(stale.comparison.replacement, DryRun())
+    if answer.refusal or observed.policy.replacement_check == "template":
         quotas = observed.ask(AskList(QUOTA, lasting=True), [])
         if tight := refusals.tight_quota(quotas, answer.refusal, template.pod, stale.whole_pod):
             return Hold(Reason.QUOTA, f"the replacement wouldn't fit the quota {tight}, even in the old pod's place")

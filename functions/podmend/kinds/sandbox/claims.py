@@ -83,17 +83,27 @@ def _volumes_go_with_it(observed: Observation, pod: Obj) -> bool:
 
 def lineage(sandbox: Obj, read: Reading) -> dict[ResourceType, Obj]:
     """From a Sandbox to its claim, from that to its pool, and on to the template. In v1alpha1 there is no pool."""
-    found: dict[ResourceType, Obj] = {}
-    for type_ in (CLAIM, POOL):
-        reference = owner(sandbox, type_)
-        if reference and not found:
-            holder = read(type_, reference["name"]) if is_name(reference.get("name")) else None
-            if holder is None or uid(holder) != reference.get("uid"):
-                return {}
-            found[type_] = holder
-    for type_, field in ((POOL, "warmPoolRef"), (TEMPLATE, "sandboxTemplateRef")):
-        named = dig([None, *found.values()][-1], "spec", field, "name")
-        relative = read(type_, named) if is_name(named) else None
-        if relative:
-            found[type_] = relative
+    owner_type = CLAIM if owner(sandbox, CLAIM) else POOL
+    reference = owner(sandbox, owner_type) or {}
+    last = read(owner_type, reference["name"]) if is_name(reference.get("name")) else None
+    if last is None or uid(last) != reference.get("uid"):
+        return {}
+    found = {owner_type: last}
+    for type_ in (POOL, TEMPLATE):
+        named = _named_by(last, type_)
+        if named and (relative := read(type_, named)):
+            found[type_] = last = relative
     return found
+
+
+def _named_by(holder: Obj, type_: ResourceType) -> str | None:
+    named = dig(holder, "spec", "warmPoolRef" if type_ == POOL else "sandboxTemplateRef", "name")
+    return named if is_name(named) else None
+
+
+def of_template(template: str, sandboxes: list[Obj], claims: list[Obj], pools: list[Obj]) -> list[Obj]:
+    """The Sandboxes whose claims lead to this template now, whichever they were built from."""
+    its_pools = {name(each) for each in pools if _named_by(each, TEMPLATE) == template}
+    its_claims = {uid(each) for each in claims if _named_by(each, POOL) in its_pools}
+    its_claims |= {uid(each) for each in claims if _named_by(each, TEMPLATE) == template}
+    return [each for each in sandboxes if any(reference.get("uid") in its_claims for reference in owners(each))]

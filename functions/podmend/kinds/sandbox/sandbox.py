@@ -6,7 +6,7 @@ from datetime import datetime
 
 from podmend.kinds.kind import Memory, Pods
 from podmend.kinds.restartable import DesiredPod, Fixed, Following, Reading, Restartable, beyond
-from podmend.kinds.sandbox import claims, network, templates
+from podmend.kinds.sandbox import claims, edits, network, templates
 from podmend.model import endings
 from podmend.model.access import Patchable, Resize, Right
 from podmend.model.objects import Obj, annotations, condition, dig, name, owned_by, parse_time, terminating, uid
@@ -16,7 +16,7 @@ from podmend.model.questions import AskList, AskRight
 from podmend.model.reference import POD, ResourceType
 from podmend.model.report import Effect
 from podmend.model.shape import Shape
-from podmend.model.stored import Agreed
+from podmend.model.stored import READINESS, Agreed, State
 from podmend.model.text import field_path
 from podmend.podspec.canonical import Reader, as_written
 from podmend.podspec.leaves import Leaves, Path, flatten, spell
@@ -71,6 +71,12 @@ def _without_own_volumes(resource: Obj) -> Obj:
     if reader.fault:
         return {}
     return {**spec, "volumes": [each for each in spec.get("volumes", ()) if each.get("name") not in own]}
+
+
+def _may_run(sandbox: Obj) -> bool:
+    """It hasn't finished, and podmend hasn't waited in vain for its pod to be made."""
+    gets_no_pod = annotations(sandbox).get(READINESS) == "TimedOut" and State.of(sandbox).pod == ""
+    return condition(sandbox, "Finished").get("status") != "True" and not gets_no_pod
 
 
 class Sandbox(Restartable):
@@ -208,16 +214,18 @@ class Sandbox(Restartable):
 
     def recall(self, observed: Observation) -> Memory:
         found = self.following(observed)
-        agrees = found.agreed and found.spec is None
-        return Memory(own={Agreed.key: found.agreed.dump()} if found.agreed and agrees else {})
+        return Memory(own={Agreed.key: found.agreed.dump()} if found.agreed and found.spec is None else {})
 
     def running_sisters(self, observed: Observation, template: str) -> list[Obj]:
-        sisters = templates.sisters(observed.ask(AskList(SANDBOX, shared=True), []), template)
-        running = (each for each in sisters if not self.stopped(each, observed.now))
-        return [each for each in running if condition(each, "Finished").get("status") != "True"]
+        lists = [AskList(each, shared=True) for each in (SANDBOX, claims.CLAIM, claims.POOL)]
+        observed.expect(*lists)
+        sisters = claims.of_template(template, *(observed.ask(each, []) for each in lists))
+        return [each for each in sisters if not self.stopped(each, observed.now) and _may_run(each)]
 
     def effect_of_relative(self, old: Obj, new: Obj) -> tuple[Effect, tuple[str, ...], str] | None:
-        return templates.effect(old, new)
+        was, now = self.fixed_at_start(old), self.fixed_at_start(new)
+        read_at_start = sorted(path for path in was.keys() & now.keys() if was[path].value != now[path].value)
+        return edits.effect(old, new, read_at_start)
 
     def pod_templates(self, resource: Obj) -> Iterator[tuple[str, Obj]]:
         yield "spec.podTemplate", dig(resource, "spec", "podTemplate", "metadata", "annotations")

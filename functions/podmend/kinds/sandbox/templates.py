@@ -13,20 +13,14 @@ from podmend.model.objects import Obj, annotations, created, dig, generation, la
 from podmend.model.observation import Observation
 from podmend.model.questions import AskObject
 from podmend.model.reference import ResourceType
-from podmend.model.report import Effect
 from podmend.model.stored import MANAGER, Agreed
 from podmend.model.text import field_path, joined, some
 from podmend.podspec import merge
-from podmend.podspec.canonical import Reader, pruned
+from podmend.podspec.canonical import Reader
 from podmend.podspec.leaves import ORDER, Leaves, Path, changed, digest, flatten, outermost, spell
 
 BUILT_FROM = "agents.x-k8s.io/sandbox-template-ref"
 _SECURE_DEFAULTS = ("automountServiceAccountToken", "dnsPolicy", "dnsConfig")
-_FALL_BEHIND = "its claimed Sandboxes fall behind, and restart as on-template-change allows"
-_TEMPLATE_FIELDS = frozenset(
-    {"podTemplate", "volumeClaimTemplates", "service", "networkPolicy", "networkPolicyManagement", claims.RETENTION}
-    | {"envVarsInjectionPolicy", "volumeClaimTemplatesPolicy"}
-)
 _MOST_PARTS = 2000
 """With more, the digests might not fit among the annotations."""
 
@@ -81,6 +75,12 @@ def _digest_of_claim(claim: Obj | None) -> str:
     return digest(asked, uid(claim), 4) if claim else ""
 
 
+def _version(template: Obj) -> str:
+    """Its network policy decides the pod's DNS settings."""
+    network = dig(template, "spec", "networkPolicyManagement"), dig(template, "spec", "networkPolicy") is None
+    return digest((dig(template, "spec", "podTemplate", "spec"), network), uid(template), 4)
+
+
 def _digests(parts: Leaves, salt: str) -> dict[str, str]:
     return {_key(path, salt): digest((path, value), salt, 4) for path, value in parts.items()}
 
@@ -99,7 +99,7 @@ def _against(observed: Observation, template: Obj, claim: Obj | None) -> Followi
     new = Agreed(
         uid=observed.uid,
         template=name(template),
-        version=digest(dig(template, "spec", "podTemplate", "spec"), uid(template), 4),
+        version=_version(template),
         claim=_digest_of_claim(claim),
         whole=digest(given, observed.uid),
     )
@@ -117,30 +117,35 @@ def _against(observed: Observation, template: Obj, claim: Obj | None) -> Followi
         raise _Unexplained(f"its SandboxTemplate has more than {_MOST_PARTS:,} fields, which is too many to follow")
     new = new.but(parts=_digests(theirs, observed.uid))
     parts = _by_digests(ours, theirs, old) if old else _by_managers(ours, theirs, sandbox, template, claim)
-    taken, kept = parts.taken | parts.clashing, changed(ours, theirs) - parts.taken - parts.clashing
+    taken = parts.taken | parts.clashing
     if not taken:
         return replace(caught_up, agreed=new)
     merged = merge.taking(current, given, taken)
     if flatten(reader.pod({"spec": merged})) == before:
         return found  # Only the spelling differs. The digests stay, since the Sandbox's spelling does.
-    # An entry can't both go and keep a part that was set by hand, nor get a part after it was removed by hand.
-    whole = {path for path in changed(ours, theirs) if (ours.get(path) or theirs.get(path)) is True}
-    torn = {path for path in kept if path[-1] != ORDER and _lies_in(path, whole & taken)}
-    torn |= {path for path in taken if _lies_in(path, whole & kept)}
     return replace(
         found,
         spec=sandbox["spec"] | {"podTemplate": {**(sandbox["spec"].get("podTemplate") or {}), "spec": merged}},
         agreed=new,
-        clashes=_names(parts.clashing | torn, ours, theirs),
+        clashes=field_names(parts.clashing | _torn(ours, theirs, taken), ours, theirs),
         doubt=parts.doubt,
     )
+
+
+def _torn(ours: Leaves, theirs: Leaves, taken: set[Path]) -> set[Path]:
+    """A list's entry can't both go and keep a part that was set by hand, nor get a part once it was removed by hand."""
+    differing = changed(ours, theirs)
+    kept = differing - taken
+    on_one_side = {path for path in differing if (ours.get(path) or theirs.get(path)) is True}
+    set_in_dropped = {path for path in kept if path[-1] != ORDER and _lies_in(path, on_one_side & taken)}
+    return set_in_dropped | {path for path in taken if _lies_in(path, on_one_side & kept)}
 
 
 def _lies_in(path: Path, entries: set[Path]) -> bool:
     return any(path[:length] in entries for length in range(1, len(path)))
 
 
-def _names(paths: set[Path], ours: Leaves, theirs: Leaves) -> tuple[str, ...]:
+def field_names(paths: set[Path], ours: Leaves, theirs: Leaves) -> tuple[str, ...]:
     return tuple(dict.fromkeys(field_path(spell("spec.podTemplate", each)) for each in outermost(paths, ours, theirs)))
 
 
@@ -164,12 +169,8 @@ def _by_managers(ours: Leaves, theirs: Leaves, sandbox: Obj, template: Obj, clai
     if not differing or (generation(template) == 1 and not is_newer):
         return _Parts()  # The template is what the Sandbox was built from, so the rest is somebody else's.
 
-    # The controller's manager has no fixed name.
-    controller = {each.get("manager") for each in managers(sandbox, "metadata", "ownerReferences")}
-    is_recorded = bool(controller) or generation(sandbox) == 1
-    others = (each for each in managers(sandbox, "spec") if each.get("manager") not in {MANAGER, *controller})
-    hands = list(others) if controller else []
-    records = [dig(each, "fieldsV1", "f:spec", "f:podTemplate") or {} for each in hands]
+    hands = _hands(sandbox)
+    records = [dig(each, "fieldsV1", "f:spec", "f:podTemplate") or {} for each in hands or ()]
     owned = {path: {merge.owned(each, path) for each in records} - {None} for path in differing}
     taken = {path for path in differing if path not in owned[path] or path not in ours}
     certain = {path for path in taken if path[-1] != ORDER}
@@ -178,8 +179,8 @@ def _by_managers(ours: Leaves, theirs: Leaves, sandbox: Obj, template: Obj, clai
 
     written = last_written(template, "spec")
     taken_over = claim is not None and name(claim) != name(sandbox)
-    unexplained_edits = generation(sandbox) > 1 + taken_over + len(hands)
-    if any(owned[path] for path in certain) or not is_recorded:
+    unexplained_edits = generation(sandbox) > 1 + taken_over + len(records)
+    if any(owned[path] for path in certain) or hands is None:
         doubt = "someone may have set that by hand"
     elif any(path not in theirs and path[1] not in _SECURE_DEFAULTS for path in certain):
         doubt = "the controller may have added what the template lacks"
@@ -190,6 +191,15 @@ def _by_managers(ours: Leaves, theirs: Leaves, sandbox: Obj, template: Obj, clai
     else:
         return _Parts(taken)
     return _Parts(taken, doubt=f"{doubt}, and podmend has never seen the two agree")
+
+
+def _hands(sandbox: Obj) -> list[Obj] | None:
+    """The entries of `managedFields` for the spec that are neither the controller's nor podmend's. None if unknown."""
+    # The controller's manager has no fixed name, but it is the one that set the owner.
+    controller = {each.get("manager") for each in managers(sandbox, "metadata", "ownerReferences")}
+    if not controller:
+        return [] if generation(sandbox) == 1 else None
+    return [each for each in managers(sandbox, "spec") if each.get("manager") not in {MANAGER, *controller}]
 
 
 def _lacks_variables(ours: Leaves, theirs: Leaves, claim: Obj) -> bool:
@@ -215,38 +225,3 @@ def _fixed_volumes(sandbox: Obj, template: Obj, claim: Obj | None) -> str:
     if blueprint.volume_claims(sandbox) == blueprint.volume_claims(template, claim):
         return ""
     return "its spec.volumeClaimTemplates differ from its template's, and can't change"
-
-
-def sisters(sandboxes: list[Obj], template: str) -> list[Obj]:
-    """The claimed Sandboxes of this template."""
-    claimed = (each for each in sandboxes if claims.owner(each, claims.CLAIM))
-    return [each for each in claimed if template in (Agreed.of(each).template, annotations(each).get(BUILT_FROM))]
-
-
-def effect(old: Obj, new: Obj) -> tuple[Effect, tuple[str, ...], str] | None:
-    """What applying one manifest of a template or a pool over the other does. None if podmend can't tell."""
-    edited = {
-        key for key in {*old["spec"], *new["spec"]} if pruned(old["spec"].get(key)) != pruned(new["spec"].get(key))
-    }
-    if new["kind"] == claims.POOL.kind:
-        if "sandboxTemplateRef" in edited:
-            return "restart", ("spec.sandboxTemplateRef",), _FALL_BEHIND
-        return ("none", (), "") if edited <= {"replicas", "updateStrategy"} else None
-    readers = Reader(keep_unknown=False), Reader(keep_unknown=False)
-    try:
-        specs = [blueprint.pod_spec(each) for each in (old, new)]
-    except blueprint.Unbuildable:
-        return None
-    before, after = (flatten(reader.pod({"spec": spec})) for reader, spec in zip(readers, specs, strict=True))
-    if fields := _names(changed(before, after), before, after):
-        return "restart", fields, _FALL_BEHIND
-    if readers[0].unknown != readers[1].unknown or not edited <= _TEMPLATE_FIELDS:
-        return None
-    said = []
-    if dig(old, "spec", "podTemplate", "metadata") != dig(new, "spec", "podTemplate", "metadata"):
-        said.append("its pod labels and annotations reach running pods at once")
-    if edited & {"networkPolicy", "networkPolicyManagement"}:
-        said.append("its NetworkPolicy reaches running pods at once")
-    if edited - {"podTemplate", "networkPolicy", "networkPolicyManagement"}:
-        said.append("only a new claim gets the edit")
-    return "none", (), joined(*said)
