@@ -13,6 +13,14 @@ def template(image="example/agent:1.0", **spec):
     return json.dumps(made | {"spec": made["spec"] | spec})
 
 
+def labelled(team, **container):
+    containers = [{"name": "agent", "image": "example/agent:1.0", **container}]
+    return template(podTemplate={"metadata": {"labels": {"team": team}}, "spec": {"containers": containers}})
+
+
+TEAM = [{"name": "TEAM", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['team']"}}}]
+
+
 def pool(names="agent", replicas=1):
     return json.dumps(samples.warm_pool(names, replicas) | {"metadata": {"name": "pool"}})
 
@@ -28,6 +36,8 @@ def pool(names="agent", replicas=1):
             ["spec.podTemplate.spec.dnsConfig.nameservers", "spec.podTemplate.spec.dnsPolicy"],
         ),
         (template(), template(envVarsInjectionPolicy="Allowed"), 0, []),
+        (labelled("a"), labelled("b"), 0, []),
+        (labelled("a", env=TEAM), labelled("b", env=TEAM), 1, ["spec.podTemplate.metadata.labels[team]"]),
         (template(), None, 0, []),
         (pool(), pool("other"), 1, ["spec.sandboxTemplateRef"]),
         (pool(), pool(replicas=5), 0, []),
@@ -39,8 +49,16 @@ def test_an_edit_that_claimed_sandboxes_would_follow_is_a_restart(tmp_path, old,
     assert [each["fields"] for each in answer.report["results"]] == [fields]
 
 
-def test_a_field_of_a_template_that_podmend_does_not_know_is_unread(tmp_path):
-    assert edit(tmp_path, {"a.json": template()}, {"a.json": template(newer=True)}).unread == ["a.json"]
+@pytest.mark.parametrize(
+    ("new", "why"),
+    [
+        (template(newer=True), "has a field that is unknown"),
+        (template().replace('"metadata": {"name": "agent"', '"metadata": {"name": ""', 1), "has no metadata.name"),
+    ],
+)
+def test_a_template_that_podmend_cannot_judge_is_unread(tmp_path, new, why):
+    (unread,) = edit(tmp_path, {"a.json": template()}, {"a.json": new}).report["unread"]
+    assert why in unread["reason"]
 
 
 def test_a_config_map_that_only_the_clusters_policy_could_watch_gets_a_note(tmp_path):

@@ -108,16 +108,19 @@ class Found:
         return Manifest(self.kind, resource, self.place, self._misfits)
 
     @property
+    def followed_by(self) -> tuple[Kind, ResourceType] | None:
+        """The kind whose resources follow objects of this type, and that type."""
+        kinds = (each for each in KINDS.values() if isinstance(each, Restartable))
+        pairs = ((kind, type_) for kind in kinds for type_ in kind.templates)
+        return next((pair for pair in pairs if pair[1].describes(self.obj["apiVersion"], self.obj["kind"])), None)
+
+    @property
     def template(self) -> Manifest | None:
-        """If it is one that the resources of a known kind follow."""
-        if not (self.name and isinstance(self.obj.get("spec"), dict)):
+        if not (self.followed_by and self.name and isinstance(self.obj.get("spec"), dict)):
             return None
+        kind, type_ = self.followed_by
         resource = self.obj | {"metadata": self.obj["metadata"] | {"namespace": self.namespace}}
-        for kind in KINDS.values():
-            for type_ in kind.templates if isinstance(kind, Restartable) else ():
-                if type_.describes(self.obj["apiVersion"], self.obj["kind"]):
-                    return Manifest(kind, resource, self.place, relative=type_)
-        return None
+        return Manifest(kind, resource, self.place, relative=type_)
 
     @property
     def is_relative(self) -> bool:

@@ -62,6 +62,9 @@ def of_object(pair: Pair, change: FileChanges, config: ConfigUse) -> str:
         return "removing or editing this CRD may delete or change its resources" if ours and pair.old else ""
     if dig(found.obj, "metadata", "generateName") and not found.name:
         return ""  # Each apply makes a new object, and leaves the earlier ones alone.
+    if found.followed_by:
+        lacks = "metadata.name" if not found.name else "" if found.template else "spec"
+        return f"its {kind} has no {lacks}" if lacks else f"its {kind} has a field that is unknown, mistyped or missing"
     if meant := mentions.misspelled(found.obj["apiVersion"], kind):
         return f"its apiVersion or kind is misspelled, if it is meant to be a {meant}"
     if mentions.API_VERSION.search(json.dumps([found.obj["apiVersion"], contents])):
