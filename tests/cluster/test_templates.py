@@ -80,14 +80,23 @@ def test_a_bad_image_stops_at_the_canary_and_the_revert_mends_it(world):
     assert {each.drift.state for each in converge(world).values()} == {"UpToDate"}
     assert [asked_for(world, each) for each in boxes] == [OLD] * 3
     assert world.evictions == 2
+    world.edit(template, f"example/agent:{kubelet.BAD_IMAGE}")
+    assert world.sweep()["bob"].drift.reason == "change-failed"
+    released = world.cli("release", "sandboxclaim/alice", "sandboxclaim/bob", "-n", world.ns)
+    assert "release (done)" in released.stdout
 
 
 def test_a_rollout_takes_a_suspended_sandbox_along_without_waking_it(world):
     world.settings["canary"] = "true"
-    template, (sleeping, _) = claimed(world, "alice", "bob")
+    template, (sleeping, running) = claimed(world, "alice", "bob")
     world.patch(sleeping, {"spec": {"operatingMode": "Suspended"}})
     world.settle()
     world.edit(template, NEW)
+    world.annotate(running, busy="true")
+    steps = world.cli("rollout", "sandboxtemplate/agent", "-n", world.ns, "--dry-run")
+    assert f"Step 1 (1 pod): {world.ns}/bob" in steps.stdout + steps.stderr
+    assert world.cli("restart", "sandboxclaim/alice", "sandboxclaim/bob", "-n", world.ns, "--dry-run").returncode == 1
+    world.annotate(running, busy=None)
     with stand_ins.running(world.api, world.ns, world.stand_ins):
         done = world.cli("rollout", "sandboxtemplate/agent", "-n", world.ns, "--yes", "--timeout=40s")
     assert done.returncode == 0, done.stdout + done.stderr
@@ -183,8 +192,9 @@ def test_commands_find_the_sandboxes_of_a_template(world, tmp_path):
     assert hook.returncode == 1
     assert [each["name"] for each in json.loads(hook.stdout)["results"]] == ["alice", "bob"]
     assert "sandboxclaim/nobody not found" in world.cli("status", "sandboxclaim/nobody", "-n", world.ns).stderr
-    assert world.cli("restart", "sandboxclaim/bob", "-n", world.ns).returncode == 0
-    assert "stays behind its SandboxTemplate agent" in world.cli("plan", "sandboxclaim/bob", "-n", world.ns).stdout
+    restarted = world.cli("restart", "sandboxclaim/bob", "-n", world.ns)
+    assert restarted.returncode == 0
+    assert "stays behind its SandboxTemplate agent" in restarted.stdout
     converge(world)
     assert world.evictions == 1
     assert world.image("bob") == OLD

@@ -35,15 +35,15 @@ def release(
     """Forgive failed restarts: their slots are freed, and what they stopped goes on. So does a spent requeue."""
     session = Session.open(kubeconfig, context)
     scope = session.scope(targets, namespace, everywhere or bool(change and namespace is None), selector)
-    run = releases.releasing(session.run, all_unready=all_unready or bool(scope.names))
+    run = releases.releasing(session.run, all_unready=all_unready or scope.is_by_name)
     planned = Sweep(run.dry(), scope).go()
     views = budget.read_all(run.api, run.cluster.home, scope.namespaces or run.policy.namespaces or ("",))
     of_the_change = changes.resources(change, planned.results, views) if change else None
 
     def is_chosen(change_id: str, ref: Ref) -> bool:
         named = scope.has(ref.kind, ref.name) and scope.namespaces in ((), (ref.namespace,))
-        # One that is gone has no labels to select it by.
-        return named and (not scope.selector or ref in planned.results) and change in (None, change_id)
+        # One that is gone has no labels or claim to select it by.
+        return (ref in planned.results or (named and not scope.selector)) and change in (None, change_id)
 
     failed = [ref for ref, result in planned.results.items() if releases.is_release(result)]
     if of_the_change is not None:

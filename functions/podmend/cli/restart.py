@@ -42,7 +42,7 @@ def restart(
     if not yes and run.writes and len(chosen) > 1:
         previews = [ask.restart(run.to(Purpose.PLAN), observed) for observed in chosen]
         previews.sort(key=lambda each: ask.BATCH_JOB not in each.message)  # Only the first twenty are shown.
-        confirm(previews, f"Restart these {len(chosen)} resources?", yes=False, needs_answer=not scope.names)
+        confirm(previews, f"Restart these {len(chosen)} resources?", yes=False, needs_answer=not scope.is_by_name)
     for observed in chosen:
         try:
             outcome.results[observed.ref] = ask.restart(run, observed)
@@ -50,4 +50,4 @@ def restart(
             outcome.errors.append(error)
     finish(outcome.report(), output, f"No resources found {where(run, scope)}.")
     requested = [bool(each.actions) for each in outcome.results.values()]
-    raise typer.Exit(int(not all(requested) and (bool(scope.names) or not any(requested))))
+    raise typer.Exit(int(not all(requested) and (scope.is_by_name or not any(requested))))

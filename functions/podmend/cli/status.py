@@ -56,7 +56,7 @@ def status(
     """Is anything wrong, and since when? It writes nothing."""
     states, session = _wanted(state), Session.open(kubeconfig, context, looking=True)
     scope = session.scope(targets, namespace, everywhere or bool(change and namespace is None), selector)
-    lists_all = everything or bool(states or scope.names or scope.names_claims)
+    lists_all = everything or bool(states or scope.is_by_name)
 
     def chosen(report: Report) -> tuple[Result, ...]:
         return tuple(each for each in report.results if not states or states & states_of(each))

@@ -115,6 +115,8 @@ def restart(run: Run, observed: Observation) -> Result:
         said.append(BATCH_JOB)
     if drift and drift.fields:
         said.append(f"the new pod also gets a pending change: {some(drift.fields)}")
+    if drift and drift.outdated:
+        said.append(f"the new pod gets the old spec, which stays behind its {drift.outdated}")
     if drift and drift.holds:
         said.append(f"it is held: {', and '.join(drift.holds)}")
     return result.but(actions=_action("restart", result, run.writes), message=joined(*said))

@@ -27,7 +27,7 @@ from podmend.reconcile.run import Outcome, Run
 class _Rank(IntEnum):
     """What is broken already goes first. After that, a canary should be able to go, and to tell something."""
 
-    RESTARTED, BROKEN_BY_A_CHANGE, READY, UNREADY, HELD, REFUSED = range(6)
+    RESTARTED, BROKEN_BY_A_CHANGE, READY, UNREADY, HELD, REFUSED, WITHOUT_POD = range(7)
 
 
 @dataclass
@@ -115,6 +115,8 @@ def _enforces(policy: Policy, drift: Drift) -> bool:
 def _rank(result: Result, drift: Drift, latest: Restart) -> _Rank:
     if needs_mending(latest):
         return _Rank.BROKEN_BY_A_CHANGE
+    if result.readiness and result.readiness.state == "Inactive":
+        return _Rank.WITHOUT_POD
     reasons = [each for each in (drift.reason, *(drift.other_reasons or ())) if each and each is not Reason.MODE]
     if any(each.row.nature is not Nature.WAIT for each in reasons):
         return _Rank.REFUSED if drift.state == "Stuck" else _Rank.HELD

@@ -76,9 +76,10 @@ class Scope:
         return not (self.selector or self.names or self.accepts or self.relatives)
 
     @property
-    def names_claims(self) -> bool:
-        """Each of those stands for one resource, like a name."""
-        return any(name and type_ == kind.claim_type for type_, name in self.relatives for kind in KINDS.values())
+    def is_by_name(self) -> bool:
+        """It names single resources. A claim's name stands for one too."""
+        claim_types = {kind.claim_type for kind in KINDS.values()}
+        return bool(self.names) or any(name and type_ in claim_types for type_, name in self.relatives)
 
     def has(self, kind: str, name: str) -> bool:
         """By its name alone."""
@@ -86,10 +87,8 @@ class Scope:
         return kind in self.kinds and (is_named or not (self.names or self.relatives))
 
     def _takes(self, resource: Listed) -> bool:
-        if self.relatives and not self.has(resource.kind.name, name(resource)):
-            chosen = any(resource.comes_from(*each) for each in self.relatives)
-        else:
-            chosen = True
+        is_named = not self.relatives or self.has(resource.kind.name, name(resource))
+        chosen = is_named or any(resource.comes_from(*each) for each in self.relatives)
         return chosen and (self.accepts is None or self.accepts(resource))
 
     def pages(self, run: Run, kind: Kind, namespace: str) -> Iterator[list[Obj]]:
