@@ -59,11 +59,19 @@ def _check_slots_and_leases(world: "World") -> None:
         life = world.truth.lives.get(slot["uid"])
         if life is None or life.gone:
             raise Violation("slot-of-deleted", f"{slot['ref']} is gone, and still holds a slot")
-        if not world.truth.may_have_restarted(life) or life.ready.now or life.workload.suspended:
+        has_begun = world.truth.may_have_restarted(life) or life.followed
+        is_open = not life.ready.now or _lacks_the_written_spec(world, life)
+        if not (has_begun and is_open) or life.workload.suspended:
             raise Violation("slot-without-restart", f"{life} holds a slot, and has no restart under way or failed")
     for lease in world.store.list("leases"):
         if any(life.gone and life.uid in name(lease) for life in world.truth.lives.values()):
             raise Violation("lease-left", f"the Lease {name(lease)} has outlived its resource")
+
+
+def _lacks_the_written_spec(world: "World", life: Life) -> bool:
+    """The write of a template's spec begins a restart, which keeps its slot while a gate holds the eviction."""
+    pod = world.truth.pod_of(life)
+    return bool(pod and life.followed and Spec.of(pod) != life.followed[-1][1])
 
 
 def _check_failure_shows(world: "World", life: Life, result: Obj) -> None:
