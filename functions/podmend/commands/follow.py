@@ -7,7 +7,7 @@ from enum import Enum, auto
 from podmend.cluster import budget, machine
 from podmend.cluster.shutdown import STOPPING
 from podmend.decide.gates import turn
-from podmend.kinds.kind import QUEUED, SUBMITTED_SINCE, UNRECORDED
+from podmend.kinds.kind import NOT_AT_REST, SUBMITTED_SINCE, UNRECORDED
 from podmend.model.errors import MissingRight, PodmendError
 from podmend.model.purpose import RESTART_JOBS, Purpose
 from podmend.model.reasons import Nature, Reason, of_nature
@@ -64,8 +64,11 @@ def standing_for_a_reader(result: Result, just_begun: bool) -> Standing:
     if result.drift and result.drift.reason is Reason.VERIFYING:
         result = result.but(drift=None)
     found, skipped = standing(result), result.skipped or ()
-    may_run_an_earlier_spec = UNRECORDED in skipped or (just_begun and SUBMITTED_SINCE in skipped)
-    is_ready = found is Standing.DONE and not may_run_an_earlier_spec and QUEUED not in result.message
+    if just_begun and {UNRECORDED, SUBMITTED_SINCE}.intersection(skipped):
+        return Standing.PENDING  # Even a failure may be that of an earlier spec.
+    # One that is being deleted has no readiness.
+    is_moving = result.readiness is None or any(words in result.message for words in NOT_AT_REST)
+    is_ready = found is Standing.DONE and UNRECORDED not in skipped and not is_moving
     return found if is_ready or found is Standing.FAILED else Standing.PENDING
 
 

@@ -24,7 +24,20 @@ _FAILED = {
     "ExecutorsStartTimedOut",
 }
 _SHAPE: Shape = {"spec": facts.SPEC, "status": {"currentAttemptSummary": {"attemptInfo": {"id": int}}}}
-_OVER = {"Succeeded", "ResourceReleased", "TerminatedWithoutReleaseResources", *_FAILED}
+_TIDIED = {"ResourceReleased", "TerminatedWithoutReleaseResources"}
+_OVER = {"Succeeded", *_TIDIED, *_FAILED}
+
+
+def _state(app: Obj) -> str:
+    """The operator ends in the same state after a success as after a failure, so the one before that counts."""
+    state = str(dig(app, "status", "currentState", "currentStateSummary"))
+    history = dig(app, "status", "stateTransitionHistory")
+    if state not in _TIDIED or not isinstance(history, dict):
+        return state
+    numbers = sorted(history, key=lambda number: (len(number), number), reverse=True)
+    earlier = (str(dig(history, number, "currentStateSummary")) for number in numbers)
+    before = next((each for each in earlier if each not in _TIDIED), state)
+    return before if before in _FAILED else state
 
 
 class ApacheApplication(Spark):
@@ -46,7 +59,7 @@ class ApacheApplication(Spark):
 
     def pods(self, observed: Observation) -> Pods:
         attempt = dig(observed.resource, "status", "currentAttemptSummary", "attemptInfo", "id") or 0
-        state = str(dig(observed.resource, "status", "currentState", "currentStateSummary"))
+        state = _state(observed.resource)
         pods = self.driven(observed, () if state == "ScheduledToRestart" else observed.pods, str(attempt))
         outcome = "failed" if state in _FAILED else "finished"
         ended = f"the application's attempt has {outcome}" if state in _OVER else ""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from podmend.kinds.kind import QUEUED, Extras, Memory, Pods, Resubmission
+from podmend.kinds.kind import QUEUED, RUNS_AGAIN, Extras, Memory, Pods, Resubmission
 from podmend.kinds.restartable import beyond
 from podmend.kinds.spark import application_fields, config, facts, orphans, prune, requeue, status, submission, traps
 from podmend.kinds.spark.driven import APPLICATION_READS, Spark
@@ -189,12 +189,13 @@ class SparkApplication(Spark):
         deletions, orphaned = _orphans(observed, stopped)
         is_over = status.state(app) in ("COMPLETED", "FAILED")
         queued = requeue.QUEUE_LABEL in labels(app) and status.suspended(app) and not (stopped or is_over)
+        runs_again = pods.succeeded and not self.is_batch_job(app)
         return replace(
             stale,
             stopped=stopped,
             queued=queued,
             steps=(*pruning, *deletions, *due),
-            message=joined(requeued.message, QUEUED if queued else ""),
+            message=joined(requeued.message, QUEUED if queued else "", RUNS_AGAIN if runs_again else ""),
             remarks=(pruned, orphaned, *stale.remarks),
             reason=Reason.REQUEUED if stopped and not requeued.spent else None,
             continues=requeued.continues,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from podmend.kinds.kind import Pods
+from podmend.kinds.kind import EXECUTORS_FINISHED, Pods
 from podmend.model import endings
 from podmend.model.objects import (
     Obj,
@@ -127,4 +127,4 @@ def wound_down(observed: Observation, pods: Pods, last_executor_completed: bool 
     else:
         was_ready = observed.state.attempt == pods.attempt and observed.state.was_ready
         over = was_ready and (last_executor_completed or observed.stored(READINESS) == "Inactive")
-    return "the executors have finished" if over else ""
+    return EXECUTORS_FINISHED if over else ""
