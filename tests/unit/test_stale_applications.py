@@ -75,6 +75,12 @@ def test_a_new_checksum_submits_even_a_batch_job_again():
     assert KINDS["sparkapplication"].effect(app, edited, NOW)[0] == "resubmit"
 
 
+def test_a_preview_says_that_nothing_paces_an_edit():
+    app = application()[0]
+    edited = app | {"spec": app["spec"] | {"image": "spark:4.0.1"}}
+    assert "with no budget, window or canary" in KINDS["sparkapplication"].effect(app, edited, NOW)[2]
+
+
 def test_one_rotation_is_one_change_for_streams_and_sandboxes():
     box = stored(samples.sandbox("box"))
     box["spec"]["podTemplate"]["spec"]["containers"][0] |= FROM_SETTINGS

@@ -181,10 +181,10 @@ class SparkApplication(Spark):
             return Extras(tuple(pruning), remarks=(pruned,))
         requeued, stale = requeue.decide(observed, pods, timeout), submission.staleness(observed.resource)
         due = [requeued.step] if requeued.step and (writable or requeued.step.type == requeue.WORKLOAD) else []
-        if requeued.spent and observed.purpose.releases and due:
-            return Extras(stopped=True, release=due[0], continues=True)
         if requeued.spent:
             stale = Extras(drift=Drift(state="Stuck", reason=Reason.REQUEUES_SPENT), drift_message=requeued.spent)
+            if observed.purpose.releases and due:
+                return replace(stale, stopped=True, release=due[0], continues=True)
         app, stopped = observed.resource, requeued.stopped
         deletions, orphaned = _orphans(observed, stopped)
         is_over = status.state(app) in ("COMPLETED", "FAILED")
