@@ -7,7 +7,8 @@ import pytest
 from podmend.local import kubelet, samples, spark_driver
 from podmend.local.application_operator import ApplicationOperator
 from podmend.model.objects import dig, uid
-from tests.support import kueue
+from podmend.model.reference import NAMESPACE
+from tests.support import kueue, roles
 from tests.support.scenarios import APPLICATIONS, config_map
 from tests.support.stream_scenarios import job
 
@@ -93,7 +94,7 @@ def spent(world):
 def test_release_lets_a_spent_application_start_again(world):
     app = spent(world)
     assert world.cli("wait", "-n", world.ns).returncode == 1
-    assert "release (done)" in world.cli("release", "-n", world.ns).stdout
+    assert "release (done)  it starts again" in world.cli("release", "-n", world.ns).stdout
     assert dig(world.get(app), "spec", "suspend") is None
     assert world.mend(app).readiness.state == "Waiting"
 
@@ -129,6 +130,18 @@ def test_with_no_function_wait_passes_an_edit_only_once_it_has_been_submitted(wo
     assert world.cli("wait", "-n", world.ns, "--timeout", "0s").returncode == 1
     world.settle()
     assert world.cli("wait", "-n", world.ns, "--timeout", "0s").returncode == 0
+
+
+def test_wait_sees_a_rotation_though_it_may_not_read_the_namespace_that_opted_in(world):
+    world.api.patch(NAMESPACE, "", world.ns, {"metadata": {"annotations": {"podmend.dev/on-config-change": "report"}}})
+    settings = world.add(config_map(level="info"))
+    world.running(job())
+    world.account(roles.rules_without("namespaces"))
+    assert world.cli("wait", "-n", world.ns, "--timeout", "0s").returncode == 0
+    world.patch(settings, {"data": {"level": "debug"}})
+    late = world.cli("wait", "-n", world.ns, "--timeout", "0s")
+    assert late.returncode == 1
+    assert "ConfigMap/settings changed" in late.stderr
 
 
 def test_explain_names_a_pod_that_shows_the_cause_and_the_deadline(world):

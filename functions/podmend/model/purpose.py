@@ -22,7 +22,7 @@ class Purpose(Enum):
     SHOW = auto()
     """To say how things stand, with no write, dry run or probe."""
     SHOW_STORED = auto()
-    """The same, for a reader who can't read the installed policy."""
+    """The same, for a reader who can't read the installed policy, or the Namespace's."""
 
     @property
     def acts(self) -> bool:

@@ -92,6 +92,7 @@ class Run:
         inherited = self.settings_in(ref.namespace)
         # The rights of someone who only looks say nothing about those of whoever acts.
         unread = "" if self.purpose.only_looks else self.unread_policy(ref.namespace)
+        is_blind = self.purpose is Purpose.SHOW and self.unread_policy(ref.namespace)
 
         def resolved(settings: Settings) -> tuple[Policy, tuple[str, ...]]:
             policy, faults = policies.resolve(settings)
@@ -106,7 +107,7 @@ class Run:
             policy_unread=bool(unread),
             commit=self.commit,
             work=self.work(ref.kind),
-            purpose=self.purpose,
+            purpose=Purpose.SHOW_STORED if is_blind else self.purpose,
             installed=self.policy,
         )
 

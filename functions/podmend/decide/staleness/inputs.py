@@ -15,9 +15,10 @@ from podmend.model.errors import MissingRight
 from podmend.model.objects import last_written
 from podmend.model.observation import Observation
 from podmend.model.policy import PREFIX
+from podmend.model.purpose import Purpose
 from podmend.model.questions import AskData, AskKey, Data
 from podmend.model.reference import CONFIG_MAP, SECRET, is_name
-from podmend.model.stored import Cause
+from podmend.model.stored import Baseline, Cause
 from podmend.podspec.leaves import digest
 from podmend.podspec.references import Use
 
@@ -67,9 +68,15 @@ def cause(key: str) -> Cause:
     return Cause.CONFIG if key.partition("/")[0] in (CONFIG_MAP.kind, SECRET.kind) else Cause.SPEC
 
 
+def _is_seen_to_be_watched(observed: Observation) -> bool:
+    """To one who can't read the whole policy, a pod's baseline shows that `on-config-change` is set there."""
+    keys = (key for pod in observed.pods for key in Baseline.of(pod).digests)
+    return observed.purpose is Purpose.SHOW_STORED and Cause.CONFIG in map(cause, keys)
+
+
 def read(kind: Kind, observed: Observation) -> Inputs:
     policy = observed.policy
-    watches = policy.on_config_change != "ignore" and not policy.is_off
+    watches = (policy.on_config_change != "ignore" or _is_seen_to_be_watched(observed)) and not policy.is_off
     inputs = _of_config(kind, observed) if watches else Inputs()
     if policy.restart_on:
         inputs.found[RESTART_ON] = Input(digest(policy.restart_on, observed.uid), digest(policy.restart_on, RESTART_ON))
