@@ -22,7 +22,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: postsync
-          image: podmend:0.2.0
+          image: podmend:0.3.0
           args: [hook, postsync, --app, data, --timeout, 30m, "--revision=$(REVISION)"]
           env:
             - {name: PODMEND_HOME, value: podmend}

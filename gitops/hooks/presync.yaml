@@ -20,7 +20,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: presync
-          image: podmend:0.2.0
+          image: podmend:0.3.0
           args: [hook, presync, --app, data]
           env:
             - {name: PODMEND_HOME, value: podmend}

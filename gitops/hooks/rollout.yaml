@@ -24,7 +24,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: rollout
-          image: podmend:0.2.0
+          image: podmend:0.3.0
           args: [rollout, --app, data, --steps, "1,10%,100%", --timeout, 2h, --yes, "--revision=$(REVISION)"]
           env:
             - {name: PODMEND_HOME, value: podmend}

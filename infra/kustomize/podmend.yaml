@@ -141,7 +141,7 @@ spec:
           args: [serve, --host, 0.0.0.0]
           ports: [{containerPort: 8080}]
           readinessProbe: {httpGet: {path: /healthz}}
-          image: "podmend:0.2.0"
+          image: "podmend:0.3.0"
           resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"50m","memory":"128Mi"}}
           securityContext:
             runAsNonRoot: true

@@ -63,7 +63,7 @@ def test_the_demo_serve_and_reconcile_work_from_a_git_url_and_from_a_wheel(sourc
     (wheel,) = tmp_path.glob("*.whl")
     assert {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist()} == {
         "podmend",
-        "podmend-0.2.0.dist-info",
+        "podmend-0.3.0.dist-info",
     }
     pip(environment, "uninstall", "--yes", "podmend")
     pip(environment, "install", *pinned, f"{wheel}[demo]")
