@@ -140,6 +140,22 @@ def test_a_rotation_reaches_each_stream_once_through_faults_and_wiped_annotation
         assert at_rest.slots(world) == []
 
 
+def test_a_stop_that_a_sync_undoes_at_once_is_no_failure_and_is_made_again(seed):
+    (stream,) = jobs(1)
+    with simulated(seed, [stream]) as (world, rotation):
+
+        def undo_the_first(plural, old, new):
+            if len(rotation.stops) == 1 and plural == "sparkapplications" and dig(new, "spec", "suspend"):
+                world.clock.after(0, world.store.patch, *stream.place, {"spec": {"suspend": None}})
+
+        world.store.watchers.append(undo_the_first)
+        rotation.to("second")
+        world.come_to_rest()
+        assert len(rotation.stops) == 2
+        assert rotation.in_use([stream]) == {"second"}
+        assert at_rest.slots(world) == []
+
+
 @pytest.mark.parametrize(
     ("exit_code", "faults"), [(1, ()), (0, ()), (1, FAULTS)], ids=["crashes", "exits-with-0", "faults"]
 )

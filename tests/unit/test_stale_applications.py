@@ -12,7 +12,7 @@ from podmend.local import samples
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.questions import AskData, AskList, AskPatched, Data
 from podmend.model.reference import QUOTA
-from podmend.model.stored import Requeue
+from podmend.model.stored import Requeue, Stop
 from tests.support.observations import NOW, application, built, observe, planned, settled, stored
 
 FROM_SETTINGS = {"envFrom": [{"configMapRef": {"name": "settings"}}]}
@@ -207,6 +207,17 @@ def test_a_requeue_keeps_its_cause_and_leaves_the_setting_of_its_name_alone():
     assert annotations(app)["podmend.dev/requeue"] == "enforce"
     assert result.readiness.reason == "requeued"
     assert "requeue 1: ready-timeout passed, waiting for executors: not created" in result.message
+
+
+@pytest.mark.parametrize(("hours", "count"), [(23, 2), (25, 1)])
+def test_a_timeout_a_day_after_the_last_requeue_starts_the_count_afresh(hours, count):
+    app, driver, *_ = application()
+    own = {"podmend.dev/on-timeout": "requeue", "podmend.dev/ready-timeout": "0"}
+    app, driver = settled(with_annotations(app, own), driver, answers=holding(""))
+    (first,) = planned(app, driver, answers=holding("")).steps
+    app = with_annotations(app, {Stop.key: Stop.read(first.body).over().dump()})
+    (second,) = planned(app, driver, now=NOW + timedelta(hours=hours), answers=holding("")).steps
+    assert Stop.read(second.body).count == count
 
 
 def test_what_an_earlier_release_has_stopped_is_resumed_and_loses_the_old_marker():

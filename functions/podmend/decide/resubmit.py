@@ -31,6 +31,8 @@ from podmend.model.text import joined
 from podmend.podspec.leaves import SCHEME, digest
 
 _WRITTEN_LATER = "it was written after the driver started, or just then, and podmend has no record of what that read"
+_TO_SEE_THE_STOP = timedelta(minutes=1)
+"""If the old driver runs on unsuspended after this, someone undid the stop before the operator saw it."""
 
 
 def decide(
@@ -147,7 +149,9 @@ def _signs(
     """The operator soon replaces a driver that has ended, so its retry is often all that shows of a crash."""
     signs = tracking.signs(observed, pods, health, current=True)
     if signs.pod == restart.removes:  # Its operator takes the old driver away, and may fail to.
-        signs = Signs(observed.now, old_pod_stays=bool(pods.leader), over=bool(pods.inactive) and not pods.failed)
+        is_undone = not extras.stopped and observed.now >= restart.at + _TO_SEE_THE_STOP
+        over = is_undone or (bool(pods.inactive) and not pods.failed)
+        signs = Signs(observed.now, old_pod_stays=bool(pods.leader), over=over)
     is_watched = bool(restart.replacement) and restart.phase in (Phase.VERIFYING, Phase.DONE, Phase.FAILED)
     must_last = is_watched and restart.phase is not Phase.DONE and not kind.is_batch_job(observed.resource)
     if pods.succeeded and must_last:

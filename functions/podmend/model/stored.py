@@ -277,6 +277,8 @@ class Stop(Requeue):
     """The timeout that led to it. A resubmission has none."""
     spent: bool = False
     """No backoff ends it."""
+    last: Moment | None = None
+    """When it was last requeued."""
 
     @classmethod
     def of(cls, obj: Obj) -> Self:

@@ -19,6 +19,8 @@ QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _KUEUE_WRITES = {"nodeSelector", "tolerations", "labels", "annotations", "template", "instances"}
 """What Kueue changes under `driver` and `executor` as it admits and evicts an application."""
 _LONGEST_CAUSE = 500
+_NEW_INCIDENT = timedelta(days=1)
+"""A timeout that begins this long after the last requeue starts the count afresh."""
 
 
 @dataclass(frozen=True)
@@ -107,14 +109,15 @@ def decide(observed: Observation, pods: Pods, timeout: str) -> RequeueOutcome:
     if not observed.planning and (observed.stored(READINESS) != "TimedOut" or (workload and not observed.state.kueue)):
         return RequeueOutcome(kueue=bool(workload), continues=True)
     state, specs = Stop.of(holder), _spec_digests(app, under_kueue=bool(workload))
-    done = state.count if state.spec in specs else 0
+    is_new_incident = state.last and observed.now - state.last > _NEW_INCIDENT + policy.ready_timeout
+    done = state.count if state.spec in specs and not is_new_incident else 0
     state = Stop(uid=uid(holder), spec=specs[0], restore=dig(holder, "spec", "suspend"), cause=timeout[:_LONGEST_CAUSE])
     if done >= policy.max_requeues:
         state = state.but(count=done, until=observed.now, spent=True)
         event = Event("Suspended", f"max-requeues is spent: {timeout}")
     else:
         until = observed.now + backoff(done + 1)
-        state = state.but(count=done + 1, until=until)
+        state = state.but(count=done + 1, until=until, last=observed.now)
         event = Event("Requeued", f"requeue {done + 1} of {policy.max_requeues}: stopped until {format_time(until)}")
     return RequeueOutcome(step=_patch(holder, True, state, event), kueue=bool(workload))
 
