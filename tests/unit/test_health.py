@@ -20,12 +20,15 @@ def health(name, behind=0, status=None, spec=None, **verdict):
     notes = {"message": "why"} | verdict | {"observed-generation": str(obj["metadata"]["generation"] - behind)}
     obj["metadata"]["annotations"] = {f"podmend.dev/{key}": text for key, text in notes.items()} if verdict else None
     obj["status"] = obj["status"] if status is None else status or None
+    return assessed(obj)["status"]
+
+
+def assessed(obj):
     lua = LuaRuntime()
     lua.execute('getmetatable("").__index = nil; string, math, io, debug, coroutine, os, python = nil')
     lua.globals().obj = lua.table_from(obj, recursive=True)
-    return lua.execute(SCRIPTS[f"resource.customizations.health.{obj['apiVersion'].partition('/')[0]}_{obj['kind']}"])[
-        "status"
-    ]
+    group = obj["apiVersion"].partition("/")[0]
+    return dict(lua.execute(SCRIPTS[f"resource.customizations.health.{group}_{obj['kind']}"]))
 
 
 def test_there_is_a_script_for_each_kind():
