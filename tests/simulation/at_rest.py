@@ -36,7 +36,8 @@ def check(world: "World") -> None:
             continue
         resource = world.store.get(*life.workload.place)
         verdict = results[life.workload.ref.namespace, life.workload.ref.name]
-        has_had_its_requeues = life.requeues > int(life.workload.policy.get("max-requeues", 5))
+        stops = life.requeues + len(life.restarts)  # A requeue after a request that was lost looks like a restart.
+        has_had_its_requeues = stops > int(life.workload.policy.get("max-requeues", 5))
         is_spent = has_had_its_requeues and dig(verdict, "drift", "reason") == "requeues-spent"
         if dig(resource, "spec", "suspend") and not is_spent:
             raise Violation("left-suspended", f"podmend suspended {life}, and never let it start again")
@@ -81,6 +82,7 @@ def _check_failure_shows(world: "World", life: Life, result: Obj) -> None:
         return
     new = restart.replacement
     failed = new.first_ready > world.clock.now or new.crashed < new.first_ready + PROBATION - 5
+    failed = failed and not life.ready.has_lasted(True, PROBATION, after=new.crashed)
     ended_well = any(dig(each, "state", "terminated", "exitCode") == 0 for each in pod["status"]["containerStatuses"])
     if not failed or ended_well or new.uid != uid(pod) or restart.remedy != "evict":
         return
@@ -117,6 +119,7 @@ def _true_reasons(world: "World", life: Life, pod: Obj) -> dict[str, object]:
     holders = [slot["ref"].split("/")[1] for slot in slots(world)]
     known = life.pods[uid(pod)]
     unproven = any(not each.verified or other.troubled > 0 for other in truth.lives.values() for each in other.restarts)
+    unproven |= any(other.troubled > 0 and truth.may_have_restarted(other) for other in truth.lives.values())
     only_config = truth.setting(life, "on-config-change") == "report" and Spec.of(pod) == life.spec.now
     waits_for_leave = life.workload.claimed and truth.setting(life, "on-template-change") != "restart"
     is_unrecorded = life.workload.claimed and life.wiped > 0

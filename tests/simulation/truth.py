@@ -6,6 +6,7 @@ Where podmend can't know something exactly, there are two answers: what *may* be
 
 import math
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from podmend.model.objects import (
@@ -41,6 +42,11 @@ class Timeline(Generic[T]):
     @property
     def now(self) -> T:
         return self._values[-1][1]
+
+    def has_lasted(self, value: T, seconds: float, after: float) -> bool:
+        """Whether it got that value after that time, and kept it so long before it changed again."""
+        spans = pairwise(self._values)
+        return any(held == value and start >= after and end - start >= seconds for (start, held), (end, _) in spans)
 
     def since(self, start: float, end: float = math.inf) -> list[T]:
         """The value at that time, and each one after."""

@@ -95,11 +95,15 @@ def test_nor_can_one_change():
     assert [sum(each.change == change for each in full.waiters) for change in "xy"] == [100, 100]
 
 
-def test_a_lost_budget_is_filled_from_the_restarts_that_have_begun():
+def test_a_lost_budget_is_filled_from_the_restarts_that_may_have_begun():
     failed, starting = Restart(number=1, phase=Phase.FAILED), Restart(number=2, phase=Phase.STARTING)
     records = {"a1": (failed,), "a2": (starting,), "a3": (failed, starting), "a4": (failed, Restart(number=2))}
     named = [(entry(uid).ref, uid, Record(restarts=restarts)) for uid, restarts in records.items()]
-    assert {slot.uid for slot in budget.from_records(named, limits(), NOW).slots} == {"a1", "a3"}
+    filled = budget.from_records(named, limits(), NOW)
+    assert {slot.uid: slot.number for slot in filled.slots} == {"a1": 1, "a2": 2, "a3": 1}
+    # The call that is starting a2 must still compete for its slot. A mend keeps that of its failure.
+    assert budget.without_early_slot(filled, "a2", starting, Restart()).slot("a2") is None
+    assert budget.without_early_slot(filled, "a3", starting, failed) == filled
 
 
 @pytest.mark.parametrize(

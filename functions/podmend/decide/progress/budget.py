@@ -84,17 +84,27 @@ def restart_in(slot: BudgetEntry) -> Restart:
 
 def from_records(records: Iterable[tuple[str, str, Record]], policy: Policy, now: datetime) -> Budget:
     """The budget that these records back, each with its resource's name and UID. It plays their restarts again."""
-    played = []
+    played, starting = [], []
     for ref, uid, record in records:
-        # One that is only starting has no slot yet. If it has begun after all, the next look at it takes one.
-        restarts = (record.without_latest() if record.latest.phase is Phase.STARTING else record).restarts
+        restarts = record.restarts
+        if record.latest.phase is Phase.STARTING:
+            starting.append(Account(ref, uid, record.latest))
+            restarts = record.without_latest().restarts
         played += [Account(ref, uid, each.but(phase=Phase.ENDED)) for each in restarts[:-1]]
         played += [Account(ref, uid, each) for each in restarts[-1:]]
     budget = Budget()
     for account in sorted(played, key=lambda each: (each.restart.at, each.restart.number)):
         others = tuple(slot for slot in budget.slots if slot.uid != account.uid)
         budget = reconciled(budget.but(slots=(*others, _slot_for(account))), account, policy, account.restart.at)
-    return tally.tidied(budget, now)
+    # Such a call may have had its slot in the lost budget, and be about to evict. `without_early_slot` undoes this.
+    early = (_slot_for(account) for account in starting if not budget.slot(account.uid))
+    return tally.tidied(budget.but(slots=(*budget.slots, *early)), now)
+
+
+def without_early_slot(budget: Budget, uid: str, restart: Restart, earlier: Restart) -> Budget:
+    """A restart that has yet to begin must wait for its turn, even if it is listed with a slot already."""
+    early = None if holds_slot(earlier) else _slot_of(budget, uid, restart)
+    return budget.but(slots=tuple(slot for slot in budget.slots if slot is not early))
 
 
 def _slot_of(budget: Budget, uid: str, restart: Restart) -> BudgetEntry | None:

@@ -105,11 +105,12 @@ class _Work:
         def update(view: BudgetView) -> Budget:
             nonlocal taken
             now, paused = self.run.api.now, view.pauses(entry.namespace)
-            taken = not paused and turn.has_come(view.lists, entry, observed.policy, observed.installed, now)
+            lists = budget.without_early_slot(view.lists, entry.uid, start.restart, start.earlier.latest)
+            taken = not paused and turn.has_come(lists, entry, observed.policy, observed.installed, now)
             if not taken:
-                return view.lists if paused else budget.join(view.lists, entry)
+                return lists if paused else budget.join(lists, entry)
             account = Account(entry.ref, entry.uid, start.restart)
-            return budget.started(view.lists, account, start.earlier.latest, observed.policy, now)
+            return budget.started(lists, account, start.earlier.latest, observed.policy, now)
 
         view = slots.change(self.run, entry.namespace, update, observed.budget(), observed.resource)
         self.visit.wrote_budget(view)
