@@ -54,8 +54,7 @@ def test_the_cause_of_an_error_goes_only_to_the_log(world, installed):
     world.account(roles.rules_without("pods", "list"))
     podmend = world.serve(token=TOKEN)
     answer = ask(podmend, "")
-    assert answer.status == 403
-    assert answer.json() == {"errors": ["podmend's log has the cause"]}
+    assert (answer.status, answer.data) == (204, b"")
     assert "no right to list pods" in world.plane.processes.log(podmend.name)
 
 

@@ -256,8 +256,8 @@ def test_with_k_sink_a_sweep_becomes_one_event_for_each_namespace(plane, world):
 def test_the_manuals_curl_gets_the_answer_that_it_shows(world):
     page = (ROOT / "docs/functions.md").read_text()
     curl, shown = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[1:]
-    world.edit(world.running(samples.sandbox("notebook")), "example/agent:2.0")
-    curl = curl.replace("http://127.0.0.1:8080", world.serve(mode="").url).replace('"agents"', f'"{world.ns}"')
+    world.edit(world.running(samples.sandbox("notebook-1")), "example/agent:2.0")
+    curl = curl.replace("http://127.0.0.1:8080", world.serve(mode="").url).replace('"research"', f'"{world.ns}"')
     (result,), (expected,) = (json.loads(each)["results"] for each in (run("sh", "-c", curl).stdout, shown))
     result["drift"] |= {key: expected["drift"][key] for key in ("hash", "since")}
-    assert result | {"namespace": "agents"} == expected
+    assert result | {"namespace": "research"} == expected

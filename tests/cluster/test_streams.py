@@ -121,6 +121,14 @@ def test_wait_only_reads_and_names_the_cause_at_its_timeout(world):
     assert {call.method for call in world.proxy.calls if "review" not in call.path} == {"GET"}
 
 
+def test_wait_passes_neither_an_empty_namespace_nor_a_setting_that_cannot_be_understood(world):
+    assert world.cli("wait", "-n", world.ns).returncode == 2
+    world.running(on_config_change="true")
+    done = world.cli("wait", "-n", world.ns)
+    assert done.returncode == 1
+    assert "on-config-change must be" in done.stderr
+
+
 def test_with_no_function_wait_passes_an_edit_only_once_it_has_been_submitted(world):
     app = world.add(samples.spark_application("app", 1))
     world.settle()

@@ -43,5 +43,6 @@ def test_a_wake_that_the_sink_refuses_fails_no_event_and_is_asked_for_again(worl
         podmend = world.serve(env=variables, notice="1m")
         world.edit(box, NEW)
         assert [podmend.changed(box).status for _ in range(2)] == [204, 204]
-    assert len(received) == 2
+        assert len(received) == 2
+        assert retried(podmend, received[0]) == 503
     assert "didn't take a wake" in world.plane.processes.log(podmend.name)

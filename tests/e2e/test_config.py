@@ -15,12 +15,12 @@ def rotate(team, type_):
     team.api.patch(type_, team.ns, "settings", {DATA[type_]: {"rotated": "second-value"}})
 
 
-def reader(team, type_, key):
+def reader(team, type_, key, drift="UpToDate"):
     """A Sandbox with this key in its variable VALUE."""
     source = {"secretKeyRef" if type_ == SECRET else "configMapKeyRef": {"name": "settings", "key": key}}
     box = f"{type_.kind.lower()}-{key}"
     team.add(team.sandbox(box, env=[{"name": "VALUE", "valueFrom": source}]), on_config_change="restart")
-    team.await_current(box)
+    wait(lambda: {"drift": drift, "readiness": "Ready"}.items() <= team.verdict(box).items(), f"{box} to be {drift}")
     return box
 
 
@@ -35,7 +35,11 @@ def test_a_rotated_config_map_restarts_its_reader_once_and_secrets_are_not_check
     cluster.install("runtime=deployment", "policy.min-ready=2s")
     store(team, CONFIG_MAP)
     store(team, SECRET)
-    boxes = reader(team, CONFIG_MAP, "rotated"), reader(team, CONFIG_MAP, "kept"), reader(team, SECRET, "rotated")
+    boxes = (
+        reader(team, CONFIG_MAP, "rotated"),
+        reader(team, CONFIG_MAP, "kept"),
+        reader(team, SECRET, "rotated", "Unknown"),
+    )
     rotate(team, SECRET)
     rotate(team, CONFIG_MAP)
     assert values_after_restart(team, *boxes) == ["second-value", "first-value", "first-value"]

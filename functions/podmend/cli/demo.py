@@ -50,7 +50,7 @@ def _say(console: Console, label: str, text: str) -> None:
 def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Then leave a fleet to try, until Ctrl-C.")] = False,
 ) -> None:
-    """Show six problems, and mend them. It runs on an embedded control plane, and never touches your cluster."""
+    """Show some problems, and mend them. It runs on an embedded control plane, and never touches your cluster."""
     from podmend.local import crds, function, scenes
     from podmend.local.control_plane import control_plane
 

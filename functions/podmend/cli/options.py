@@ -122,7 +122,8 @@ def _kinds(word: str) -> tuple[str, ...]:
         and group in ("", kind.type.group, *(f"{version}.{kind.type.group}" for version in kind.type.versions))
     )
     if not found:
-        raise BadInput(f"{word!r} is not a kind that podmend knows: use {', '.join(KINDS)}, as in KIND/NAME")
+        known = ", ".join((*KINDS, "sandboxclaim", "sandboxtemplate", "sandboxwarmpool"))
+        raise BadInput(f"{word!r} is not a kind that podmend knows: use {known}, as in KIND/NAME")
     return found
 
 

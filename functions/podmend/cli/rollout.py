@@ -47,8 +47,11 @@ def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
         show.say(f"Left out, since batch jobs would lose their work: {_names(spared)}. podmend approve restarts one.")
     if lost := [ref for ref in chosen.batch_jobs if ref in chosen.revisions]:
         show.say(f"These batch jobs ask for it themselves, and lose their work: {_names(lost)}.")
-    for ref in [ref for ref in chosen.left_out if ref not in spared][:5]:
+    left_out = [ref for ref in chosen.left_out if ref not in spared]
+    for ref in left_out[:5]:
         show.say(f"Left out: {ref.namespace}/{ref.name}: {results[ref].message}.")
+    if left_out[5:]:
+        show.say(f"Also left out: {_names(left_out[5:])}. podmend explain says why, and what would let one through.")
     if chosen.unfinished:
         show.say(f"First it waits for an earlier rollout's restarts: {_names(chosen.unfinished)}.")
     if chosen.repairs:

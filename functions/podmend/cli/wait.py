@@ -41,6 +41,8 @@ def wait(
     outcome = ending.outcome
     check_found(session.run, scope, outcome.results, outcome)
     check_matched(session.run, scope, outcome, app)
+    if not (outcome.results or outcome.errors):
+        raise BadInput(f"there is nothing to wait for {where(session.run, scope)}")
     report = outcome.report()
     shown = report.but(results=tuple(each.but(actions=()) for each in report.results))
     show.report(shown, output, f"No resources found {where(session.run, scope)}.")

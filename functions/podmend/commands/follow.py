@@ -61,6 +61,8 @@ def standing(result: Result) -> Standing:
 
 def standing_for_a_reader(result: Result, just_begun: bool) -> Standing:
     """A reader stores no clock, so it can't see `min-ready` pass. And whatever holds a restart, others may lift it."""
+    if result.readiness and result.readiness.reason is Reason.POLICY:
+        return Standing.FAILED  # The setting that can't be understood may be the one that watches a Secret.
     if result.drift and result.drift.reason is Reason.VERIFYING:
         result = result.but(drift=None)
     found, skipped = standing(result), result.skipped or ()

@@ -12,7 +12,7 @@ from podmend.model.errors import Unavailable
 from podmend.model.purpose import Jobs, Purpose
 from podmend.model.reference import POD
 from podmend.reconcile.event import handle
-from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
+from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run, log
 
 # Each holds resources in memory, and a sweep holds whole pages.
 _RESOURCES, _SWEEPS = threading.Semaphore(8), threading.Semaphore(2)
@@ -33,15 +33,21 @@ def dispatch(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
 
 
 def _wake(cluster: Cluster, jobs: Jobs, event: Event, wake: Wake) -> Outcome:
+    """The next wake takes on what fails or isn't reached. The Broker's own backoff would delay the other deadlines."""
     outcome, left, now = Outcome(), dict(wake.due), time.time()
-    for target in (each for each, at in wake.due.items() if at <= now):
-        done = _in_turn(cluster, jobs, replace(event, subject=subject_of(target)))
-        # The next wake tries again. The Broker's own backoff would delay the other deadlines too.
+    for target in sorted((each for each in wake.due if wake.due[each] <= now), key=wake.due.__getitem__):
+        if time.time() > now + EVENT_SECONDS:
+            break
+        try:
+            done = _in_turn(cluster, jobs, replace(event, subject=subject_of(target)))
+        except Unavailable as error:
+            log(event.id, error=str(error))
+            continue
         if not any(isinstance(error, Unavailable) for error in done.errors):
             del left[target]
         outcome.merge([replace(done, errors=[])])
-    if cluster.sink:
-        wakes.send(cluster.sink, event.id, outcome.look_again, wake.but(due=left))
+    if cluster.sink and not wakes.send(cluster.sink, event.id, outcome.look_again, wake.but(due=left)):
+        raise Unavailable("K_SINK didn't take the next wake, so this one must come again")
     return outcome
 
 

@@ -44,7 +44,7 @@ def send(url: str, event: str, seconds: Mapping[Ref, float], earlier: Wake | Non
     wake = following(seconds, time.time(), earlier)
     if wake is None or 200 <= sink.send(url, WAKE, wake.model_dump(), timeout=5)[0] < 300:
         return True
-    log(event, warning="K_SINK didn't take a wake, so the next sweep notices its deadlines")
+    log(event, warning="K_SINK didn't take a wake")
     return False
 
 

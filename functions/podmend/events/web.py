@@ -100,7 +100,8 @@ def _without_commit(event: Event) -> Event:
 def _response(outcome: Outcome, caller: Caller, wants_report: bool) -> Response:
     status = 403 if outcome.forbidden else 503 if outcome.errors else 200
     if caller is not Caller.TRUSTED:
-        return _json({"errors": ["podmend's log has the cause"]}, status) if outcome.errors else Response(status=204)
+        # A missing right shows only for a resource that exists, and no retry would help.
+        return _json({"errors": ["podmend's log has the cause"]}, status) if status == 503 else Response(status=204)
     if wants_report:
         return _json(outcome.report().as_json(), status)
     if outcome.errors:

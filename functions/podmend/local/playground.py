@@ -8,11 +8,13 @@ from pathlib import Path
 
 import yaml
 
+from podmend.cluster import budget
 from podmend.local import function, programs, samples, stand_ins
 from podmend.local.control_plane import ControlPlane
 from podmend.local.function import Function
 from podmend.local.processes import until
 from podmend.local.types import SANDBOX, SANDBOX_CLAIM, SANDBOX_TEMPLATE, SPARK_APP, SPARK_CONNECT, WARM_POOL
+from podmend.model.budget import Budget
 from podmend.model.errors import Conflict
 from podmend.model.objects import Obj, is_ready, name, uid
 from podmend.model.reference import CONFIG_MAP, POD, SECRET
@@ -89,6 +91,7 @@ def running(plane: ControlPlane) -> Iterator[tuple[Function, Path]]:
     plane.api.replace(CONFIG_MAP, {"metadata": {"name": "podmend", "namespace": "podmend"}, "data": POLICY})
     with stand_ins.running(plane.api):
         clear(plane)
+        budget.update(plane.api, "podmend", "podmend", lambda _: Budget())  # Forgets the scenes' changes.
         populate(plane, folder)
         podmend = function.start(plane.processes, plane.kubeconfig)
         podmend.send("dev.knative.sources.ping", {})  # So that the pods are stamped before anyone edits.
