@@ -53,7 +53,7 @@ def test_an_idle_probe_holds_the_restart_until_the_pod_says_that_it_is_idle(team
         team.add(made, idle_probe=f":{port}/idle", min_ready="0s")
     team.await_current("asked", "deaf")
     team.edit("asked", "deaf", env=address + NEW)
-    team.await_hold("asked", "the pod isn't idle")
+    team.await_hold("asked", "the idle probe gets the status 404")
     team.await_hold("deaf", "the pod gives podmend no answer")
     assert '"GET /idle HTTP/1.1" 404' in team.cluster.run("kubectl", "-n", team.ns, "logs", "asked")
     assert team.pods_of("asked", "deaf") == [1, 1]

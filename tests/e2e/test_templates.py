@@ -69,7 +69,7 @@ def test_a_templates_image_reaches_its_claims_and_a_crashing_one_stops_at_the_ca
     set_image(team, NEW)
     team.await_current(*boxes, image=NEW)
     assert team.pods_of(*boxes) == [2, 2, 2]
-    assert team.inside("bob", "printenv", "OWNER").strip() == "bob"
+    assert team.inside("bob", "sh", "-c", "echo $OWNER").strip() == "bob"
 
     set_image(team, cluster.image)
 
