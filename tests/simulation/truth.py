@@ -186,6 +186,9 @@ class Truth:
             said = dig(new, "metadata", "annotations", "podmend.dev/message") or ""
             if life.restarts and self._world.replicas.writer and "or run podmend release" in said:
                 life.restarts[-1].called_failed = True
+            is_stop_undone = dig(old, "spec", "suspend") and not dig(new, "spec", "suspend") and life.ready.now
+            if life.restarts and is_stop_undone:
+                life.restarts[-1].under_way = False
 
     def _notice_pod(self, life: Life, old: Obj | None, new: Obj | None) -> None:
         now, last = self._world.clock.now, life.restarts[-1] if life.restarts else None
@@ -263,7 +266,8 @@ class Truth:
     def may_have_restarted(self, life: Life) -> bool:
         """A call that is cut short, and a pod that then goes for another cause, look like a restart."""
         lost_a_pod = len(life.pods) > 1 or self.pod_of(life) is None
-        return bool(life.restarts) or (lost_a_pod and life.lease in self._world.replicas.in_doubt)
+        has_begun = bool(life.followed) or life.lease in self._world.replicas.in_doubt
+        return bool(life.restarts) or (lost_a_pod and has_begun)
 
     def was_selected(self, life: Life, command: str, since: float) -> bool:
         """Whether that command has run for this resource at any moment since then."""
