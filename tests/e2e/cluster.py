@@ -63,11 +63,16 @@ class NodeCluster:
                 self.api.create(SECRET, HOME, {"metadata": {"name": TOKEN}, "stringData": {"token": TOKEN}})
         command = ("helm", "upgrade", "--install", "podmend", chart, "-n", HOME, values, *flags)
         if self._installed != (command, tag):
+            if settings and self._installed and self._runs_on_knative() != ("runtime=knative" in settings):
+                self.uninstall()
             self.run(*command, f"--set-string=image.tag={tag}", "--wait", "--timeout=4m")
-            if self.api.served(KNATIVE_SERVICE) and self.api.get(KNATIVE_SERVICE, HOME, "podmend"):
+            if self._runs_on_knative():
                 self._await_knative()
             wait(lambda: not any(map(terminating, self.api.find(POD, HOME))), "the old pods to end")
             self._installed = (command, tag)
+
+    def _runs_on_knative(self):
+        return bool(self.api.served(KNATIVE_SERVICE) and self.api.get(KNATIVE_SERVICE, HOME, "podmend"))
 
     def _await_knative(self):
         """Helm doesn't wait for its objects."""
