@@ -39,7 +39,8 @@ def test_a_bad_image_stops_at_two_pods_shows_and_goes_on_after_a_release(teams):
         for box in boxes:
             world.edit(box, BAD)
     roll(teams, 2)
-    said = one.cli("explain", "sandbox/box-01", "-n", one.ns).stdout
+    waiting = next(name(pod) for pod in one.pods() if one.image(name(pod)) != BAD)
+    said = one.cli("explain", f"sandbox/{waiting}", "-n", one.ns).stdout
     assert "Held (canary)" in said
     assert "it waits for sandbox/" in said
     roll(teams, 5, minutes=3)

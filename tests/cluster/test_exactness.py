@@ -102,6 +102,8 @@ def test_limit_ranges_lifted_gates_repeated_variables_and_label_keys_are_not_dri
         schedulingGates=[{"name": "example.com/queue"}],
         affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
     )
+    world.remove(world.pod("box"))  # A lifted gate could hide an edit that is newer than the pod.
+    world.settle()
     world.patch(world.pod("box"), {"spec": {"schedulingGates": None, "nodeSelector": {"flavor": "spot"}}})
     connect = samples.spark_connect("etl")
     connect["spec"]["server"]["template"] = {

@@ -274,6 +274,6 @@ def test_an_edit_of_volume_claim_templates_is_said_to_be_refused(tmp_path):
 def test_a_changed_restart_on_restarts_but_adding_or_removing_it_does_not(tmp_path, make):
     for name, notes in (("none", {}), ("a", {"podmend.dev/restart-on": "a"}), ("b", {"podmend.dev/restart-on": "b"})):
         write(tmp_path, {name: json.dumps(make("x") | {"metadata": {"name": "x", "annotations": notes}})})
-    restart = ("restart", ["metadata.annotations[podmend.dev/restart-on]"])
-    assert changes(tmp_path, "a", "b")["x"] == (("none", []) if make is samples.spark_application else restart)
+    change = "resubmit" if make is samples.spark_application else "restart"
+    assert changes(tmp_path, "a", "b")["x"] == (change, ["metadata.annotations[podmend.dev/restart-on]"])
     assert changes(tmp_path, "none", "a")["x"] == changes(tmp_path, "a", "none")["x"] == ("none", [])

@@ -10,7 +10,7 @@ from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.plan import PutLease
 from podmend.model.questions import AskObject, AskPatched
-from podmend.model.stored import Submission
+from podmend.model.stored import Stop, Submission
 from tests.support.observations import NOW, application, begun, planned, record_of, settled
 
 
@@ -145,6 +145,9 @@ def test_a_restart_whose_driver_stays_comes_to_an_end_and_is_not_tried_again(sta
     app, answers = with_annotations(app, {"podmend.dev/restart": "s1"}), {AskPatched: {"spec": {"suspend": True}}}
     (step,) = planned(app, *pods, answers=answers).steps
     app = with_annotations(begun(change(app, state=state), step), {"podmend.dev/state": None})
+    if state == "RUNNING":
+        app = with_annotations(app, {Stop.key: annotations(step.patch.body)[Stop.key]})
+        app["spec"] |= step.patch.body["spec"]
     options = {"answers": answers, "now": NOW + timedelta(minutes=5)}
     app, *pods = settled(app, *pods, **options)
     assert (record_of(app).latest.phase, "podmend.dev/restart" in annotations(app)) == (phase, False)
