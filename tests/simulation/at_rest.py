@@ -36,8 +36,7 @@ def check(world: "World") -> None:
             continue
         resource = world.store.get(*life.workload.place)
         verdict = results[life.workload.ref.namespace, life.workload.ref.name]
-        stops = life.requeues + len(life.restarts)  # A requeue after a request that was lost looks like a restart.
-        has_had_its_requeues = stops > int(life.workload.policy.get("max-requeues", 5))
+        has_had_its_requeues = life.requeues > int(life.workload.policy.get("max-requeues", 5))
         is_spent = has_had_its_requeues and dig(verdict, "drift", "reason") == "requeues-spent"
         if dig(resource, "spec", "suspend") and not is_spent:
             raise Violation("left-suspended", f"podmend suspended {life}, and never let it start again")

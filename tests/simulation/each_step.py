@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from podmend.model.objects import Obj, dig, finished, labels, name, owners, terminating, uid
+from podmend.model.stored import Stop
 from tests.simulation.limits import PROVEN, most_pods
 from tests.simulation.replicas import Call
 from tests.simulation.trace import Violation
@@ -49,9 +50,11 @@ class EachStep:
         if not life.workload.is_application or old["spec"] | {"suspend": 0} != new["spec"] | {"suspend": 0}:
             raise Violation("spec-written", f"{call} changed the spec of {life}")
         driver = self._truth.pod_of(life)
+        # A requeue may come while a request is held, and only podmend's marker tells the two apart.
+        timed_out = Stop.read(new).cause
         if not dig(new, "spec", "suspend"):
             self._world.trace.tell(f"podmend resumes {life}, in {call}")
-        elif driver and self._truth.was_selected(life, "restart", life.pods[uid(driver)].born):
+        elif driver and self._truth.was_selected(life, "restart", life.pods[uid(driver)].born) and not timed_out:
             self._check_restart(call, life, driver, "resubmit")
         else:
             self._world.trace.tell(f"podmend requeues {life}, in {call}")
