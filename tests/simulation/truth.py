@@ -227,7 +227,7 @@ class Truth:
 
         def verify() -> None:
             if life.ready.now:
-                restart.under_way, restart.verified = False, True
+                restart.under_way, restart.verified = False, restart is life.restarts[-1]
 
         if restart.remedy == "resize" or uid(pod) != restart.old_pod:
             self._world.clock.after(max(self._world.limits.min_ready - 2, 0), verify)
