@@ -58,24 +58,32 @@ def test_the_least_remedy_and_why_it_is_no_resize(case):
     assert (step.restart.remedy, why in step.restart.note) == ("evict" if why else "resize", True)
 
 
+DEFERRED, INFEASIBLE = ({"type": "PodResizePending", "reason": reason} for reason in ("Deferred", "Infeasible"))
+
+
 @pytest.mark.parametrize(
-    ("reported", "condition", "minutes", "expected"),
+    ("reported", "condition", "generation", "minutes", "expected"),
     [
-        ("1", None, 0, ("Restarting", [])),
-        ("2000m", None, 0, ("UpToDate", [])),
-        ("2", {"type": "PodResizeInProgress"}, 0, ("Restarting", [])),
-        ("1", {"type": "PodResizePending", "reason": "Deferred"}, 1, ("Restarting", [])),
-        ("1", {"type": "PodResizePending", "reason": "Deferred"}, 3, ("Drifted", ["evict"])),
-        ("1", {"type": "PodResizePending", "reason": "Infeasible"}, 0, ("Drifted", ["evict"])),
-        ("1", {"type": "PodResizePending", "reason": "Infeasible", "observedGeneration": 9}, 0, ("Restarting", [])),
-        ("2", {"type": "PodResizePending", "reason": "Infeasible"}, 0, ("Restarting", [])),
+        ("1", None, 2, 0, ("Restarting", [])),
+        ("2000m", None, 2, 0, ("UpToDate", [])),
+        ("2", {"type": "PodResizeInProgress"}, 2, 0, ("Restarting", [])),
+        ("1", DEFERRED, 2, 1, ("Restarting", [])),
+        ("1", DEFERRED, 2, 3, ("Drifted", ["evict"])),
+        ("1", INFEASIBLE, 2, 0, ("Drifted", ["evict"])),
+        ("1", INFEASIBLE | {"observedGeneration": 3}, 3, 0, ("Drifted", ["evict"])),
+        # These refusals may be of the resize before.
+        ("1", INFEASIBLE | {"observedGeneration": 2}, 3, 0, ("Restarting", [])),
+        ("1", INFEASIBLE, 3, 0, ("Restarting", [])),
+        ("1", INFEASIBLE, 3, 3, ("Drifted", ["evict"])),
+        ("2", INFEASIBLE, 2, 0, ("Restarting", [])),
     ],
 )
-def test_a_resize_is_done_when_the_kubelet_reports_it(reported, condition, minutes, expected):
+def test_a_resize_is_done_when_the_kubelet_reports_it(reported, condition, generation, minutes, expected):
     box, pod = resized(cpu="2")
     (step,) = planned(box, pod).steps
     pod = copy.deepcopy(pod)
     pod["spec"] |= step.patch.body["spec"]
+    pod["metadata"]["generation"] = generation
     pod["status"]["containerStatuses"][0]["resources"] = {"requests": {"cpu": reported, "memory": "1Gi"}}
     pod["status"]["conditions"] += [condition] if condition else []
     box = begun(box, step)

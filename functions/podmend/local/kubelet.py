@@ -6,7 +6,19 @@ A pod is bound to a node, so deleting it takes time. One step gives it a final p
 from datetime import datetime, timedelta
 
 from podmend.cluster.api import Api, Call
-from podmend.model.objects import Obj, created, dig, finished, format_time, generation, is_ready, name, terminating, uid
+from podmend.model.objects import (
+    Obj,
+    condition,
+    created,
+    dig,
+    finished,
+    format_time,
+    generation,
+    is_ready,
+    name,
+    terminating,
+    uid,
+)
 from podmend.model.reference import POD
 
 BAD_IMAGE = "does-not-exist"
@@ -98,12 +110,15 @@ def _resize(api: Api, pod: Obj) -> None:
     wanted, status = {each["name"]: each["resources"] for each in pod["spec"]["containers"]}, pod["status"]
     containers = [each | {"resources": wanted[each["name"]]} for each in status.get("containerStatuses", ())]
     conditions = [each for each in status["conditions"] if each["type"] != "PodResizePending"]
-    new = {"containerStatuses": containers, "conditions": conditions}
+    refusal = condition(pod, "PodResizePending")
     if any(dig(each, "requests", "cpu") == str(MOST_CPUS) for each in wanted.values()):
-        new = {"conditions": [*conditions, {"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
-    differs = any(each.get("resources", {}) != wanted[each["name"]] for each in status.get("containerStatuses", ()))
-    if (differs and len(new) > 1) or differs != (len(conditions) < len(status["conditions"])):
-        _write(api, pod, new)
+        if refusal.get("observedGeneration") != generation(pod):
+            refusal = {"type": "PodResizePending", "status": "True", "reason": "Infeasible"}
+            _write(api, pod, {"conditions": [*conditions, refusal | {"observedGeneration": generation(pod)}]})
+    elif refusal or any(
+        each.get("resources", {}) != wanted[each["name"]] for each in status.get("containerStatuses", ())
+    ):
+        _write(api, pod, {"containerStatuses": containers, "conditions": conditions})
 
 
 def step(api: Api, namespace: str) -> None:

@@ -9,6 +9,8 @@ from podmend.podspec.leaves import Path
 
 _GROUPS = ("containers", "initContainers")
 _UNLIMITED = Decimal("Infinity")
+_AFTER_ONE_RESIZE = 2
+"""A pod's generation."""
 _SIZES = [(side, resource) for side in ("requests", "limits") for resource in ("cpu", "memory")]
 
 
@@ -77,8 +79,9 @@ def standing(pod: Obj) -> Literal["in effect", "pending", "infeasible"]:
     pending, wanted = condition(pod, "PodResizePending"), containers(pod)
     running = (each for each in container_statuses(pod) if not dig(each, "state", "terminated"))
     differs = any(_by_value(each) != _by_value(wanted.get(each["name"], each)) for each in running)
-    # A condition may still be about an earlier resize. It surely is if the pod has the sizes that it asks for.
-    current = pending.get("observedGeneration") in (None, pod["metadata"].get("generation"))
+    # The condition may still be about an earlier resize. Before 1.34 it names no generation, and so can be believed
+    # only of a pod's first resize.
+    current = pending.get("observedGeneration", _AFTER_ONE_RESIZE) >= pod["metadata"].get("generation", 1)
     if differs and "Infeasible" in (current and pending.get("reason"), dig(pod, "status", "resize")):
         return "infeasible"
     return "pending" if differs or pending or condition(pod, "PodResizeInProgress") else "in effect"
