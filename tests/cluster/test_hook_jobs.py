@@ -9,8 +9,8 @@ import pytest
 
 from podmend.argocd.tracking import INSTANCE_LABEL
 from podmend.cluster import budget
+from podmend.cluster.access import denied
 from podmend.cluster.settings import Cluster
-from podmend.doctor.rights import denied
 from podmend.kinds import rights
 from podmend.kinds.registry import KINDS
 from podmend.local import kubelet, samples, stand_ins

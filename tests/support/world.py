@@ -6,9 +6,9 @@ import json
 from datetime import timedelta
 
 from podmend.cluster import budget
+from podmend.cluster.access import denied
 from podmend.cluster.installation import CRON_JOB, DEPLOYMENT
 from podmend.cluster.settings import Cluster
-from podmend.doctor.rights import denied
 from podmend.events.dispatch import dispatch
 from podmend.events.parse import Event, Ping, ResourceEvent
 from podmend.kinds.registry import kind_of

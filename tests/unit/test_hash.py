@@ -10,9 +10,10 @@ from podmend.kinds.registry import KINDS, kind_of
 from podmend.kinds.spark import flags
 from podmend.local import connect_operator, samples, sandbox_operator
 from podmend.manifests.diff import effect
+from podmend.model import earlier_formats
 from podmend.model.budget import Budget
 from podmend.model.objects import annotations, with_annotations
-from podmend.model.stored import Cursor, Requeue, Supplement
+from podmend.model.stored import Cursor, Supplement
 from podmend.podspec.leaves import template_hash
 from tests.support import pod_specs
 from tests.support.observations import planned, stored
@@ -58,10 +59,12 @@ def test_what_the_first_release_stored_is_read_whole_and_restarts_nothing():
     respelled["metadata"]["generation"] += 1
     respelled["spec"]["podTemplate"]["spec"]["restartPolicy"] = "Always"
     assert planned(respelled, kept["pod"]).result.drift.state == "UpToDate"
-    for format_ in (Budget, Cursor, Requeue):
-        assert json.loads(format_.read(kept["holder"]).dump()) == json.loads(
-            kept["holder"]["metadata"]["annotations"][format_.key]
-        )
+    holder = kept["holder"]
+    for format_ in (Budget, Cursor):
+        assert json.loads(format_.read(holder).dump()) == json.loads(annotations(holder)[format_.key])
+    marker = json.loads(annotations(holder)["podmend.dev/requeue"])
+    holder["metadata"]["uid"] = marker["uid"]
+    assert json.loads(earlier_formats.stop_of(holder).dump()) == marker
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from podmend.local import samples
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.questions import AskData, AskList, AskPatched, Data
 from podmend.model.reference import QUOTA
-from podmend.model.stored import Requeue, Stop
+from podmend.model.stored import Stop
 from tests.support.observations import NOW, application, built, observe, planned, settled, stored
 
 FROM_SETTINGS = {"envFrom": [{"configMapRef": {"name": "settings"}}]}
@@ -223,7 +223,7 @@ def test_a_timeout_a_day_after_the_last_requeue_starts_the_count_afresh(hours, c
 def test_what_an_earlier_release_has_stopped_is_resumed_and_loses_the_old_marker():
     app = application(state="SUSPENDED")[0]
     app["spec"]["suspend"] = True
-    app = with_annotations(app, {Requeue.key: Requeue(uid="uid-app", count=1, until=NOW).dump()})
+    app = with_annotations(app, {"podmend.dev/requeue": Stop(uid="uid-app", count=1, until=NOW).dump()})
     (step,) = planned(app).steps
     assert step.verb == "resume"
-    assert annotations(step.body)[Requeue.key] is None
+    assert annotations(step.body)["podmend.dev/requeue"] is None

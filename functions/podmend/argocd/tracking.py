@@ -16,14 +16,14 @@ def tracks(app: str, resource: Obj) -> bool:
     return labels(resource).get(INSTANCE_LABEL) == app[:63].rstrip("-_.")
 
 
-def _belongs_to(app: str, resource: Obj) -> bool:
+def _belongs_to(app: str, listed: Listed) -> bool:
     """A claimed Sandbox isn't in Git, and belongs to the applications of its claim, its pool and its template."""
-    if tracks(app, resource):
+    if tracks(app, listed.resource):
         return True
-    if not (isinstance(resource, Listed) and isinstance(resource.kind, Restartable)) or resource.kind.pooled(resource):
+    if not isinstance(listed.kind, Restartable) or listed.kind.pooled(listed.resource):
         return False
-    return any(tracks(app, each) for each in resource.lineage().values())
+    return any(tracks(app, each) for each in listed.lineage().values())
 
 
 def scope_of(app: str, namespaces: tuple[str, ...] = ()) -> Scope:
-    return Scope(namespaces, accepts=lambda resource: _belongs_to(app, resource))
+    return Scope(namespaces, accepts=lambda listed: _belongs_to(app, listed))

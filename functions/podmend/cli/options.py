@@ -97,13 +97,17 @@ def examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
 
 
+_RELATIVES = [
+    (name, type_) for name, kind in KINDS.items() if isinstance(kind, Restartable) for type_ in kind.relatives
+]
+"""The types that stand for the resources that come from them, each with the kind of those."""
+
+
 def _relative(word: str) -> tuple[str, ResourceType] | None:
-    """A type that stands for the resources that come from it, with their kind."""
     head, _, group = word.lower().partition(".")
-    for name, kind in KINDS.items():
-        for type_ in kind.relatives if isinstance(kind, Restartable) else ():
-            if head in (type_.kind.lower(), type_.plural) and group in ("", type_.group):
-                return name, type_
+    for name, type_ in _RELATIVES:
+        if head in (type_.kind.lower(), type_.plural) and group in ("", type_.group):
+            return name, type_
     return None
 
 
@@ -122,7 +126,7 @@ def _kinds(word: str) -> tuple[str, ...]:
         and group in ("", kind.type.group, *(f"{version}.{kind.type.group}" for version in kind.type.versions))
     )
     if not found:
-        known = ", ".join((*KINDS, "sandboxclaim", "sandboxtemplate", "sandboxwarmpool"))
+        known = ", ".join((*KINDS, *sorted(type_.kind.lower() for _, type_ in _RELATIVES)))
         raise BadInput(f"{word!r} is not a kind that podmend knows: use {known}, as in KIND/NAME")
     return found
 

@@ -7,6 +7,7 @@ from podmend.cli.options import Format
 from podmend.cli.session import Session, check_found, confirm, finish, where
 from podmend.commands import ask
 from podmend.decide.plan import result_for
+from podmend.kinds.registry import KINDS
 from podmend.model.errors import PodmendError
 from podmend.model.purpose import Purpose
 from podmend.reconcile.resource import observe
@@ -26,10 +27,8 @@ def restart(
 ) -> None:
     """Ask for one restart of each. It passes report mode and the window. Exits 1 if one can't be restarted."""
     session, outcome = Session.open(kubeconfig, context, looking=True), Outcome()
-    run, scope = (
-        session.run.to(Purpose.PLAN if dry_run else Purpose.ACT),
-        session.scope(targets, namespace, everywhere, selector),
-    )
+    run = session.run.to(Purpose.PLAN if dry_run else Purpose.ACT)
+    scope = session.scope(targets, namespace, everywhere, selector)
     looks = (observe.observe(session.run, ref) for ref, _ in scope.resources(run))
     found = [observed for observed in looks if observed]
     check_found(run, scope, (observed.ref for observed in found), outcome)
@@ -40,8 +39,9 @@ def restart(
             )
     chosen = [observed for observed in found if observed.ref not in outcome.results]
     if not yes and run.writes and len(chosen) > 1:
-        previews = [ask.restart(run.to(Purpose.PLAN), observed) for observed in chosen]
-        previews.sort(key=lambda each: ask.BATCH_JOB not in each.message)  # Only the first twenty are shown.
+        # Only the first twenty are shown.
+        batch_jobs_first = sorted(chosen, key=lambda each: not KINDS[each.ref.kind].is_batch_job(each.resource))
+        previews = [ask.restart(run.to(Purpose.PLAN), observed) for observed in batch_jobs_first]
         confirm(previews, f"Restart these {len(chosen)} resources?", yes=False, needs_answer=not scope.is_by_name)
     for observed in chosen:
         try:

@@ -18,7 +18,6 @@ from podmend.commands.follow import Standing, standing
 from podmend.commands.rollout import Rolling, StepStatus
 from podmend.commands.selection import Selection, select
 from podmend.commands.steps import sizes as step_sizes
-from podmend.decide.gates import preflight
 from podmend.decide.staleness import causes
 from podmend.model.reasons import Reason
 from podmend.model.reference import Ref, checked_app
@@ -66,17 +65,13 @@ def _announce(chosen: Selection, sizes: list[int], proof: str) -> None:
         show.say(f"  {edit}")
     for number, (start, end) in enumerate(zip((0, *sizes), sizes, strict=False), 1):
         show.say(f"Step {number} ({words.count(end - start, 'pod')}): {_names(members[start:end])}")
-    if resized := [ref for ref in members if _is_resized(results[ref])]:
+    if resized := [ref for ref in members if results[ref].resizes]:
         show.say(f"Resized in place, and not evicted: {_names(resized)}.")
     if left := len(members) - sizes[-1]:
         show.say(f"The steps leave {left:,} pending.")
     show.say(f"Each step must {proof} before the next begins.")
     for ref in [ref for ref in members if _has_news(results[ref])][:5]:
         show.say(f"Note: {ref.namespace}/{ref.name}: {results[ref].message}.")
-
-
-def _is_resized(result: Result) -> bool:
-    return preflight.RESIZED in result.message or any(action.verb == "resize" for action in result.actions)
 
 
 def _has_news(result: Result) -> bool:

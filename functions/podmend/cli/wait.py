@@ -45,7 +45,7 @@ def wait(
         raise BadInput(f"there is nothing to wait for {where(session.run, scope)}")
     report = outcome.report()
     shown = report.but(results=tuple(each.but(actions=()) for each in report.results))
-    show.report(shown, output, f"No resources found {where(session.run, scope)}.")
+    show.report(shown, output, "")
     for cause in ending.failures:
         if cause not in (report.errors or ()):
             show.note(f"podmend: {cause}")

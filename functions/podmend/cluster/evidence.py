@@ -5,12 +5,13 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from podmend.cluster import budget, lease, machine
+from podmend.cluster import access, budget, lease, machine
 from podmend.cluster.api import Api, Call
 from podmend.cluster.apply import evict
 from podmend.cluster.shared_lease import SharedLease
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
+from podmend.model.access import Right
 from podmend.model.errors import Conflict, MissingRight, NotInstalled, Refused
 from podmend.model.idle import AskIdle
 from podmend.model.leases import AskBudget, AskLease
@@ -31,7 +32,7 @@ from podmend.model.questions import (
     DryRun,
     Question,
 )
-from podmend.model.reference import OWN_ACCESS, POD, POD_TEMPLATE, SERVICE_ACCOUNT
+from podmend.model.reference import POD, POD_TEMPLATE, SERVICE_ACCOUNT
 from podmend.model.stored import DIGEST_KEY
 from podmend.podspec.leaves import digest
 from podmend.podspec.refusals import explain
@@ -68,9 +69,8 @@ def answer(api: Api, home: str, observed: Observation, question: Question[Any]) 
             case AskResize(_, patch):
                 return _resize_refusal(api, namespace, patch)
             case AskRight(type_, verb):
-                asked = {"group": type_.group, "resource": type_.plural, "verb": verb, "namespace": namespace}
-                review = api.create(OWN_ACCESS, "", {"spec": {"resourceAttributes": asked}})
-                return review["status"]["allowed"] or MissingRight(verb, type_.qualified, namespace)
+                is_denied = access.denied(api, Right(type_, (verb,)), namespace)
+                return MissingRight(verb, type_.qualified, namespace) if is_denied else True
             case AskData(type_, name):
                 return _hashed(api.get(type_, namespace, name))
             case AskKey():
@@ -147,13 +147,7 @@ def _as_template(api: Api, namespace: str, name: str, pod: Obj) -> DryRun:
     answered = api.open(Call("create", POD_TEMPLATE, namespace, query={"dryRun": "All"}, body=body))
     if "violate PodSecurity" in (warning := answered.headers.get("Warning", "")):
         return DryRun(refusal={"message": warning.replace("\\", "")})
-    if (
-        api.get(
-            SERVICE_ACCOUNT,
-            namespace,
-            pod["spec"].get("serviceAccountName") or pod["spec"].get("serviceAccount") or "default",
-        )
-        is None
-    ):
+    account = pod["spec"].get("serviceAccountName") or pod["spec"].get("serviceAccount") or "default"
+    if api.get(SERVICE_ACCOUNT, namespace, account) is None:
         return DryRun(refusal={"message": "error looking up service account"})
     return DryRun()

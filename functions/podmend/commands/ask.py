@@ -22,7 +22,7 @@ from podmend.reconcile.run import Run
 
 _LIFTED = (None, Reason.MODE, Reason.WINDOW, Reason.EVIDENCE, Reason.BATCH_JOB)
 _TRIES = 4
-BATCH_JOB = "it is a batch job, and loses its work"
+_BATCH_JOB = "it is a batch job, and loses its work"
 
 
 def _why_not_writable(run: Run, observed: Observation) -> str:
@@ -81,7 +81,7 @@ def approve(run: Run, ref: Ref, pending: Result) -> Result:
     lifted = drift.reason in _LIFTED and not policy.is_off
     hold = ", and ".join(drift.holds[1:] if lifted else drift.holds)
     message = f"{'approved' if run.writes else 'would be approved'}: {what}" + (f", but {hold}" if hold else "")
-    message = joined(message, BATCH_JOB if KINDS[ref.kind].is_batch_job(live) else "")
+    message = joined(message, _BATCH_JOB if KINDS[ref.kind].is_batch_job(live) else "")
     return pending.but(actions=_action("approve", pending, run.writes), message=message)
 
 
@@ -112,7 +112,7 @@ def restart(run: Run, observed: Observation) -> Result:
     if why := write(run, ref, observed.uid, request):
         return result.but(message=f"not restarted: {why}")
     if kind.is_batch_job(observed.resource):
-        said.append(BATCH_JOB)
+        said.append(_BATCH_JOB)
     if drift and drift.fields:
         said.append(f"the new pod also gets a pending change: {some(drift.fields)}")
     if drift and drift.outdated:

@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from podmend.kinds.registry import kind_of
 from podmend.model.errors import BadInput
 from podmend.model.leases import BudgetView
-from podmend.model.objects import Obj, name
 from podmend.model.purpose import Purpose
 from podmend.model.reference import Ref
 from podmend.model.report import Result
@@ -33,10 +31,5 @@ def narrowed(run: Run, scope: Scope, change: str | None) -> Scope:
     if outcome.errors:
         raise outcome.errors[0]
     chosen = resources(change, outcome.results, outcome.budgets or ())
-
-    def accepts(resource: Obj) -> bool:
-        kind = kind_of(resource["apiVersion"], resource["kind"])
-        is_chosen = kind and Ref(kind.name, resource["metadata"]["namespace"], name(resource)) in chosen
-        return bool(is_chosen) and (scope.accepts is None or scope.accepts(resource))
-
-    return replace(scope, accepts=accepts)
+    accepts = scope.accepts or (lambda _: True)
+    return replace(scope, accepts=lambda listed: listed.ref in chosen and accepts(listed))

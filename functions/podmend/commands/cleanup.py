@@ -16,7 +16,7 @@ from podmend.model.plan import Patch, annotate
 from podmend.model.policy import APPROVE, PREFIX, RESTART
 from podmend.model.reference import EVENT, LEASE, POD, Ref, ResourceType
 from podmend.model.report import Action, Result
-from podmend.model.stored import DRIFT, MANAGER, WRITTEN, Requeue, Rollout
+from podmend.model.stored import DRIFT, MANAGER, WRITTEN, Rollout
 from podmend.reconcile.resource import observe
 from podmend.reconcile.run import Run
 
@@ -100,8 +100,7 @@ class Cleanup:
         keys = annotations(obj).keys() & {*WRITTEN, RESTART, Rollout.key}
         if any(entry.get("manager") == MANAGER for entry in managers(obj, "metadata", "annotations", APPROVE)):
             keys.add(APPROVE)
-        if Requeue.read(obj).uid:
-            keys.add(Requeue.key)
+        keys.update(earlier_formats.markers(annotations(obj)))
         conditions = dig(obj, "status", "conditions") or []
         others = [each for each in conditions if not str(dig(each, "type")).startswith(PREFIX)]
         if others != conditions:

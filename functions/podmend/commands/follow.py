@@ -7,7 +7,7 @@ from enum import Enum, auto
 from podmend.cluster import budget, machine
 from podmend.cluster.shutdown import STOPPING
 from podmend.decide.gates import turn
-from podmend.kinds.kind import NOT_AT_REST, SUBMITTED_SINCE, UNRECORDED
+from podmend.kinds.kind import SUBMITTED_SINCE, UNRECORDED
 from podmend.model.errors import MissingRight, PodmendError
 from podmend.model.purpose import RESTART_JOBS, Purpose
 from podmend.model.reasons import Nature, Reason, of_nature
@@ -69,7 +69,7 @@ def standing_for_a_reader(result: Result, just_begun: bool) -> Standing:
     if just_begun and {UNRECORDED, SUBMITTED_SINCE}.intersection(skipped):
         return Standing.PENDING  # Even a failure may be that of an earlier spec.
     # One that is being deleted has no readiness.
-    is_moving = result.readiness is None or any(words in result.message for words in NOT_AT_REST)
+    is_moving = result.readiness is None or result.readiness.passing
     is_ready = found is Standing.DONE and UNRECORDED not in skipped and not is_moving
     return found if is_ready or found is Standing.FAILED else Standing.PENDING
 

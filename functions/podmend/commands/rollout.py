@@ -128,7 +128,7 @@ class Rolling:
 
     def _look_at(self, refs: set[Ref]) -> Outcome:
         uids = {self.selection.uids[ref] for ref in refs}
-        scope = replace(self.scope, accepts=lambda resource: uid(resource) in uids)
+        scope = replace(self.scope, accepts=lambda listed: uid(listed.resource) in uids)
         outcome = follow.one_pass(lambda: replace(self.start(), serves=refs.__contains__), scope)
         self._latest |= outcome.results
         return outcome

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from podmend.decide import following
-from podmend.decide.gates import breaker, order, preflight
+from podmend.decide.gates import breaker, order
 from podmend.decide.gates.candidate import StalePod
 from podmend.decide.progress import outcome, remedies, tracking
 from podmend.decide.progress import restart as restarts
@@ -63,9 +63,7 @@ def decide(kind: Restartable, observed: Observation, pods: Pods, health: Health)
     signs = tracking.signs(observed, pods, health, current=why.spec.current)
     if restarts.is_resizing(before, why.pod):
         signs = replace(signs, size=sizes.standing(comparison.whole_pod))
-    is_new = why.pod not in (before.pod, before.replacement) and before.phase is not Phase.ENDED
-    expected = filter(None, (before.change, before.mends))
-    if is_new and any(change.is_missing_from_pod(each, comparison, why) for each in expected):
+    if change.has_strayed(before, why, observed.uid, comparison):
         before = before.but(strayed=True)
     restart = before if before.phase is Phase.STARTING else tracking.advance(before, observed, health, signs)
     if restart.phase is Phase.STARTING:
@@ -156,14 +154,25 @@ def _with_pod(stale: StalePod, health: Health) -> DriftPlan:
     if not why.causes:
         plan = outcome.current(stale.restart, observed, why.revision, why.spec.note)
     elif hold:
-        plan = outcome.held(stale, *holds)
-        plan = replace(plan, remark=joined(plan.remark, preflight.remedy(stale)))
+        plan = _with_foreseen_remedy(outcome.held(stale, *holds), stale)
     else:
         plan = outcome.starting(stale, *remedies.least(stale, health.broken))
     assert plan.drift
     whole = reservations.amend(stale, plan.drift, plan.message)
     steps = (*plan.steps, *whole.steps)
     return replace(plan, drift=whole.drift, message=whole.message, steps=steps, stamp=_on_pod(stale, hold))
+
+
+def _with_foreseen_remedy(held: DriftPlan, stale: StalePod) -> DriftPlan:
+    """For a plan, where the policy asks for a resize: what would follow once nothing holds the pod."""
+    observed = stale.observed
+    if not observed.planning or observed.trusted or observed.policy.is_off:
+        return held
+    patch, why_not = remedies.resize(stale)
+    if patch and held.drift:
+        remark = joined(held.remark, "it would be resized in place")
+        return replace(held, drift=held.drift.but(would_resize=True), remark=remark)
+    return replace(held, remark=joined(held.remark, f"it would be evicted, since {why_not}" if why_not else ""))
 
 
 def _on_pod(stale: StalePod, hold: Hold | None) -> Patch | None:

@@ -91,7 +91,7 @@ class SpecAlone(Candidate):
 
     @cached_property
     def change(self) -> Change | None:
-        return change.of(self.comparison, self.why)
+        return change.of(self.why, self.observed.uid, self.comparison)
 
     @property
     def stale_since(self) -> datetime:

@@ -6,7 +6,7 @@ from podmend.decide import drift as drifts
 from podmend.decide import readiness, resubmit, since, verdict
 from podmend.decide.progress.outcome import DriftPlan
 from podmend.decide.readiness import Health
-from podmend.kinds.kind import Kind, Memory
+from podmend.kinds.kind import Extras, Kind, Memory
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
 from podmend.model.objects import Obj, terminating, uid, with_annotations
@@ -15,7 +15,7 @@ from podmend.model.plan import Note, Plan
 from podmend.model.policy import APPROVE
 from podmend.model.record import Phase
 from podmend.model.reference import Ref
-from podmend.model.report import Action, Result
+from podmend.model.report import Action, Readiness, Result
 from podmend.model.stored import READINESS, Rollout, Since, State
 from podmend.model.text import joined
 
@@ -69,8 +69,7 @@ def decide(observed: Observation) -> Plan:
     )
     result = result_for(observed.ref, resource).but(
         drift=drift.drift.but(since=clocks.drift) if drift and drift.drift else None,
-        readiness=health
-        and health.readiness.but(reason=extras.reason or health.readiness.reason, since=clocks.readiness),
+        readiness=_readiness(health, extras, clocks) if health else None,
         actions=tuple(actions),
         message=joined(state.drift if drift else "", drift.remark if drift else "", advice, said, *extras.remarks),
         skipped=extras.skipped or None,
@@ -89,6 +88,11 @@ def decide(observed: Observation) -> Plan:
         uid(pods.live) if pods.live else "",
         min((each for each in deadlines if each and each > observed.now), default=None),
     )
+
+
+def _readiness(health: Health, extras: Extras, clocks: Since) -> Readiness:
+    reason = extras.reason or health.readiness.reason
+    return health.readiness.but(reason=reason, since=clocks.readiness, passing=extras.passing)
 
 
 def _recalled(kind: Kind, observed: Observation) -> tuple[Observation, Memory]:

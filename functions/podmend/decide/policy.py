@@ -9,9 +9,9 @@ from functools import lru_cache
 from pydantic import ValidationError
 
 from podmend.kinds.registry import KINDS
+from podmend.model import earlier_formats
 from podmend.model.errors import BadInput
 from podmend.model.policy import PREFIX, Policy, listed
-from podmend.model.stored import Requeue
 from podmend.podspec.leaves import digest
 
 _EXPECTED = {str(field.alias): field.description for field in Policy.model_fields.values()}
@@ -57,9 +57,8 @@ def _short(text: str) -> str:
 def from_annotations(
     found: Mapping[str, str], names: frozenset[str] = RESOURCE_SETTINGS, whose: str = "the"
 ) -> Settings:
-    given = sorted(names.intersection(key[len(PREFIX) :] for key in found if key.startswith(PREFIX)))
-    if found.get(Requeue.key, "").startswith("{"):  # An earlier release's marker, and no setting.
-        given = [name for name in given if name != "requeue"]
+    keys = found.keys() - earlier_formats.markers(found)
+    given = sorted(names.intersection(key[len(PREFIX) :] for key in keys if key.startswith(PREFIX)))
     return tuple((name, _short(found[PREFIX + name]), f"{whose} annotation {PREFIX}{name}") for name in given)
 
 

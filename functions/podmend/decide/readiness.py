@@ -290,8 +290,9 @@ def _shortfall(pods: Pods, ready: int, dying: bool) -> _Shortfall | None:
         return None
     unready = [pod for pod in pods.executors if not _working(pod, pods) and not terminating(pod)]
     troubled = [pod for pod in unready if not _done(pod, pods)]
-    troubled.sort(key=lambda pod: (next(_symptoms(pod, pods)) is Symptom.STARTING, name(pod)))
-    symptoms = [next(_symptoms(pod, pods)) for pod in troubled]
+    by_name = {name(pod): next(_symptoms(pod, pods)) for pod in troubled}
+    troubled.sort(key=lambda pod: (by_name[name(pod)] is Symptom.STARTING, name(pod)))
+    symptoms = list(by_name.values())
     if not symptoms and ready + len(unready) >= pods.required:
         return _Shortfall("executors", frozenset({Symptom.EXITED}), excused=True)
     queued = Symptom.GATE in symptoms and (

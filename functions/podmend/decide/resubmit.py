@@ -13,7 +13,7 @@ from podmend.decide.progress import outcome, remedies, tracking
 from podmend.decide.progress.outcome import DriftPlan
 from podmend.decide.progress.restart import PROBATION, Signs
 from podmend.decide.readiness import Health
-from podmend.decide.staleness import baseline, causes, inputs
+from podmend.decide.staleness import baseline, causes, change, inputs
 from podmend.decide.staleness.causes import Staleness
 from podmend.decide.staleness.compare import Judgement
 from podmend.kinds.kind import Extras, Kind, Memory, Pods
@@ -51,7 +51,7 @@ def decide(
     tracked = tracking.read(observed, pods, lambda each: extras.stopped or not pods.live or uid(pods.live) != each.pod)
     stale = look(tracked.record)
     before = tracked.record.latest
-    if stale and _has_strayed(before, stale):
+    if stale and change.has_strayed(before, stale.why, observed.uid):  # As when the operator retries after a revert.
         before = before.but(strayed=True)
     before, signs = _signs(kind, observed, pods, health, extras, before)
     is_queued = extras.queued and before.phase is Phase.REPLACING and _may_queue(before, observed)
@@ -126,17 +126,6 @@ def _starting(stale: StaleSubmission, health: Health) -> DriftPlan:
     # A driver has no stamp, from which `start` would take both of the revisions that a revert goes back to.
     back = stale.why.reverted(stale.why.spec.revision)
     return outcome.starting(stale, replace(step, restart=step.restart.but(before=(*step.restart.before, back, back))))
-
-
-def _has_strayed(restart: Restart, stale: StaleSubmission) -> bool:
-    """Whether a new driver lacks the restart's change, as when the operator retries after a revert."""
-    why = stale.why
-    if restart.phase is Phase.ENDED or why.pod in (restart.pod, restart.replacement) or why.inputs.unchecked:
-        return False
-    return any(
-        (stale.values(change.fields) == change.values) == causes.overlap(why.fields, change.fields)
-        for change in filter(None, (restart.change, restart.mends))
-    )
 
 
 def _may_queue(restart: Restart, observed: Observation) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from podmend.cluster import budget, lease
+from podmend.cluster import access, budget, lease
 from podmend.cluster.api import METADATA_LIST
 from podmend.cluster.settings import PolicyLost
 from podmend.commands.release import unready_slots
@@ -73,7 +73,7 @@ class Doctor:
         return self.run.api.find(type_, namespace, selector)
 
     def denied(self, right: Right, namespace: str, user: str) -> tuple[str, ...]:
-        return rights.denied(self.run.api, right, namespace, user)
+        return access.denied(self.run.api, right, namespace, user)
 
     @cached_property
     def _kinds(self) -> list[Kind]:

@@ -3,19 +3,14 @@
 from functools import cache
 
 from podmend.cluster import budget
-from podmend.cluster.api import Api
+from podmend.cluster.access import denied
 from podmend.kinds.registry import KINDS
 from podmend.kinds.rights import AT_HOME, needed
 from podmend.model import reference as types
 from podmend.model.access import Right
 from podmend.model.errors import BadInput, MissingRight
 from podmend.model.finding import Finding, rule_to_add
-from podmend.model.objects import Obj
-from podmend.model.reference import ResourceType
 from podmend.reconcile.run import Run
-
-_OTHERS = ResourceType("authorization.k8s.io", ("v1",), "SubjectAccessReview", "subjectaccessreviews")
-
 
 HOOK_ACCOUNT = "podmend-hook"
 HOOKS_AT_HOME = (AT_HOME[0], Right(types.LEASE, ("get", "update"), name=budget.NAME))
@@ -41,18 +36,6 @@ def account(text: str) -> str:
     if not (types.is_name(namespace) and types.is_name(name)):
         raise BadInput("--as takes a service account: system:serviceaccount:NAMESPACE:NAME, or NAMESPACE/NAME")
     return f"system:serviceaccount:{namespace}:{name}"
-
-
-def denied(api: Api, right: Right, namespace: str, user: str = "") -> tuple[str, ...]:
-    def allowed(verb: str) -> bool:
-        attributes = {"group": right.type.group, "resource": right.type.plural, "subresource": right.subresource}
-        spec: Obj = {"resourceAttributes": attributes | {"verb": verb, "namespace": namespace, "name": right.name}}
-        if user:
-            accounts = ["system:serviceaccounts", f"system:serviceaccounts:{user.split(':')[2]}"] if ":" in user else []
-            spec |= {"user": user, "groups": ["system:authenticated", *accounts]}
-        return bool(api.create(_OTHERS if user else types.OWN_ACCESS, "", {"spec": spec})["status"]["allowed"])
-
-    return tuple(verb for verb in right.verbs if not allowed(verb))
 
 
 def missing(

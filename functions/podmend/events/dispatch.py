@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from podmend.cluster.settings import Cluster
 from podmend.events import wakes
-from podmend.events.parse import Event, Ping, PodEvent, ResourceEvent, Wake, subject_of
+from podmend.events.parse import Event, Ping, PodEvent, ResourceEvent, Task, Wake, subject_of
 from podmend.kinds.registry import ref_of_pod
 from podmend.model.errors import Unavailable
 from podmend.model.purpose import Jobs, Purpose
@@ -24,7 +24,7 @@ def dispatch(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
         return Outcome()
     if isinstance(event.subject, Wake):
         return _wake(cluster, jobs, event, event.subject)
-    outcome = _in_turn(cluster, jobs, event)
+    outcome = _in_turn(cluster, jobs, event.id, event.subject)
     if cluster.sink:
         # A sweep always sends its wake, and so makes up for any that was lost.
         send = wakes.send_once if isinstance(event.subject, ResourceEvent | PodEvent) else wakes.send
@@ -39,7 +39,7 @@ def _wake(cluster: Cluster, jobs: Jobs, event: Event, wake: Wake) -> Outcome:
         if time.time() > now + EVENT_SECONDS:
             break
         try:
-            done = _in_turn(cluster, jobs, replace(event, subject=subject_of(target)))
+            done = _in_turn(cluster, jobs, event.id, subject_of(target))
         except Unavailable as error:
             log(event.id, error=str(error))
             continue
@@ -51,29 +51,25 @@ def _wake(cluster: Cluster, jobs: Jobs, event: Event, wake: Wake) -> Outcome:
     return outcome
 
 
-def _in_turn(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
-    fans_out = isinstance(event.subject, Ping) and cluster.sink
-    places = _RESOURCES if fans_out or isinstance(event.subject, ResourceEvent | PodEvent) else _SWEEPS
+def _in_turn(cluster: Cluster, jobs: Jobs, event_id: str, task: Task) -> Outcome:
+    fans_out = isinstance(task, Ping) and cluster.sink
+    places = _RESOURCES if fans_out or isinstance(task, ResourceEvent | PodEvent) else _SWEEPS
     if not places.acquire(timeout=_PATIENCE):
         raise Unavailable("too many events are under way")
     try:
-        return _dispatch(cluster, jobs, event)
+        return _do(replace(Run.start(cluster, EVENT_SECONDS, event_id), jobs=jobs, purpose=Purpose.EVENT), task)
     finally:
         places.release()
 
 
-def _dispatch(cluster: Cluster, jobs: Jobs, event: Event) -> Outcome:
-    subject = event.subject
-    run = replace(Run.start(cluster, EVENT_SECONDS, event.id), jobs=jobs, purpose=Purpose.EVENT)
-    if isinstance(subject, PodEvent):
-        in_scope = not run.policy.namespaces or subject.namespace in run.policy.namespaces
-        pod = run.api.get(POD, subject.namespace, subject.name) if in_scope else None
+def _do(run: Run, task: Task) -> Outcome:
+    if isinstance(task, PodEvent):
+        in_scope = not run.policy.namespaces or task.namespace in run.policy.namespaces
+        pod = run.api.get(POD, task.namespace, task.name) if in_scope else None
         owner = ref_of_pod(pod) if pod else None
-        subject = ResourceEvent(owner) if owner else None
-    if isinstance(subject, ResourceEvent):
-        return handle(run, subject.ref, deleted=subject.deleted, executor=subject.executor)
-    if subject is None or isinstance(subject, Wake):
-        return Outcome()
+        return handle(run, owner) if owner else Outcome()
+    if isinstance(task, ResourceEvent):
+        return handle(run, task.ref, deleted=task.deleted, executor=task.executor)
     from podmend.events import sweeps  # A start for one resource doesn't pay for this.
 
-    return sweeps.sweep(run.to(Purpose.ACT), subject)
+    return sweeps.sweep(run.to(Purpose.ACT), task)

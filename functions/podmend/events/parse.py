@@ -80,7 +80,8 @@ class Ping:
     pass
 
 
-Subject = ResourceEvent | PodEvent | Ping | NamespaceSweep | Commit | Wake | None
+Task = ResourceEvent | PodEvent | Ping | NamespaceSweep | Commit
+Subject = Task | Wake | None
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,6 @@ from podmend.podspec.references import Use
 UNRECORDED = "the check for a lost edit: there is no record of its submission"
 """Among a result's skipped checks, where an application may still run an earlier spec."""
 SUBMITTED_SINCE = f"{UNRECORDED}, which came after the last write of its spec"
-QUEUED = "it waits in Kueue's queue"
-RUNS_AGAIN = "its operator will run it again"
-EXECUTORS_FINISHED = "the executors have finished"
-NOT_AT_REST = (QUEUED, RUNS_AGAIN, EXECUTORS_FINISHED)
-"""In the message of one that is inactive only on its way to another state."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +103,8 @@ class Extras:
     """podmend has stopped it, and is the one to let it start again."""
     queued: bool = False
     """It is suspended until a queue admits it."""
+    passing: bool = False
+    """It is inactive only on its way to another state."""
     release: Patch | None = None
     """The write by which `podmend release` lets it start again."""
     state: Mapping[str, object] = field(default_factory=dict)

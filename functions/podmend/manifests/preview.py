@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from podmend.decide.gates import preflight
 from podmend.kinds.restartable import Restartable
 from podmend.manifests import diff, relatives, stored
 from podmend.manifests.reading import Manifest
@@ -13,7 +12,6 @@ from podmend.model.plan import Patch
 from podmend.model.purpose import Purpose
 from podmend.model.questions import Evidence
 from podmend.model.reasons import Reason
-from podmend.model.record import Remedy
 from podmend.model.reference import Ref
 from podmend.model.report import Drift, Result
 from podmend.model.stored import Agreed
@@ -110,8 +108,7 @@ def _with_effect(result: Result) -> Result:
     stale = drift and drift.fields and drift.causes and drift.state in ("Drifted", "Held", "Stuck")
     if not (drift and stale) or drift.reason in _NO_RESTART:
         return result.but(change="none")
-    resized = preflight.RESIZED in result.message or any(action.verb == Remedy.RESIZE for action in result.actions)
-    return result.but(change="resize" if resized else "restart")
+    return result.but(change="resize" if result.resizes else "restart")
 
 
 def _stamped(run: Run, observed: Observation) -> Observation:

@@ -11,7 +11,8 @@ from podmend.model.objects import Obj, format_time, generation, name
 from podmend.model.observation import Observation
 from podmend.model.questions import AskObject, Evidence
 from podmend.model.reference import ResourceType, is_name
-from podmend.reconcile.fleet.scope import Relatives, Scope
+from podmend.reconcile.fleet.lists import Lists
+from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.resource import observe
 from podmend.reconcile.run import EVENT_SECONDS, Run
 
@@ -21,7 +22,7 @@ def affected(run: Run, manifests: Sequence[Manifest]) -> Iterator[tuple[Observat
     for kind, namespace in dict.fromkeys((each.kind, each.identity[1]) for each in manifests):
         if not (isinstance(kind, Restartable) and is_name(namespace) and run.policy.covers(kind.name, namespace)):
             continue
-        live = Relatives(run.within(EVENT_SECONDS), namespace)
+        live = Lists(run.api.within(EVENT_SECONDS), namespace)
         applied = {
             AskObject(each.relative, each.identity[2]): _applied(each, live.get(each.relative, *each.identity[1:]))
             for each in manifests
@@ -37,7 +38,7 @@ def affected(run: Run, manifests: Sequence[Manifest]) -> Iterator[tuple[Observat
                 yield observed, known
 
 
-def _read(live: Relatives, applied: Mapping[AskObject, Obj], type_: ResourceType, its_name: str) -> Obj | None:
+def _read(live: Lists, applied: Mapping[AskObject, Obj], type_: ResourceType, its_name: str) -> Obj | None:
     return applied.get(AskObject(type_, its_name)) or live.get(type_, live.namespace, its_name)
 
 

@@ -1,17 +1,18 @@
-"""Reads what earlier releases stored of restarts, and returns today's record. Nothing else knows these formats.
+"""Reads what earlier releases stored, and returns today's formats. Nothing else knows these.
 
 fc371c4   On the Lease: `restarts`, with each eviction and whether it was still open.
 abb8ab8   The same, and `log`, with each restart as it last stood. The restart under way was in `progress`:
           on the Lease as it began, and on the resource from then on.
+Both      On a stopped application: today's `stop` was `requeue`, which is now the name of a setting.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
 from podmend.model.objects import Obj, annotations
 from podmend.model.record import Ground, Phase, Record, Remedy, Restart
-from podmend.model.stored import PROGRESS, Bound, Count, Frozen, Moment, Rollout, Stored
+from podmend.model.stored import PROGRESS, Bound, Count, Frozen, Moment, Rollout, Stop, Stored
 
 _LONG_PAST = timedelta(hours=1)
 
@@ -38,6 +39,19 @@ class _Log(Stored):
 
 class _Progress(Bound, Restart):
     key = PROGRESS
+
+
+class _Requeue(Stop):
+    key = "podmend.dev/requeue"
+
+
+def stop_of(holder: Obj) -> Stop:
+    return Stop.of(holder) if Stop.key in annotations(holder) else Stop(**dict(_Requeue.of(holder)))
+
+
+def markers(found: Mapping[str, str]) -> list[str]:
+    """Those of these annotations that have a setting's name, and hold what an earlier release stored."""
+    return [_Requeue.key] if found.get(_Requeue.key, "").startswith("{") else []
 
 
 ON_LEASES = (_Evictions.key, _Log.key, _Progress.key)

@@ -41,6 +41,8 @@ class Drift(Reported):
     """The words for the reason, and for each of the others."""
     outdated: SkipJsonSchema[str] = Field("", exclude=True)
     """The template that the next pod will still be behind."""
+    would_resize: SkipJsonSchema[bool] = Field(False, exclude=True)
+    """From a plan: once nothing holds the pod, it is resized in place."""
     behind_repair: SkipJsonSchema["Drift | None"] = Field(None, exclude=True)
     """The pod's own drift, where it is stale and a repair must come first."""
 
@@ -59,6 +61,8 @@ class Readiness(Reported):
         None, description="`failed`, `finished`, `requeued`, or `policy` for a bad setting."
     )
     since: datetime | None = Field(None, description="Since when it has been Waiting or TimedOut.")
+    passing: SkipJsonSchema[bool] = Field(False, exclude=True)
+    """It is inactive only on its way to another state."""
 
 
 class Action(Reported):
@@ -85,6 +89,10 @@ class Result(Reported):
     fields: tuple[str, ...] | None = Field(None, description="From `diff`: the paths of the changed fields.")
     unit: str | None = Field(None, description="From `diff`: the folder, chart or Application that deploys it.")
     warnings: tuple[str, ...] | None = Field(None, description="Faults in the manifest.")
+
+    @property
+    def resizes(self) -> bool:
+        return bool(self.drift and self.drift.would_resize) or any(each.verb == "resize" for each in self.actions)
 
 
 class Slot(Reported):

@@ -256,10 +256,10 @@ class Aside(Stored):
         return {key: text for key, text in self.notes.items() if counts and key in ON_RESOURCES}
 
 
-class Requeue(Bound):
-    """The earlier form of `Stop`. Its key is now a setting's."""
+class Stop(Bound):
+    """On a SparkApplication or its Workload: how often, and why, podmend has stopped it."""
 
-    key = "podmend.dev/requeue"
+    key = "podmend.dev/stop"
     spec: str = ""
     """The count holds for this digest of the spec: an edited application starts afresh."""
     count: Count = 0
@@ -267,27 +267,12 @@ class Requeue(Bound):
     """Set exactly while podmend has the application stopped: the end of the backoff."""
     restore: bool | None = None
     """What `spec.suspend` was before."""
-
-
-class Stop(Requeue):
-    """On a SparkApplication or its Workload: how often, and why, podmend has stopped it."""
-
-    key = "podmend.dev/stop"
     cause: str = ""
     """The timeout that led to it. A resubmission has none."""
     spent: bool = False
     """No backoff ends it."""
     last: Moment | None = None
     """When it was last requeued."""
-
-    @classmethod
-    def of(cls, obj: Obj) -> Self:
-        """An earlier release kept it under the name that is now the setting `requeue`."""
-        return super().of(obj) if cls.key in annotations(obj) else cls(**dict(Requeue.of(obj)))
-
-    def notes(self, holder: Obj) -> dict[str, str | None]:
-        notes: dict[str, str | None] = {self.key: self.dump()}
-        return notes | {Requeue.key: None} if Requeue.read(holder).uid else notes
 
     def over(self) -> Self:
         return self.but(until=None, restore=None, cause="", spent=False, count=0 if self.spent else self.count)

@@ -110,7 +110,7 @@ class StalePod(Candidate):
 
     @cached_property
     def change(self) -> Change | None:
-        return changes.of(self.comparison, self.why)
+        return changes.of(self.why, self.observed.uid, self.comparison)
 
     @property
     def replaces_failed_pod(self) -> bool:

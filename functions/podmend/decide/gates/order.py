@@ -31,9 +31,8 @@ class Gate(Generic[C]):
 def inactive(stale: StalePod) -> Hold | None:
     if stale.pods.inactive:
         # A replacement that finished at once has failed, and is mended like any other.
-        mends = Ground.MEND in stale.grounds and not stale.comparison.kind.stopped(
-            stale.observed.resource, stale.observed.now
-        )
+        is_stopped = stale.comparison.kind.stopped(stale.observed.resource, stale.observed.now)
+        mends = Ground.MEND in stale.grounds and not is_stopped
         return None if mends else Hold(Reason.INACTIVE, stale.pods.inactive)
     stays = stale.pods.failed and Ground.FAILURE not in stale.grounds and stale.comparison.kind.failed_pod_stays
     return Hold(Reason.INACTIVE, stays) if stays else None

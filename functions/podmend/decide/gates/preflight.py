@@ -2,11 +2,11 @@
 
 from podmend.decide.gates import disruption
 from podmend.decide.gates.candidate import StalePod
-from podmend.decide.progress import remedies
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds import volumes
 from podmend.model.errors import by_disruption_budget
 from podmend.model.objects import dig, name, terminating, uid
+from podmend.model.observation import Observation
 from podmend.model.plan import Hold
 from podmend.model.questions import AskData, AskEviction, AskList, Data, DryRun
 from podmend.model.reasons import Reason
@@ -14,9 +14,9 @@ from podmend.model.reference import DISRUPTION_BUDGET, QUOTA, SECRET, VOLUME_CLA
 from podmend.model.stored import DRIFT
 from podmend.model.text import some
 from podmend.podspec import refusals
+from podmend.podspec.references import Needs
 
 _UNREAD = Data({})
-RESIZED = "it would be resized in place"
 
 
 def danger(stale: StalePod) -> Hold | None:
@@ -24,10 +24,13 @@ def danger(stale: StalePod) -> Hold | None:
 
 
 def config(stale: StalePod) -> Hold | None:
-    """Whether all exists that the next pod needs. Only Secrets may go unchecked for lack of a right."""
-    observed = stale.observed
     wanted = stale.comparison.observed
     needs = wanted.once("needs", lambda: stale.comparison.kind.needs(wanted.resource))
+    return missing_config(stale.observed, needs, "a new pod")
+
+
+def missing_config(observed: Observation, needs: Needs, who: str) -> Hold | None:
+    """Whether all of that exists. Only Secrets may go unchecked for lack of a right."""
     uses = {
         use: AskData(use.type, use.name, lasting=True, optional=use.type == SECRET)
         for use in needs.data
@@ -46,17 +49,7 @@ def config(stale: StalePod) -> Hold | None:
             missing.append(f"{VOLUME_CLAIM.kind}/{claim_name}")
     if not missing:
         return None
-    return Hold(Reason.MISSING_CONFIG, f"a new pod couldn't start without {some([*dict.fromkeys(missing)])}")
-
-
-def remedy(stale: StalePod) -> str:
-    """For a plan, where the policy asks for a resize: what would follow once nothing holds the pod."""
-    if not stale.observed.planning or stale.observed.trusted or stale.observed.policy.is_off:
-        return ""
-    patch, why_not = remedies.resize(stale)
-    if patch:
-        return RESIZED
-    return f"it would be evicted, since {why_not}" if why_not else ""
+    return Hold(Reason.MISSING_CONFIG, f"{who} couldn't start without {some([*dict.fromkeys(missing)])}")
 
 
 def admission(comparison: Comparison) -> Hold | None:

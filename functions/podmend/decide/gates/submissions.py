@@ -4,22 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from podmend.decide.gates import in_use, order, turn
+from podmend.decide.gates import in_use, order, preflight, turn
 from podmend.decide.gates.candidate import Candidate
-from podmend.decide.staleness.inputs import label
+from podmend.decide.staleness import change as changes
 from podmend.kinds.kind import Kind, Resubmission
-from podmend.model.errors import MissingRight
 from podmend.model.plan import Hold
 from podmend.model.policy import PREFIX
-from podmend.model.questions import AskData
 from podmend.model.reasons import Reason
 from podmend.model.record import Change, Ground
-from podmend.model.reference import SECRET, is_name
 from podmend.model.stored import Cause
-from podmend.model.text import some
-from podmend.podspec.leaves import digest
-
-_MOST_FIELDS = 20
+from podmend.podspec.references import Needs
 
 
 @dataclass
@@ -35,18 +29,7 @@ class StaleSubmission(Candidate):
 
     @cached_property
     def change(self) -> Change | None:
-        """Its ID is that of a pod whose spec is current, so one rotation is one change for all kinds."""
-        why = self.why
-        if not why.fields:
-            return None
-        data = sorted(each.content for key, each in why.inputs.found.items() if key in why.changes)
-        fields = why.fields[:_MOST_FIELDS]
-        return Change(id=digest(([], [], {}, data), "change", 5), fields=fields, values=self.values(fields))
-
-    def values(self, fields: tuple[str, ...]) -> str:
-        """A digest of what those inputs are now."""
-        now = sorted(each.digest for key, each in self.why.inputs.found.items() if label(key) in fields)
-        return digest(now, self.observed.uid, 4)
+        return changes.of(self.why, self.observed.uid)
 
 
 def batch_job(stale: StaleSubmission) -> Hold | None:
@@ -61,21 +44,8 @@ def batch_job(stale: StaleSubmission) -> Hold | None:
 
 
 def config(stale: StaleSubmission) -> Hold | None:
-    """Whether all exists that the next driver and its executors need."""
-    observed = stale.observed
-    uses = {
-        use: AskData(use.type, use.name, lasting=True, optional=use.type == SECRET)
-        for use in stale.kind.config(observed.resource)
-        if use.required and is_name(use.name)
-    }
-    observed.expect(*dict.fromkeys(uses.values()))
-    missing = set()
-    for use, question in uses.items():
-        data = observed.try_asking(question)
-        if not isinstance(data, MissingRight) and use.blocks_start(data.entries if data else None):
-            missing.add(f"{'a key of ' if data else ''}{use.type.kind}/{use.name}")
-    text = f"a new submission couldn't start without {some(sorted(missing))}"
-    return Hold(Reason.MISSING_CONFIG, text) if missing else None
+    needs = Needs([use for use in stale.kind.config(stale.observed.resource) if use.required])
+    return preflight.missing_config(stale.observed, needs, "a new submission")
 
 
 def stoppable(stale: StaleSubmission) -> Hold | None:

@@ -80,10 +80,8 @@ def in_the_way(stale: Candidate, reason: Reason) -> str:
     if reason is Reason.BUDGET:
         words, refs = "the slots are held by", [each.ref for each in lists.slots]
     elif reason is Reason.CANARY:
-        words, refs = (
-            "it waits for",
-            [each.ref for each in tally.canaries_ahead(lists, entry(observed, change), observed.now)],
-        )
+        ahead = tally.canaries_ahead(lists, entry(observed, change), observed.now)
+        words, refs = "it waits for", [each.ref for each in ahead]
     else:
         words, refs = "it was stopped by", tally.stopped_by(tally.of(lists, change, observed.now))
     return f"{words} {budget.named(refs, observed.ref.namespace, name_all=observed.planning)}" if refs else ""

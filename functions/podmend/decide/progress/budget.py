@@ -86,10 +86,9 @@ def from_records(records: Iterable[tuple[str, str, Record]], policy: Policy, now
     """The budget that these records back, each with its resource's name and UID. It plays their restarts again."""
     played, starting = [], []
     for ref, uid, record in records:
-        restarts = record.restarts
+        restarts = record.past.restarts
         if record.latest.phase is Phase.STARTING:
             starting.append(Account(ref, uid, record.latest))
-            restarts = record.without_latest().restarts
         played += [Account(ref, uid, each.but(phase=Phase.ENDED)) for each in restarts[:-1]]
         played += [Account(ref, uid, each) for each in restarts[-1:]]
     budget = Budget()

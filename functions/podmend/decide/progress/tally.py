@@ -75,10 +75,9 @@ def canaries_ahead(budget: Budget, entry: BudgetEntry, now: datetime) -> list[Bu
 def admits(budget: Budget, entry: BudgetEntry, now: datetime) -> bool:
     if not entry.change:
         return True
-    stopped = is_stopped(of(budget, entry.change, now), entry.namespace) or has_too_many_failures(
-        budget, entry.namespace
-    )
-    return not stopped and not canaries_ahead(budget, entry, now)
+    if is_stopped(of(budget, entry.change, now), entry.namespace) or has_too_many_failures(budget, entry.namespace):
+        return False
+    return not canaries_ahead(budget, entry, now)
 
 
 def tolerates(budget: Budget, change: str, uid: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from podmend.kinds.kind import Pods
+from podmend.kinds.kind import Extras, Memory, Pods
 from podmend.kinds.spark import apache_operator, config, facts
 from podmend.kinds.spark.driven import APPLICATION_READS, Spark
 from podmend.model.access import Patchable
@@ -66,6 +66,9 @@ class ApacheApplication(Spark):
         return replace(
             pods, inactive=ended or facts.wound_down(observed, pods), failed=state in _FAILED, retry=bool(attempt)
         )
+
+    def extras(self, observed: Observation, memory: Memory, pods: Pods, timeout: str) -> Extras:
+        return Extras(passing=pods.inactive == facts.EXECUTORS_FINISHED)
 
     def config(self, resource: Obj) -> list[Use]:
         return config.of_apache(resource)

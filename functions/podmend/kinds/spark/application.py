@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from podmend.kinds.kind import QUEUED, RUNS_AGAIN, Extras, Memory, Pods, Resubmission
+from podmend.kinds.kind import Extras, Memory, Pods, Resubmission
 from podmend.kinds.restartable import beyond
 from podmend.kinds.spark import application_fields, config, facts, orphans, prune, requeue, status, submission, traps
 from podmend.kinds.spark.driven import APPLICATION_READS, Spark
@@ -187,15 +187,19 @@ class SparkApplication(Spark):
                 return replace(stale, stopped=True, release=due[0], continues=True)
         app, stopped = observed.resource, requeued.stopped
         deletions, orphaned = _orphans(observed, stopped)
-        is_over = status.state(app) in ("COMPLETED", "FAILED")
-        queued = requeue.QUEUE_LABEL in labels(app) and status.suspended(app) and not (stopped or is_over)
+        queued = requeue.QUEUE_LABEL in labels(app) and status.suspended(app) and not (stopped or status.has_ended(app))
         runs_again = pods.succeeded and not self.is_batch_job(app)
         return replace(
             stale,
             stopped=stopped,
             queued=queued,
+            passing=queued or runs_again or pods.inactive == facts.EXECUTORS_FINISHED,
             steps=(*pruning, *deletions, *due),
-            message=joined(requeued.message, QUEUED if queued else "", RUNS_AGAIN if runs_again else ""),
+            message=joined(
+                requeued.message,
+                "it waits in Kueue's queue" if queued else "",
+                "its operator will run it again" if runs_again else "",
+            ),
             remarks=(pruned, orphaned, *stale.remarks),
             reason=Reason.REQUEUED if stopped and not requeued.spent else None,
             continues=requeued.continues,

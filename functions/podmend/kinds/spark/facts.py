@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from podmend.kinds.kind import EXECUTORS_FINISHED, Pods
+from podmend.kinds.kind import Pods
 from podmend.model import endings
 from podmend.model.objects import (
     Obj,
@@ -23,6 +23,7 @@ from podmend.podspec.references import Use
 
 DRIVER_CONTAINER = "spark-kubernetes-driver"
 EXECUTOR_CONTAINER = "spark-kubernetes-executor"
+EXECUTORS_FINISHED = "the executors have finished"
 CONTAINERS = (DRIVER_CONTAINER, EXECUTOR_CONTAINER)
 SPEC: dict[str, Shape] = {"sparkConf": {}, "dynamicAllocation": {}, "executor": {"instances": int}}
 

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from podmend.kinds.kind import Pods, Resubmission
 from podmend.kinds.spark import facts, status
-from podmend.model.objects import Obj, dig, exit_of, finished, format_time, labels, managers, owned_by, uid
+from podmend.model.earlier_formats import markers, stop_of
+from podmend.model.objects import Obj, annotations, dig, exit_of, finished, format_time, labels, managers, owned_by, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Event, Hold, Patch, annotate
 from podmend.model.questions import AskList, AskPatched
@@ -45,12 +46,12 @@ def stopped_by_podmend(holder: Obj) -> bool:
     field, stopped = ("active", False) if holder["kind"] == WORKLOAD.kind else ("suspend", True)
     owners = {entry.get("manager") for entry in managers(holder, "spec", field)}
     # `managedFields` outlast a wipe of the annotations, and the marker stands in where they were cleared.
-    is_ours = MANAGER in owners if owners else bool(Stop.of(holder).until)
+    is_ours = MANAGER in owners if owners else bool(stop_of(holder).until)
     return dig(holder, "spec", field) is stopped and is_ours
 
 
 def _was_stopped(holder: Obj) -> bool:
-    return bool(Stop.of(holder).until) or stopped_by_podmend(holder)
+    return bool(stop_of(holder).until) or stopped_by_podmend(holder)
 
 
 def _spec_digests(app: Obj, under_kueue: bool) -> list[str]:
@@ -64,20 +65,24 @@ def _spec_digests(app: Obj, under_kueue: bool) -> list[str]:
     return [digest(users, uid(app)), digest(spec, uid(app))]
 
 
+def _notes(state: Stop, holder: Obj) -> dict[str, str | None]:
+    return {Stop.key: state.dump(), **dict.fromkeys(markers(annotations(holder)))}
+
+
 def _patch(holder: Obj, stop: bool, state: Stop, *events: Event) -> Patch:
-    verb, changes = "suspend" if stop else "resume", state.notes(holder)
+    verb, changes = "suspend" if stop else "resume", _notes(state, holder)
     if holder["kind"] == WORKLOAD.kind:
         body: Obj = {"metadata": {"annotations": changes}, "spec": {"active": not stop}}
         return Patch.of(WORKLOAD, holder, body, *events, verb=verb, pausable=stop)
     # This edit is podmend's own, so the verdict doesn't fall behind by it.
     changes[OBSERVED_GENERATION] = str(holder["metadata"]["generation"] + 1)
     changes[State.key] = State.of(holder).but(since=None).dump()  # The next attempt gets a deadline of its own.
-    body = {"metadata": {"annotations": changes}, "spec": {"suspend": True if stop else Stop.of(holder).restore}}
+    body = {"metadata": {"annotations": changes}, "spec": {"suspend": True if stop else stop_of(holder).restore}}
     return Patch.of(status.APPLICATION, holder, body, *events, verb=verb, pausable=stop)
 
 
 def resumption(holder: Obj) -> Patch:
-    state = Stop.of(holder)
+    state = stop_of(holder)
     text = f"resumed after requeue {state.count}" if state.cause and not state.spent else "resumed"
     return _patch(holder, False, state.over(), Event("Resumed", text))
 
@@ -108,7 +113,7 @@ def decide(observed: Observation, pods: Pods, timeout: str) -> RequeueOutcome:
     # The verdict goes first: it raises the one warning, and records where the next step must look.
     if not observed.planning and (observed.stored(READINESS) != "TimedOut" or (workload and not observed.state.kueue)):
         return RequeueOutcome(kueue=bool(workload), continues=True)
-    state, specs = Stop.of(holder), _spec_digests(app, under_kueue=bool(workload))
+    state, specs = stop_of(holder), _spec_digests(app, under_kueue=bool(workload))
     is_new_incident = state.last and observed.now - state.last > _NEW_INCIDENT + policy.ready_timeout
     done = state.count if state.spec in specs and not is_new_incident else 0
     state = Stop(uid=uid(holder), spec=specs[0], restore=dig(holder, "spec", "suspend"), cause=timeout[:_LONGEST_CAUSE])
@@ -128,7 +133,7 @@ def resubmission(observed: Observation, pods: Pods) -> Resubmission:
     if obstacle := _obstacle(observed, pods, workload):
         return Resubmission(obstacle)
     holder = workload or observed.resource
-    state = Stop.of(holder).but(until=observed.now, restore=dig(holder, "spec", "suspend"), cause="", spent=False)
+    state = stop_of(holder).but(until=observed.now, restore=dig(holder, "spec", "suspend"), cause="", spent=False)
     has_hint = observed.state.kueue and observed.stored(DRIFT)
     return Resubmission(_patch(holder, True, state), {"kueue": True} if workload and not has_hint else {})
 
@@ -150,16 +155,16 @@ def _obstacle(observed: Observation, pods: Pods, workload: Obj | None) -> Hold |
 
 
 def _while_stopped(observed: Observation, holder: Obj) -> RequeueOutcome:
-    state, kueue = Stop.of(holder), holder is not observed.resource
+    state, kueue = stop_of(holder), holder is not observed.resource
 
     def marking(new: Stop) -> Patch:
-        return Patch.of(WORKLOAD if kueue else status.APPLICATION, holder, annotate(new.notes(holder)))
+        return Patch.of(WORKLOAD if kueue else status.APPLICATION, holder, annotate(_notes(new, holder)))
 
     if not stopped_by_podmend(holder):
         return RequeueOutcome(step=marking(state.over()), kueue=kueue)
     now = status.state(observed.resource)
     # A job that ended just as it was stopped never becomes SUSPENDED, and doesn't run again.
-    has_ended = now in ("COMPLETED", "FAILED")
+    has_ended = status.has_ended(observed.resource)
     at_rest = has_ended or (now == "SUSPENDED" and not facts.with_role(observed.pods, "driver"))
     if state.spent and not has_ended and state.spec in _spec_digests(observed.resource, under_kueue=kueue):
         spent = f"{state.cause}; max-requeues is spent, so it stays suspended until an edit or podmend release"

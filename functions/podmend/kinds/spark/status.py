@@ -48,6 +48,10 @@ def full_quota(app: Obj) -> str:
     return f" (the ResourceQuota {match[1]} is full)" if match and failing(app) else ""
 
 
+def has_ended(app: Obj) -> bool:
+    return state(app) in ("COMPLETED", "FAILED")
+
+
 def suspended(app: Obj) -> bool:
     return bool(dig(app, "spec", "suspend"))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from podmend.cluster import evidence
-from podmend.cluster.lease import name_for, of_resources
+from podmend.cluster.lease import name_for
 from podmend.decide.gates import turn
 from podmend.decide.staleness import inputs
 from podmend.kinds.kind import Kind
@@ -24,6 +24,7 @@ from podmend.model.questions import AskData, AskKey, AskList, AskObject, AskRigh
 from podmend.model.reference import LEASE, POD, Ref, ResourceType
 from podmend.model.stored import DRIFT, ON_PODS, READINESS
 from podmend.podspec import live
+from podmend.reconcile.fleet.lists import Lists
 from podmend.reconcile.fleet.scope import Scope
 from podmend.reconcile.resource import write
 from podmend.reconcile.resource.observe import judge
@@ -51,48 +52,46 @@ class Scan:
     joining: list[BudgetEntry] = field(default_factory=list)
     """Those that only need a place among the budget's waiters."""
     first_namespace: str = ""
-    _lists: dict[tuple[ResourceType, str, str], dict[tuple[str, str], Obj] | MissingRight] = field(default_factory=dict)
     _answers: dict[tuple[Question[Any], str], object] = field(default_factory=dict)
 
     def read(self, scope: Scope, progress: Callable[[], None]) -> None:
+        lists: dict[str, Lists] = {}
         for kind, namespace in scope.lists(self.run):
             try:
-                self._read(scope, kind, namespace, progress)
+                self._read(scope, kind, lists.setdefault(namespace, Lists(self.run.api, namespace)), progress)
             except PodmendError as error:
                 self.outcome.errors.append(error)
 
-    def _read(self, scope: Scope, kind: Kind, namespace: str, progress: Callable[[], None]) -> None:
+    def _read(self, scope: Scope, kind: Kind, lists: Lists, progress: Callable[[], None]) -> None:
         api = self.run.api
         if scope.whole and not api.served(kind.type):
             return
         # Pods are listed first, so that none can have been built from a later spec than the one it is judged by.
         pods: dict[tuple[str, str | None], list[Obj]] = defaultdict(list)
-        for page in api.pages(POD, namespace, kind.pod_label) if scope.whole else ():
+        for page in api.pages(POD, lists.namespace, kind.pod_label) if scope.whole else ():
             for pod in page:
-                pods[pod["metadata"]["namespace"], name(pod) if kind.single_pod else kind.owner_of(pod)].append(
-                    _slim(pod)
-                )
-        for page in scope.pages(self.run, kind, namespace):
+                key = name(pod) if kind.single_pod else kind.owner_of(pod)
+                pods[pod["metadata"]["namespace"], key].append(_slim(pod))
+        for resources in scope.pages(kind, lists):
             now = api.now
-            for resource in page:
-                ref = Ref(kind.name, resource["metadata"]["namespace"], name(resource))
+            for listed in resources:
+                ref, resource = listed.ref, listed.resource
                 self.first_namespace = self.first_namespace or ref.namespace
                 own = pods.pop((ref.namespace, kind.pod_name(resource) if kind.single_pod else ref.name), ())
-                observed = replace(
-                    self.run.observation(ref, resource, now), pods=tuple(own), in_budget=ref in self.unseen
-                )
-                self._sort(observed, self._plan(observed, namespace) if scope.whole else None)
+                observed = self.run.observation(ref, resource, now)
+                observed = replace(observed, pods=tuple(own), in_budget=ref in self.unseen)
+                self._sort(observed, self._plan(observed, lists) if scope.whole else None)
                 if ref in self.due and not scope.names:
-                    self._share_relatives(observed, namespace)
+                    self._share_relatives(observed, lists)
             progress()
 
-    def _plan(self, observed: Observation, listed_in: str) -> Plan | None:
+    def _plan(self, observed: Observation, lists: Lists) -> Plan | None:
         """None if it needs evidence that can't be shared, or is broken. It then gets a fresh look."""
         if observed.policy.on_config_change != "ignore":
-            self._share_config(observed, listed_in)
+            self._share_config(observed, lists)
 
         def shared(observed: Observation, questions: Sequence[Question[Any]]) -> Evidence:
-            answers = {each: self._shared_answer(observed, each, listed_in) for each in questions}
+            answers = {each: self._shared_answer(observed, each, lists) for each in questions}
             if any(answer is _UNSHARED for answer in answers.values()):
                 raise Need(*questions)
             return answers
@@ -102,20 +101,20 @@ class Scan:
         except Exception:
             return None
 
-    def _share_config(self, observed: Observation, listed_in: str) -> None:
+    def _share_config(self, observed: Observation, lists: Lists) -> None:
         kind = KINDS[observed.ref.kind]
         if observed.work.restarts and not kind.malformed(observed.resource):
             answers: Evidence = {
-                each: self._shared_answer(observed, each, listed_in) for each in inputs.questions(kind, observed)
+                each: self._shared_answer(observed, each, lists) for each in inputs.questions(kind, observed)
             }
             self.known[observed.ref] = (set(map(uid, observed.pods)), answers)
 
-    def _share_relatives(self, observed: Observation, listed_in: str) -> None:
+    def _share_relatives(self, observed: Observation, lists: Lists) -> None:
         kind, answers = KINDS[observed.ref.kind], dict[Question[Any], object]()
 
         def read(type_: ResourceType, its_name: str) -> Obj | None:
             question = AskObject(type_, its_name, among="", optional=True)
-            answer = self._shared_answer(observed, question, listed_in)
+            answer = self._shared_answer(observed, question, lists)
             if answer is not _UNSHARED:
                 answers[question] = answer
             return answer if isinstance(answer, dict) else None
@@ -125,17 +124,16 @@ class Scan:
         if answers:
             self.relatives[observed.ref] = ((observed.uid, observed.generation), answers)
 
-    def _shared_answer(self, observed: Observation, question: Question[Any], listed_in: str) -> object:
+    def _shared_answer(self, observed: Observation, question: Question[Any], lists: Lists) -> object:
         run, namespace = self.run, observed.ref.namespace
         answer: object = _UNSHARED
         if isinstance(question, AskBudget) and self.budgets is not None:
             answer = self.budgets.get(run.cluster.home) or self.budgets.get(namespace) or BudgetView(missing=True)
         elif isinstance(question, AskLease):
-            leases = self._list(LEASE, listed_in, "")
-            answer = _UNSHARED if isinstance(leases, MissingRight) else leases.get((namespace, name_for(observed.uid)))
+            answer = lists.try_getting(LEASE, namespace, name_for(observed.uid))
+            answer = _UNSHARED if isinstance(answer, MissingRight) else answer
         elif isinstance(question, AskObject) and question.among is not None:
-            found = self._list(question.type, listed_in, question.among)
-            answer = found if isinstance(found, MissingRight) else found.get((namespace, question.name))
+            answer = lists.try_getting(question.type, namespace, question.name, question.among)
         elif isinstance(question, AskData | AskKey | AskRight) or (isinstance(question, AskList) and question.shared):
             if (question, namespace) not in self._answers:
                 self._answers[question, namespace] = evidence.answer(run.api, run.cluster.home, observed, question)
@@ -145,20 +143,6 @@ class Scan:
             self.outcome.errors.append(answer)
         # The right to read one object may be there without the right to list them all.
         return _UNSHARED if isinstance(answer, MissingRight) and isinstance(question, AskObject) else answer
-
-    def _list(self, type_: ResourceType, namespace: str, selector: str) -> dict[tuple[str, str], Obj] | MissingRight:
-        if (key := (type_, namespace, selector)) not in self._lists:
-            try:
-                api = self.run.api
-                found = (
-                    of_resources(api, namespace)
-                    if type_ == LEASE and not selector
-                    else api.find(type_, namespace, selector)
-                )
-                self._lists[key] = {(each["metadata"]["namespace"], name(each)): each for each in found}
-            except MissingRight as error:
-                self._lists[key] = error
-        return self._lists[key]
 
     def _sort(self, observed: Observation, plan: Plan | None) -> None:
         ref = observed.ref

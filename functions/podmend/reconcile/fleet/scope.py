@@ -1,48 +1,40 @@
 """Which resources a sweep, a hook or a command is about."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from podmend.kinds.kind import Kind
 from podmend.kinds.registry import KINDS
 from podmend.kinds.restartable import Restartable
 from podmend.model.objects import Obj, dig, name
 from podmend.model.reference import Ref, ResourceType
+from podmend.reconcile.fleet.lists import Lists
 from podmend.reconcile.run import Run
 
 
-@dataclass
-class Relatives:
-    """The claims, pools and templates of a namespace, or of all. Each type is listed once, when it is first needed."""
+@dataclass(frozen=True)
+class Listed:
+    """A resource that a list has brought."""
 
-    run: Run
-    namespace: str
-    _lists: dict[ResourceType, dict[tuple[str, str], Obj]] = field(default_factory=dict)
+    kind: Kind
+    resource: Obj
+    lists: Lists
 
-    def get(self, type_: ResourceType, namespace: str, its_name: str) -> Obj | None:
-        if type_ not in self._lists:
-            found = self.run.api.find(type_, self.namespace)
-            self._lists[type_] = {(each["metadata"]["namespace"], name(each)): each for each in found}
-        return self._lists[type_].get((namespace, its_name))
-
-
-class Listed(Obj):
-    """A resource as `Scope.accepts` gets it. It can tell what it comes from."""
-
-    def __init__(self, kind: Kind, resource: Obj, relatives: Relatives) -> None:
-        super().__init__(resource)
-        self.kind, self._relatives = kind, relatives
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind.name, self.resource["metadata"]["namespace"], name(self.resource))
 
     def lineage(self) -> dict[ResourceType, Obj]:
+        """The claim, the pool and the template that it comes from."""
         if not isinstance(self.kind, Restartable):
             return {}
-        namespace = self["metadata"]["namespace"]
-        return self.kind.lineage(self, lambda type_, its_name: self._relatives.get(type_, namespace, its_name))
+        namespace = self.ref.namespace
+        return self.kind.lineage(self.resource, lambda type_, its_name: self.lists.get(type_, namespace, its_name))
 
     def comes_from(self, type_: ResourceType, its_name: str) -> bool:
         """An empty name stands for any. Its claim is its owner, so that takes no read."""
         if type_ == self.kind.claim_type and isinstance(self.kind, Restartable):
-            found = self.kind.claim_name(self)
+            found = self.kind.claim_name(self.resource)
         else:
             found = dig(self.lineage().get(type_), "metadata", "name")
         return found is not None and its_name in ("", found)
@@ -56,7 +48,7 @@ class Scope:
     selector: str = ""
     names: tuple[tuple[tuple[str, ...], str], ...] = ()
     """Each with the kinds that it may be of. Empty is all."""
-    accepts: Callable[[Obj], bool] | None = None
+    accepts: Callable[[Listed], bool] | None = None
     relatives: tuple[tuple[ResourceType, str], ...] = ()
     """Besides the `names`, those that come from one of these, such as a claim. An empty name stands for any."""
 
@@ -86,19 +78,18 @@ class Scope:
         is_named = any(kind in kinds and name == each for kinds, each in self.names)
         return kind in self.kinds and (is_named or not (self.names or self.relatives))
 
-    def _takes(self, resource: Listed) -> bool:
-        is_named = not self.relatives or self.has(resource.kind.name, name(resource))
-        chosen = is_named or any(resource.comes_from(*each) for each in self.relatives)
-        return chosen and (self.accepts is None or self.accepts(resource))
+    def _takes(self, listed: Listed) -> bool:
+        is_named = not self.relatives or self.has(listed.kind.name, listed.ref.name)
+        chosen = is_named or any(listed.comes_from(*each) for each in self.relatives)
+        return chosen and (self.accepts is None or self.accepts(listed))
 
-    def pages(self, run: Run, kind: Kind, namespace: str) -> Iterator[list[Obj]]:
+    def pages(self, kind: Kind, lists: Lists) -> Iterator[list[Listed]]:
         named = dict.fromkeys(f"metadata.name={each}" for kinds, each in self.names if kind.name in kinds)
-        relatives = Relatives(run, namespace)
         for fields in named if self.names and not self.relatives else ("",):
-            for page in run.api.pages(kind.type, namespace, self.selector, fields=fields):
-                yield [resource for resource in page if self.whole or self._takes(Listed(kind, resource, relatives))]
+            for page in lists.api.pages(kind.type, lists.namespace, self.selector, fields=fields):
+                yield list(filter(self._takes, (Listed(kind, resource, lists) for resource in page)))
 
     def resources(self, run: Run) -> Iterator[tuple[Ref, Obj]]:
         for kind, namespace in self.lists(run):
-            for page in self.pages(run, kind, namespace):
-                yield from ((Ref(kind.name, each["metadata"]["namespace"], name(each)), each) for each in page)
+            for page in self.pages(kind, Lists(run.api, namespace)):
+                yield from ((each.ref, each.resource) for each in page)

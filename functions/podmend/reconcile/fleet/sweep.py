@@ -44,10 +44,8 @@ class Sweep:
         scan.read(self.scope, lambda: self.progress(len(scan.outcome.results), 0))
         outcome.merge([scan.outcome]).budgets = None if budgets is None else list(budgets.values())
         # The clock starts only now, so that a sweep makes headway however long its listing takes.
-        deadline, read_all = (
-            machine.monotonic() + self.seconds,
-            not scan.outcome.errors and (budgets is not None or not run.follows_restarts()),
-        )
+        deadline = machine.monotonic() + self.seconds
+        read_all = not scan.outcome.errors and (budgets is not None or not run.follows_restarts())
         self._join(scan, outcome)
         for error in outcome.errors:
             log(run.event, error=str(error))

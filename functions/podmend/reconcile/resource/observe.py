@@ -67,9 +67,9 @@ def observe_again(run: Run, earlier: Observation, known: Evidence) -> Observatio
     )
     if resource["metadata"]["resourceVersion"] == earlier.resource["metadata"]["resourceVersion"]:
         return replace(observed, pods=pods.result())
-    return (
-        observed if kind.malformed(resource) else replace(observed, pods=evidence.pods(run.api, kind, observed, True))
-    )
+    if kind.malformed(resource):
+        return observed
+    return replace(observed, pods=evidence.pods(run.api, kind, observed, count=True))
 
 
 def _from_the_api(run: Run, observed: Observation, questions: Sequence[Question[Any]]) -> Evidence:
@@ -115,10 +115,8 @@ def look(visit: Visit) -> tuple[Observation, Plan] | None:
         return None
     if lead.known and all(uid(pod) in lead.known[0] for pod in observed.pods):  # A newer pod may have had newer data.
         observed = replace(observed, evidence={**lead.known[1], **observed.evidence})
-    if lead.relatives and lead.relatives[0] == (
-        observed.uid,
-        observed.generation,
-    ):  # A later spec may be ahead of them.
+    # A later spec may be ahead of the relatives.
+    if lead.relatives and lead.relatives[0] == (observed.uid, observed.generation):
         observed = replace(observed, evidence={**lead.relatives[1], **observed.evidence})
     record_came_first = AskLease() in observed.evidence
     observed, plan = judge(run, replace(observed, remedy_refused=visit.remedy_refused))
