@@ -1,4 +1,4 @@
-"""The verdict on a Sandbox that is behind its template, where no restart of its own can try the change."""
+"""The verdict on a Sandbox that is behind its template, and when its spec is written."""
 
 import copy
 from datetime import timedelta
@@ -12,7 +12,7 @@ from podmend.model.errors import MissingRight
 from podmend.model.objects import name
 from podmend.model.purpose import Purpose
 from podmend.model.questions import AskDryRun, AskList, AskObject, AskRight, DryRun
-from tests.support.observations import NOW, built, planned, settled, stored
+from tests.support.observations import NOW, built, edited, planned, settled, stored
 
 FOLLOWING = {"on_template_change": "restart", "canary": "true", "min_ready": "1m"}
 NEW = "example/agent:2.0"
@@ -63,6 +63,10 @@ class Pool:
         plan = planned(box, **self.options(**options))
         assert [step.action.verb for step in plan.steps] == ([] if plan.result.drift.reason else ["follow"])
         return plan.result.drift.reason
+
+
+def image_in(box):
+    return box["spec"]["podTemplate"]["spec"]["containers"][0]["image"]
 
 
 def new_image(pool):
@@ -142,3 +146,32 @@ def test_status_tells_from_the_stored_verdict_that_podmend_may_not_follow():
     box, pod = settled(box, pod, **pool.options(denied, settings={}))
     drift = planned(box, pod, **pool.options(settings={}, purpose=Purpose.SHOW)).result.drift
     assert (drift.reason, drift.other_reasons) == ("mode", ("follow-templates",))
+
+
+@pytest.mark.parametrize(
+    ("settings", "may_write", "own_edit", "image", "reason"),
+    [
+        ({}, True, False, NEW, None),
+        ({}, True, True, NEW, None),
+        ({"on_template_change": "report"}, True, False, None, "mode"),
+        ({"on_template_change": "report"}, True, True, "as it was", None),
+        ({}, False, False, None, "follow-templates"),
+        ({}, False, True, "as it was", None),
+    ],
+)
+def test_a_restart_for_an_edit_of_its_own_takes_the_template_along_only_if_that_may_go(
+    settings, may_write, own_edit, image, reason
+):
+    pool = Pool()
+    box, pod = pool.running("alice")
+    new_image(pool)
+    if own_edit:
+        box = edited(box, "example/agent:1.0", hostname="mine")
+    right = may_write or MissingRight("patch", "sandboxes", "ns")
+    plan = planned(box, pod, **pool.options({AskRight: right}, settings=FOLLOWING | settings))
+    assert plan.result.drift.reason == reason
+    images = [
+        step.spec.body["spec"]["podTemplate"]["spec"]["containers"][0]["image"] if step.spec else "as it was"
+        for step in plan.steps
+    ]
+    assert images == ([image] if image else [])

@@ -9,8 +9,10 @@ from podmend.decide.plan import where_to_look
 from podmend.kinds.registry import KINDS
 from podmend.kinds.spark import config
 from podmend.local import samples
+from podmend.model.errors import MissingRight
 from podmend.model.objects import annotations, with_annotations
-from podmend.model.questions import AskData, AskList, AskPatched, Data
+from podmend.model.purpose import Purpose
+from podmend.model.questions import AskData, AskKey, AskList, AskPatched, Data
 from podmend.model.reference import QUOTA
 from podmend.model.stored import Stop
 from tests.support.observations import NOW, application, built, observe, planned, settled, stored
@@ -65,6 +67,28 @@ def test_unchanged_data_gives_no_verdict_and_no_write():
     plan = rotated("Always", to="old")
     assert plan.result.drift is None
     assert plan.empty
+
+
+def test_a_secret_that_cannot_be_read_leaves_the_application_unknown():
+    app, *pods = application()
+    app["spec"]["executor"] |= {"envFrom": [{"secretRef": {"name": "token"}}]}
+    options = {"settings": WATCHING, "answers": {AskData: MissingRight("get", "secrets", "ns")}}
+    app, *pods = settled(app, *pods, **options)
+    assert planned(app, *pods, **options).result.drift.reason == "unchecked"
+    # Whoever runs `status` may be able to read it, and must still see that podmend can't.
+    shown = planned(app, *pods, settings=WATCHING, answers=holding("old") | {AskKey: "key"}, purpose=Purpose.SHOW)
+    assert shown.result.drift.reason == "unchecked"
+
+
+def test_a_reader_who_cannot_read_the_data_sees_the_stored_hold():
+    app, *pods = application()
+    app["spec"]["executor"] |= FROM_SETTINGS
+    app["spec"]["restartPolicy"] = {"type": "Always"}
+    settings = WATCHING | {"window": "0 3 * * *"}
+    scene = settled(app, *pods, settings=settings, answers=holding("old"))
+    scene = settled(*scene, settings=settings, answers=holding("new"))
+    blind = {AskData: MissingRight("get", "configmaps", "ns")}
+    assert planned(*scene, settings=settings, answers=blind, purpose=Purpose.SHOW).result.drift.reason == "window"
 
 
 def test_a_new_checksum_submits_even_a_batch_job_again():

@@ -84,7 +84,7 @@ def _with_repair(stale: StalePod, repair: Repair, verdict: Verdict) -> Verdict:
         text = observed.faults[0] if observed.faults else "a pause holds the repair"
         return saying(text, held.but(holds=(text,)) if pod_is_fine else drift)
     if repair.patch is None:
-        return saying("podmend repairs it once the operator has relabelled the pod", drift)
+        return saying("podmend repairs it once the operator has relabelled the pod", going_on)
     return replace(saying("", going_on), steps=(repair.patch,))
 
 
