@@ -1,7 +1,10 @@
-"""The rules at scale to zero, on a real Prometheus. Each scrape meets a new replica, after its work."""
+"""The rules at scale to zero, on a real Prometheus. Each replica is scraped once, after its work."""
 
+import itertools
+import re
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
@@ -21,45 +24,84 @@ FAULTS = {
     "PodmendLongStale": ("oldest_stale_seconds", TEAM, 8 * 86400),
     "PodmendMissingRight": ("missing_rights_total", f'{TEAM},verb="get",resource="pods"', 1),
     "PodmendWritesRefused": ("refused_writes_total", f'{TEAM},kind="sandbox"', 1),
-    "PodmendApiErrors": ("api_errors_total", 'code="500"', 7),
+    "PodmendApiErrors": ("api_errors_total", 'code="500"', 70),
     "PodmendStuck": ("held", f'{TEAM},state="Stuck",reason="quota"', 1),
     "PodmendRolloutHeld": ("held", f'{TEAM},state="Held",reason="budget"', 1),
     "PodmendDeadLetters": ("dead_letters_total", "", 1),
 }
+SPEED = 300
+"""At this speed, the five minutes between two sweeps are five scrapes."""
 
 
-def page(scrape):
-    """After the last replica, only one that has run for long is left. It prunes once between two scrapes."""
-    lines = [f'podmend_actions_total{{verb="prune"}} {1000 + scrape}']
-    if scrape < REPLICAS:
-        sweep = ("swept_timestamp_seconds", TEAM, time.time()), ("last_sweep_timestamp_seconds", "", time.time())
-        figures = (*sweep, *FAULTS.values(), ("actions_total", 'verb="evict"', EVICTIONS))
-        lines += [f'podmend_{metric}{{process="{scrape}",{labels}}} {value}' for metric, labels, value in figures]
-    return "".join(f"{line}\n" for line in lines).encode()
+def replica(number):
+    """The page of a replica that has swept once, and has met every fault."""
+    sweep = ("swept_timestamp_seconds", TEAM, time.time()), ("last_sweep_timestamp_seconds", "", time.time())
+    figures = (*sweep, *FAULTS.values(), ("actions_total", 'verb="evict"', EVICTIONS))
+    return "".join(f'podmend_{metric}{{process="{number}",{labels}}} {value}\n' for metric, labels, value in figures)
+
+
+@contextmanager
+def scraping(page, **options):
+    """A Prometheus whose scrapes get `page(0)`, `page(1)` and so on."""
+    scrapes = itertools.count()
+
+    class Target(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(page(next(scrapes)).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Target) as server, Processes() as processes:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        target = SimpleNamespace(url=f"127.0.0.1:{server.server_port}")
+        yield Prometheus(processes, [target], honor_labels=True, **options)
+        server.shutdown()
+
+
+def sped_up(rules):
+    """The same rules, with each span of time divided by SPEED."""
+
+    def shorter(found):
+        return f"{found[1]}{int(found[2]) * {'m': 60_000, 'h': 3_600_000}[found[3]] // SPEED}ms"
+
+    rules = re.sub(r"(\[|offset |for: )(\d+)([mh])\b", shorter, rules)
+    return re.sub(r"\b(600|900)\b", lambda seconds: str(int(seconds[0]) / SPEED), rules)
+
+
+def test_each_alert_fires_though_each_replica_is_scraped_once(tmp_path):
+    assert {*FAULTS, "PodmendNotSweeping"} == {rule["alert"] for rule in GROUP["rules"] if "alert" in rule}
+    (tmp_path / "rules.yaml").write_text(sped_up(RULES.read_text()))
+    has_died = threading.Event()
+
+    def page(scrape):
+        return "" if scrape % 5 or has_died.is_set() else replica(scrape)
+
+    with scraping(page, rules=tmp_path / "rules.yaml") as prometheus:
+
+        def firing():
+            alerts = prometheus.get("alerts")["alerts"]
+            return {each["labels"]["alertname"] for each in alerts if each["state"] == "firing"}
+
+        until(lambda: firing() == FAULTS.keys(), "an alert for each fault, and no other", 180)
+        has_died.set()
+        until(lambda: firing() == {"PodmendNotSweeping"}, "the alert for the lack of sweeps, and no other")
 
 
 @pytest.fixture(scope="module")
 def prometheus():
-    class Replicas(BaseHTTPRequestHandler):
-        scrapes = 0
+    """After the last replica, only one that has run for long is left. It prunes once between two scrapes."""
+    long_over = threading.Event()
 
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(page(Replicas.scrapes))
-            Replicas.scrapes += 1
+    def page(scrape):
+        if scrape > 2 * REPLICAS:
+            long_over.set()
+        return f'podmend_actions_total{{verb="prune"}} {1000 + scrape}\n' + (
+            replica(scrape) if scrape < REPLICAS else ""
+        )
 
-    with HTTPServer(("127.0.0.1", 0), Replicas) as server, Processes() as processes:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        started = Prometheus(processes, [SimpleNamespace(url=f"127.0.0.1:{server.server_port}")], honor_labels=True)
-        until(lambda: Replicas.scrapes > 2 * REPLICAS, "the last replica to end", 60)
+    with scraping(page) as started:
+        until(long_over.is_set, "the last replica to end", 60)
         yield started
-        server.shutdown()
-
-
-def test_each_alert_is_raised_after_the_replicas_have_ended(prometheus):
-    assert {*FAULTS, "PodmendNotSweeping"} == {rule["alert"] for rule in GROUP["rules"] if "alert" in rule}
-    assert {each["labels"]["alertname"] for each in prometheus.get("alerts")["alerts"]} == FAULTS.keys()
 
 
 def test_the_work_of_each_replica_counts_once(prometheus):

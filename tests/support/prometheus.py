@@ -12,13 +12,13 @@ RULES = ROOT / "infra/alerts.yaml"
 
 
 class Prometheus:
-    def __init__(self, processes, functions, honor_labels):
+    def __init__(self, processes, functions, honor_labels, rules=RULES):
         """As under the Prometheus Operator, each target has the label of the namespace that it runs in."""
         targets = {"targets": [each.url.removeprefix("http://") for each in functions]}
         job = {"job_name": "podmend", "honor_labels": honor_labels}
         config = {
             "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
-            "rule_files": [str(RULES)],
+            "rule_files": [str(rules)],
             "scrape_configs": [job | {"static_configs": [targets | {"labels": {"namespace": "podmend"}}]}],
         }
         (processes.folder / "prometheus.json").write_text(json.dumps(config))

@@ -170,8 +170,5 @@ def test_a_restart_for_an_edit_of_its_own_takes_the_template_along_only_if_that_
     right = may_write or MissingRight("patch", "sandboxes", "ns")
     plan = planned(box, pod, **pool.options({AskRight: right}, settings=FOLLOWING | settings))
     assert plan.result.drift.reason == reason
-    images = [
-        step.spec.body["spec"]["podTemplate"]["spec"]["containers"][0]["image"] if step.spec else "as it was"
-        for step in plan.steps
-    ]
+    images = [image_in(step.spec.body) if step.spec else "as it was" for step in plan.steps]
     assert images == ([image] if image else [])
