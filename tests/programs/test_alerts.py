@@ -95,9 +95,8 @@ def prometheus():
     def page(scrape):
         if scrape > 2 * REPLICAS:
             long_over.set()
-        return f'podmend_actions_total{{verb="prune"}} {1000 + scrape}\n' + (
-            replica(scrape) if scrape < REPLICAS else ""
-        )
+        old = f'podmend_actions_total{{verb="prune"}} {1000 + scrape}\n'
+        return old + replica(scrape) if scrape < REPLICAS else old
 
     with scraping(page) as started:
         until(long_over.is_set, "the last replica to end", 60)
