@@ -103,6 +103,22 @@ def test_a_stopped_change_stays_stopped(seed, deed):
         assert len(reached(world, BAD)) == 2
 
 
+@pytest.mark.parametrize("deed", ["delete_pod", "restart", "edit_one"])
+def test_after_a_crash_the_next_pod_must_last_ten_minutes_before_its_change_goes_on(seed, deed):
+    with simulated(seed, fleet(1)) as world:
+        world.people.edit(world.workloads, image=GOOD)
+        world.pass_time(50)
+        (canary,) = reached(world, GOOD)
+        world.kubelet.exit(world.truth.pod_of(canary), 1)
+        world.pass_time(30)
+        world.people.do(deed, canary.workload)
+        world.pass_time(540)
+        assert canary.ready.now
+        assert reached(world, GOOD) == [canary]
+        world.come_to_rest()
+        assert left_behind(world, world.workloads, GOOD) == []
+
+
 @pytest.mark.parametrize("faults", [("lost-event",), ("death",), ("lost-event", "death", "lost-reply")], ids="+".join)
 def test_a_bad_image_stops_through_faults(seed, faults):
     with simulated(seed, fleet(), faults=faults, fault_rate=0.06) as world:

@@ -5,13 +5,15 @@ from datetime import timedelta
 import pytest
 
 from podmend.decide.progress import budget, tally
+from podmend.local import samples
 from podmend.model.budget import Budget, BudgetEntry
 from podmend.model.leases import AskBudget, BudgetView
 from podmend.model.objects import annotations, with_annotations
 from podmend.model.plan import Account
 from podmend.model.policy import Policy
+from podmend.model.questions import AskData, Data
 from podmend.model.record import Change, Phase, Record, Restart
-from tests.support.observations import NOW, begun, built, edited, planned, sandbox, settled
+from tests.support.observations import NOW, begun, built, edited, planned, sandbox, settled, stored
 from tests.support.stories import OUTCOMES, STARTED, played
 
 OLD, NEW = "example/agent:1.0", "example/agent:2.0"
@@ -44,6 +46,34 @@ def test_new_images_make_the_change_and_else_the_new_values_do(one, other, same)
 
 def test_a_request_alone_belongs_to_no_change():
     assert change_of(OLD, {"podmend.dev/restart": "uid-box-pod"}) is None
+
+
+def change_for_config(name, old, new):
+    """With no old data, podmend first meets the pod after the new data was written."""
+    box = stored(samples.sandbox("box"))
+    box["spec"]["podTemplate"]["spec"]["containers"][0]["envFrom"] = [
+        {"configMapRef": {"name": name, "optional": True}}
+    ]
+    scene, watching = (box, built(box)), {"on_config_change": "restart"}
+    if old:
+        scene = settled(*scene, settings=watching, answers={AskData: Data({"key": old})})
+    data = new and Data({"key": new}, {"key": NOW})
+    return planned(*scene, settings=watching, answers={AskData: data}).result.drift.change
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        (("a", "1", "2"), ("b", "0", "2"), True),
+        (("a", "1", "2"), ("a", None, "2"), True),
+        (("a", None, "2"), ("a", None, "3"), False),
+        (("a", "1", None), ("a", "2", None), True),
+        (("a", "1", None), ("b", "1", None), False),
+    ],
+)
+def test_new_data_makes_the_change_also_where_it_is_in_doubt_and_else_the_name_of_what_is_gone(one, other, same):
+    assert change_for_config(*one)
+    assert (change_for_config(*one) == change_for_config(*other)) == same
 
 
 def open_in(state, minutes=0):

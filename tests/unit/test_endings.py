@@ -4,8 +4,9 @@ import pytest
 
 from podmend.model import endings
 from podmend.model.endings import Ending
+from podmend.model.objects import format_time
 from podmend.reconcile.fleet.scan import _slim
-from tests.support.observations import begun, built, edited, planned, sandbox
+from tests.support.observations import NOW, begun, built, edited, planned, sandbox
 
 RUNNING, LOOPING = {"running": {}}, {"waiting": {"reason": "CrashLoopBackOff"}}
 SHUTDOWN = {"reason": "Terminated", "conditions": [{"type": "DisruptionTarget", "status": "True"}]}
@@ -87,3 +88,9 @@ def test_a_pod_that_its_node_ended_is_recreated_though_it_exited_with_0(status, 
     box, old = sandbox(on_failure="recreate")
     result = planned(box, old | {"status": {"phase": "Succeeded", **status}}).result
     assert [action.verb for action in result.actions] == verbs
+
+
+@pytest.mark.parametrize(("state", "restarts", "known"), [(RUNNING, 1, False), (LOOPING, 1, True), (RUNNING, 2, True)])
+def test_a_second_crash_tells_by_when_the_first_had_come(state, restarts, known):
+    last = {"terminated": {"exitCode": 1, "startedAt": format_time(NOW)}}
+    assert endings.crashes(_slim(pod("Running", container(state, last, restarts)))).first_by == (NOW if known else None)

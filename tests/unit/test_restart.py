@@ -27,7 +27,7 @@ CRASHED = READY.but(**FAILED, failure=Failure.CRASHED, crashes=1, ready_since=No
 NO_POD = REPLACING.but(**FAILED, failure=Failure.NO_POD)
 RELEASED = CRASHED.but(phase=Phase.RELEASED)
 UP, DOWN = {"pod": "new", "ready": True}, {"pod": "new"}
-
+NEXT = {"replacement": "next", "first_ready": None, "ready_since": None}
 BLOCKED, LOST = DOWN | {"broken": True, "blocked_since": NOW}, DOWN | {"broken": True, "disrupted": True}
 
 TABLE = {
@@ -40,6 +40,7 @@ TABLE = {
     ),
     "the new pod may take two minutes": (REPLACING, 2.9, {}, {}),
     "no new pod is a failure": (REPLACING, 3, {}, FAILED | {"failure": Failure.NO_POD}),
+    "ready-timeout doesn't run out in the old pod's grace period": (REPLACING.but(grace=3600), 61, {}, {}),
     "a list from before the eviction moves nothing": (REPLACING, 9, {"pod": "old", "ready": True}, {}),
     "a new pod is verified": (
         REPLACING,
@@ -78,6 +79,43 @@ TABLE = {
         15,
         UP | {"crashes": 1, "crashed_at": at(9)},
         FAILED | {"failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
+    ),
+    "so is a loop that began on probation": (
+        DONE,
+        11,
+        DOWN | {"crashes": 4, "crashed_at": at(10.5), "crashed_before": at(9.5)},
+        FAILED | {"failure": Failure.CRASHED, "crashes": 4, "ready_since": None},
+    ),
+    "the operator's retry shows a crash": (
+        DONE,
+        9,
+        {"pod": "next", "is_retry": True},
+        FAILED | {"failure": Failure.CRASHED, "crashes": 1} | NEXT | {"waiting_since": at(9)},
+    ),
+    "but not after probation": (DONE, 10, {"pod": "next", "is_retry": True}, {"phase": Phase.ENDED}),
+    "nor of one that was only late": (
+        LATE,
+        40,
+        {"pod": "next", "is_retry": True},
+        {"phase": Phase.VERIFYING, "waiting_since": at(40)} | NEXT,
+    ),
+    "a pod that follows a crashed one must last ten minutes too": (
+        CRASHED,
+        4,
+        {"pod": "next"},
+        {"phase": Phase.VERIFYING, "waiting_since": at(4), "crashes": 0, "min_ready": 600} | NEXT,
+    ),
+    "unless it lacks the change": (
+        CRASHED.but(strayed=True),
+        4,
+        {"pod": "next"},
+        {"phase": Phase.VERIFYING, "waiting_since": at(4), "crashes": 0} | NEXT,
+    ),
+    "a fault that passes in time is forgotten": (
+        STARTING.but(faulted=True),
+        1,
+        UP,
+        {"faulted": False, "first_ready": at(1), "ready_since": at(1)},
     ),
     "a crash after probation is none of the restart's": (DONE, 11, UP | {"crashes": 1}, {"phase": Phase.ENDED}),
     "unreadiness after Done is no failure": (DONE, 5, DOWN, {}),

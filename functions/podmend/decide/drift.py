@@ -11,19 +11,19 @@ from podmend.decide.progress import restart as restarts
 from podmend.decide.progress.outcome import DriftPlan
 from podmend.decide.progress.restart import Signs
 from podmend.decide.readiness import Health
-from podmend.decide.staleness import baseline, causes, change, inputs, reservations, stamps
+from podmend.decide.staleness import causes, change, inputs, reservations, stamps
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Kind, Pods
 from podmend.kinds.restartable import Restartable
 from podmend.model.leases import AskBudget, AskLease
-from podmend.model.objects import Obj, annotations, format_time, name, parse_time, uid
+from podmend.model.objects import Obj, annotations, name, parse_time, uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold, Patch, annotate
 from podmend.model.reasons import DriftState, Reason
 from podmend.model.record import Failure, Phase, Record, Remedy, Restart
 from podmend.model.reference import POD
 from podmend.model.report import Drift
-from podmend.model.stored import RESTART_AT, STALE_SINCE, Agreed
+from podmend.model.stored import Agreed
 from podmend.model.text import joined
 from podmend.podspec import sizes
 
@@ -176,19 +176,8 @@ def _with_foreseen_remedy(held: DriftPlan, stale: StalePod) -> DriftPlan:
 
 
 def _on_pod(stale: StalePod, hold: Hold | None) -> Patch | None:
-    """Its stamp, its baseline, its notice and the clock for `max-stale`, in one write."""
-    why, pod = stale.why, stale.pod
-    notes: dict[str, str | None] = {}
-    notes |= baseline.notes(stale.observed, pod, why.baseline)
-    if hold and hold.notice:
-        notes[RESTART_AT] = hold.notice
-    if hold and hold.reason is Reason.CHANGE_FAILED and RESTART_AT in annotations(pod):
-        notes[RESTART_AT] = None
-    if hold and stale.observed.policy.max_stale is not None and STALE_SINCE not in annotations(pod):
-        notes[STALE_SINCE] = format_time(stale.stale_since)
-    if not why.causes:
-        notes |= dict.fromkeys(annotations(pod).keys() & {RESTART_AT, STALE_SINCE})
-    stamp = why.spec.record
+    """Its stamp and the other notes, in one write."""
+    pod, notes, stamp = stale.pod, stale.notes_for_pod(hold), stale.why.spec.record
     return Patch.of(POD, pod, annotate({**(annotations(stamp.body) if stamp else {}), **notes})) if notes else stamp
 
 

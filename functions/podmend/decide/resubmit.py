@@ -11,22 +11,22 @@ from podmend.decide.gates import breaker, order, submissions
 from podmend.decide.gates.submissions import StaleSubmission
 from podmend.decide.progress import outcome, remedies, tracking
 from podmend.decide.progress.outcome import DriftPlan
-from podmend.decide.progress.restart import PROBATION, Signs
+from podmend.decide.progress.restart import Signs
 from podmend.decide.readiness import Health
 from podmend.decide.staleness import baseline, causes, change, inputs
 from podmend.decide.staleness.causes import Staleness
 from podmend.decide.staleness.compare import Judgement
 from podmend.kinds.kind import Extras, Kind, Memory, Pods
 from podmend.model import endings
-from podmend.model.objects import annotations, format_time, uid
+from podmend.model.objects import uid
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold, Patch, annotate
 from podmend.model.policy import RESTART
 from podmend.model.reasons import DriftState, Reason
-from podmend.model.record import Failure, Phase, Record, Remedy, Restart
+from podmend.model.record import Phase, Record, Remedy, Restart
 from podmend.model.reference import POD
 from podmend.model.report import Drift
-from podmend.model.stored import DRIFT, RESTART_AT, STALE_SINCE, Since
+from podmend.model.stored import DRIFT, Since
 from podmend.model.text import joined
 from podmend.podspec.leaves import SCHEME, digest
 
@@ -53,7 +53,7 @@ def decide(
     before = tracked.record.latest
     if stale and change.has_strayed(before, stale.why, observed.uid):  # As when the operator retries after a revert.
         before = before.but(strayed=True)
-    before, signs = _signs(kind, observed, pods, health, extras, before)
+    signs = _signs(kind, observed, pods, health, extras, before)
     is_queued = extras.queued and before.phase is Phase.REPLACING and _may_queue(before, observed)
     restart = before if is_queued else tracking.advance(before, observed, health, signs)
     if extras.stopped and restart.inputs and restart.phase is Phase.REPLACING:
@@ -132,10 +132,8 @@ def _may_queue(restart: Restart, observed: Observation) -> bool:
     return observed.now < restart.at + observed.policy.ready_timeout and not observed.purpose.releases
 
 
-def _signs(
-    kind: Kind, observed: Observation, pods: Pods, health: Health, extras: Extras, restart: Restart
-) -> tuple[Restart, Signs]:
-    """The operator soon replaces a driver that has ended, so its retry is often all that shows of a crash."""
+def _signs(kind: Kind, observed: Observation, pods: Pods, health: Health, extras: Extras, restart: Restart) -> Signs:
+    """The operator soon removes a driver that has ended, so the application's status must stand in for that pod."""
     signs = tracking.signs(observed, pods, health, current=True)
     if signs.pod == restart.removes:  # Its operator takes the old driver away, and may fail to.
         is_undone = not extras.stopped and observed.now >= restart.at + _TO_SEE_THE_STOP
@@ -144,22 +142,18 @@ def _signs(
     is_watched = bool(restart.replacement) and restart.phase in (Phase.VERIFYING, Phase.DONE, Phase.FAILED)
     must_last = is_watched and restart.phase is not Phase.DONE and not kind.is_batch_job(observed.resource)
     if pods.succeeded and must_last:
-        return restart, Signs(observed.now, restart.replacement, finished_after=timedelta(0))
+        return Signs(observed.now, restart.replacement, finished_after=timedelta(0))
     over = signs.over or signs.finished_after is not None  # A job may well finish at once.
     signs = replace(signs, over=over and not extras.stopped, finished_after=None)
     if not is_watched or signs.over or signs.pod == restart.replacement:
-        return restart, signs
+        return signs
     if pods.failing and not signs.pod:
         ended = next((pod for pod in observed.pods if uid(pod) == restart.replacement), None)
         if ended and endings.is_disrupted(ended):
-            return restart, Signs(observed.now, restart.replacement, disrupted=True)
+            return Signs(observed.now, restart.replacement, disrupted=True)
         is_news = restart.phase is not Phase.FAILED or restart.ready_since is not None
-        return restart, Signs(observed.now, restart.replacement, crashes=restart.crashes + int(is_news))
-    only_late = restart.phase is Phase.FAILED and restart.failure not in (Failure.CRASHED, Failure.FINISHED)
-    proven = restart.phase is Phase.DONE and observed.now >= (restart.first_ready or restart.at) + PROBATION
-    if signs.pod and pods.retry and not (restart.strayed or only_late or proven):
-        return restart.but(phase=Phase.VERIFYING), replace(signs, crashes=max(signs.crashes, 1))
-    return restart, signs
+        return Signs(observed.now, restart.replacement, crashes=restart.crashes + int(is_news))
+    return replace(signs, is_retry=bool(signs.pod) and pods.retry)
 
 
 def _with_reservations(plan: DriftPlan, stale: StaleSubmission) -> DriftPlan:
@@ -182,15 +176,6 @@ def _with_reservations(plan: DriftPlan, stale: StaleSubmission) -> DriftPlan:
 
 
 def _on_driver(stale: StaleSubmission, hold: Hold | None) -> Patch | None:
-    """Its baseline, its notice and the clock for `max-stale`. No write of a pod gets in the operator's way."""
-    has = annotations(stale.pod)
-    notes: dict[str, str | None] = dict(baseline.notes(stale.observed, stale.pod, stale.why.baseline))
-    if not stale.why.causes:
-        notes |= dict.fromkeys(has.keys() & {RESTART_AT, STALE_SINCE})
-    elif hold:
-        is_withdrawn = hold.reason is Reason.CHANGE_FAILED and RESTART_AT in has
-        if hold.notice or is_withdrawn:
-            notes[RESTART_AT] = hold.notice
-        if stale.observed.policy.max_stale is not None and STALE_SINCE not in has:
-            notes[STALE_SINCE] = format_time(stale.stale_since)
+    """No write of a pod gets in the operator's way."""
+    notes = stale.notes_for_pod(hold)
     return Patch.of(POD, stale.pod, annotate(notes)) if notes else None

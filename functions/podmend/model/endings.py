@@ -30,6 +30,8 @@ class Ending(Enum):
 class Crashes:
     count: int = 0
     latest: datetime | None = None
+    first_by: datetime | None = None
+    """A kubelet keeps only a container's last end. Any other came before the start of the run that ended then."""
 
 
 def is_disrupted(pod: Obj) -> bool:
@@ -91,9 +93,14 @@ def of_container(pod: Obj, container: Obj) -> Ending | None:
 def crashes(pod: Obj) -> Crashes:
     """How often the pod and its containers have ended by their own fault."""
     faulty = [each for each in container_statuses(pod) if of_container(pod, each) is Ending.FAULT]
-    # The kubelet counts a restart only when the container runs again.
-    count = sum(each.get("restartCount", 0) + (dig(each, "state", "running") is None) for each in faulty)
+    count = sum(map(_ends, faulty))
     if of_pod(pod) is Ending.FAULT:
         count += 1
     times = (parse_time(last_end(each).get("finishedAt")) for each in faulty)
-    return Crashes(count, max(filter(None, times), default=None))
+    starts = (parse_time(last_end(each).get("startedAt")) for each in faulty if _ends(each) > 1)
+    return Crashes(count, max(filter(None, times), default=None), min(filter(None, starts), default=None))
+
+
+def _ends(container: Obj) -> int:
+    """The kubelet counts a restart only when the container runs again."""
+    return int(container.get("restartCount", 0)) + (dig(container, "state", "running") is None)

@@ -122,7 +122,7 @@ class Restart(Frozen):
     ready_since: Moment | None = None
     crashes: int = 0
     faulted: bool = False
-    """It has shown a fault, and hasn't been verified since."""
+    """It has shown a fault and hasn't been ready since, or it has failed and hasn't been verified since."""
     verified: bool = False
     """It has been verified, and hasn't failed since."""
     failure: Failure | None = None

@@ -8,15 +8,18 @@ from typing import Self
 from podmend.decide import since
 from podmend.decide.gates import permissions
 from podmend.decide.progress.restart import needs_mending
+from podmend.decide.staleness import baseline
 from podmend.decide.staleness import change as changes
 from podmend.decide.staleness.causes import Staleness
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import Following
-from podmend.model.objects import Obj, annotations, created, parse_time
+from podmend.model.objects import Obj, annotations, created, format_time, parse_time
 from podmend.model.observation import Observation
+from podmend.model.plan import Hold
+from podmend.model.reasons import Reason
 from podmend.model.record import Change, Ground, Phase, Record, Restart
-from podmend.model.stored import STALE_SINCE, Cause
+from podmend.model.stored import RESTART_AT, STALE_SINCE, Cause
 
 
 @dataclass
@@ -92,6 +95,21 @@ class Candidate:
     @property
     def overdue(self) -> bool:
         return self.overdue_at is not None and self.observed.now >= self.overdue_at
+
+    def notes_for_pod(self, hold: Hold | None) -> dict[str, str | None]:
+        """What must change in its baseline, its notice and the clock for `max-stale`."""
+        has = annotations(self.pod)
+        notes: dict[str, str | None] = dict(baseline.notes(self.observed, self.pod, self.why.baseline))
+        if not self.why.causes:
+            notes |= dict.fromkeys(has.keys() & {RESTART_AT, STALE_SINCE})
+        elif hold:
+            if hold.notice:
+                notes[RESTART_AT] = hold.notice
+            if hold.reason is Reason.CHANGE_FAILED and RESTART_AT in has:
+                notes[RESTART_AT] = None
+            if self.observed.policy.max_stale is not None and STALE_SINCE not in has:
+                notes[STALE_SINCE] = format_time(self.stale_since)
+        return notes
 
     def without_annotations(self) -> Self:
         policy, faults = self.observed.inherited or (self.observed.policy, self.observed.faults)

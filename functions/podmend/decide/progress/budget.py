@@ -100,10 +100,10 @@ def from_records(records: Iterable[tuple[str, str, Record]], policy: Policy, now
     return tally.tidied(budget.but(slots=(*budget.slots, *early)), now)
 
 
-def without_early_slot(budget: Budget, uid: str, restart: Restart, earlier: Restart) -> Budget:
+def without_early_slot(budget: Budget, account: Account, earlier: Restart, policy: Policy, now: datetime) -> Budget:
     """A restart that has yet to begin must wait for its turn, even if it is listed with a slot already."""
-    early = None if holds_slot(earlier) else _slot_of(budget, uid, restart)
-    return budget.but(slots=tuple(slot for slot in budget.slots if slot is not early))
+    is_early = not holds_slot(earlier) and _slot_of(budget, account.uid, account.restart)
+    return reconciled(budget, replace(account, restart=earlier), policy, now) if is_early else budget
 
 
 def _slot_of(budget: Budget, uid: str, restart: Restart) -> BudgetEntry | None:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from podmend.decide import since
 from podmend.decide.gates.candidate import Candidate, StalePod
 from podmend.decide.progress import tally
-from podmend.decide.progress.restart import needs_mending
+from podmend.decide.progress.restart import needs_mending, time_to_recover
 from podmend.decide.staleness import causes, stamps
 from podmend.model import endings
 from podmend.model.errors import MissingRight
@@ -134,7 +134,7 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
         spec=why.spec.revision if why.spec.revision != why.revision else "",
         inputs=why.inputs.present,
         before=before,
-        min_ready=_min_ready(stale, [stale.change if counted else None, kept]),
+        min_ready=_min_ready(stale, stale.change if counted else None, kept),
         change=stale.change,
         counted=counted,
         mends=kept,
@@ -149,7 +149,7 @@ def sizes_of(pod: Obj) -> str:
     return digest({key: each.get("resources") for key, each in sizes.containers(pod).items()}, uid(pod))
 
 
-def _min_ready(stale: Candidate, changes: list[Change | None]) -> int | None:
+def _min_ready(stale: Candidate, counted: Change | None, kept: Change | None) -> int | None:
     """A rollout may bring its own, though no shorter one than a locked policy's. A canary's is never shorter than the
     installation's, since it speaks for every team.
     """
@@ -157,7 +157,9 @@ def _min_ready(stale: Candidate, changes: list[Change | None]) -> int | None:
     wanted, own = policy.min_ready, Rollout.of(observed.resource).min_ready
     if Ground.ROLLOUT in stale.grounds and own is not None:
         wanted = max(timedelta(seconds=own), wanted if "min-ready" in policy.locked else timedelta(0))
-    if any(each and not tally.of(observed.budget().lists, each.id, observed.now).verified for each in changes):
+    if kept:
+        wanted = max(wanted, time_to_recover(stale.restart, policy))
+    if any(each and not tally.of(observed.budget().lists, each.id, observed.now).verified for each in (counted, kept)):
         wanted = max(wanted, observed.installed.min_ready)
     elif wanted == policy.min_ready:
         return None

@@ -16,7 +16,7 @@ This is the only place where it is decided that a restart has failed, or has sho
     any        -> Ended       the resource is suspended, or its pod has done its work or lost its node
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -60,6 +60,10 @@ class Signs:
     crashes: int = 0
     """How often the pod's containers have ended, if the latest end of one was its own fault."""
     crashed_at: datetime | None = None
+    crashed_before: datetime | None = None
+    """If a container has ended more than once: a time by which the first of those ends had come."""
+    is_retry: bool = False
+    """The operator has made this pod because the last one ended. That is often all that shows of a driver's crash."""
     size: Literal["in effect", "pending", "infeasible"] = "in effect"
     """What the kubelet says of the size in the pod's spec."""
 
@@ -96,6 +100,12 @@ def min_ready(restart: Restart, policy: Policy) -> timedelta:
     return policy.min_ready if restart.min_ready is None else timedelta(seconds=restart.min_ready)
 
 
+def time_to_recover(restart: Restart, policy: Policy) -> timedelta:
+    """How long another pod with the same change must be ready. A crash that came late may do so again."""
+    has_crashed = restart.faulted and restart.failure is Failure.CRASHED and not restart.strayed
+    return max(min_ready(restart, policy), PROBATION if has_crashed else timedelta(0))
+
+
 def released(restart: Restart) -> Restart:
     return restart.but(phase=Phase.RELEASED, forgiven=True)
 
@@ -108,14 +118,16 @@ def advance(restart: Restart, signs: Signs, policy: Policy) -> Restart:
         if signs.size != "in effect":
             given_up = signs.size == "infeasible" or _due(restart, signs, policy)
             return restart.but(phase=Phase.WAITING) if given_up else restart
-        restart = _meet_pod(restart, signs).but(crashes=restart.crashes)  # Those from before the resize don't count.
+        restart = _meet_pod(restart, signs, policy).but(crashes=restart.crashes)  # Earlier ones don't count.
+    if _retry_shows_a_crash(restart, signs):
+        restart, signs = _meet_pod(restart, signs, policy), replace(signs, crashes=max(signs.crashes, 1))
     watched_pod_is_gone = restart.phase in (Phase.DONE, Phase.RELEASED) and restart.replacement not in ("", signs.pod)
     if signs.over or watched_pod_is_gone or restart.phase is Phase.WAITING:
         return restart.but(phase=Phase.ENDED)
     if not signs.pod and not restart.replacement:
         return _await_pod(restart, signs, policy)
     if signs.pod and signs.pod != restart.replacement:
-        restart = _meet_pod(restart, signs)
+        restart = _meet_pod(restart, signs, policy)
     restart = _note_readiness(restart, signs)
     if signs.disrupted or signs.finished_after is not None:
         return _after_the_end(restart, signs, policy)
@@ -129,18 +141,24 @@ def deadline(restart: Restart, policy: Policy, signs: Signs) -> datetime | None:
     match restart.phase:
         case Phase.REPLACING if signs.old_pod_stays:
             return restart.at + timedelta(seconds=restart.grace) + min(_TO_GO, policy.ready_timeout)
-        case Phase.REPLACING:
+        case Phase.REPLACING if restart.remedy is Remedy.RESIZE:
             return restart.at + min(timedelta(seconds=restart.grace) + _TO_COME, policy.ready_timeout)
+        case Phase.REPLACING:
+            return restart.at + timedelta(seconds=restart.grace) + min(_TO_COME, policy.ready_timeout)
         case Phase.VERIFYING if restart.ready_since:
             return restart.ready_since + min_ready(restart, policy)
         case Phase.VERIFYING if restart.waiting_since:
             late = restart.waiting_since + policy.ready_timeout
             return min(late, max(signs.blocked_since, restart.at) + _TO_START) if signs.blocked_since else late
         case Phase.DONE:
-            return (restart.first_ready or restart.at) + PROBATION
+            return _probation_ends(restart)
         case Phase.FAILED | Phase.RELEASED if restart.ready_since:
             return restart.ready_since + PROBATION
     return None
+
+
+def _probation_ends(restart: Restart) -> datetime:
+    return (restart.first_ready or restart.at) + PROBATION
 
 
 def _due(restart: Restart, signs: Signs, policy: Policy) -> bool:
@@ -159,10 +177,22 @@ def _await_pod(restart: Restart, signs: Signs, policy: Policy) -> Restart:
     return _failed(restart, Failure.OLD_POD_STAYS if signs.old_pod_stays else Failure.NO_POD)
 
 
-def _meet_pod(restart: Restart, signs: Signs) -> Restart:
+def _retry_shows_a_crash(restart: Restart, signs: Signs) -> bool:
+    if not signs.is_retry or restart.replacement in ("", signs.pod) or restart.strayed:
+        return False
+    if restart.phase is Phase.FAILED:
+        return restart.failure in (Failure.CRASHED, Failure.FINISHED)
+    if restart.phase is Phase.DONE:
+        return signs.now < _probation_ends(restart)
+    return restart.phase is Phase.VERIFYING
+
+
+def _meet_pod(restart: Restart, signs: Signs, policy: Policy) -> Restart:
     """A pod that follows a replacement gets no more time than that one had, so every restart comes to an end."""
     phase = Phase.RELEASED if restart.phase is Phase.RELEASED else Phase.VERIFYING
     since = restart.waiting_since if restart.phase is Phase.VERIFYING else None
+    if (longer := time_to_recover(restart, policy)) > min_ready(restart, policy):
+        restart = restart.but(min_ready=int(longer.total_seconds()))
     fresh = {"matched": False, "crashes": 0, "first_ready": None, "ready_since": None}
     return restart.but(phase=phase, replacement=signs.pod, waiting_since=since, **fresh)
 
@@ -177,7 +207,10 @@ def _note_readiness(restart: Restart, signs: Signs) -> Restart:
         return restart.but(ready_since=None, waiting_since=waiting_since, faulted=faulted)
     # The pod may have been unready between two looks.
     since = min(max(restart.ready_since or signs.now, signs.ready_at or restart.at), signs.now)
-    return restart.but(ready_since=since, first_ready=restart.first_ready or since, waiting_since=waiting_since)
+    # A fault that has passed in time, such as a wait for a node, says nothing about the change.
+    faulted = restart.faulted and restart.failure is not None
+    first_ready = restart.first_ready or since
+    return restart.but(ready_since=since, first_ready=first_ready, waiting_since=waiting_since, faulted=faulted)
 
 
 def _after_the_end(restart: Restart, signs: Signs, policy: Policy) -> Restart:
@@ -192,8 +225,8 @@ def _after_the_end(restart: Restart, signs: Signs, policy: Policy) -> Restart:
 
 
 def _has_crashed(restart: Restart, signs: Signs) -> bool:
-    probation_ends = (restart.first_ready or restart.at) + PROBATION
-    counts = restart.phase is not Phase.DONE or (signs.crashed_at or signs.now) < probation_ends
+    earlier = None if restart.crashes else signs.crashed_before
+    counts = restart.phase is not Phase.DONE or (earlier or signs.crashed_at or signs.now) < _probation_ends(restart)
     return counts and signs.crashes > restart.crashes
 
 

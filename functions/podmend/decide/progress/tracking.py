@@ -104,6 +104,7 @@ def signs(observed: Observation, pods: Pods, health: Health, current: bool) -> S
         blocked_since=_trying_since(pod) or observed.now if health.blocked else None,
         crashes=crashes.count,
         crashed_at=crashes.latest,
+        crashed_before=crashes.first_by,
     )
 
 

@@ -25,9 +25,10 @@ def of(why: Staleness, uid: str, comparison: Comparison | None = None) -> Change
     else:
         unknown = comparison.desired.newer if comparison else {}
         newer = {name: value for name, value in unknown.items() if name in why.fields}
-        # The digests of Secrets are keyed, so the ID lets no one test a guess. Their names don't count.
-        data = sorted(each.content for key, each in why.inputs.found.items() if key in why.changes)
-        in_spec = sorted(set(why.fields).difference(map(label, why.changes)))
+        # The digests of Secrets are keyed, so the ID lets no one test a guess. A name counts only for what is gone.
+        changed = set(map(label, why.changes))
+        data = sorted(each.content or label(key) for key, each in why.inputs.found.items() if label(key) in changed)
+        in_spec = sorted(set(why.fields) - changed)
         content, fields = (in_spec, sorted(differing.items()), newer, data), why.fields[:_MOST_FIELDS]
     return Change(id=digest(content, "change", 5), fields=fields, values=_values(why, uid, comparison, fields))
 
@@ -35,15 +36,17 @@ def of(why: Staleness, uid: str, comparison: Comparison | None = None) -> Change
 def has_strayed(restart: Restart, why: Staleness, uid: str, comparison: Comparison | None = None) -> bool:
     """Whether a new pod has followed that restart, and was built without its change.
 
-    Either it agrees with a spec that has moved on, or it differs from one that hasn't.
+    Either it agrees with a spec that has moved on, or it differs from one that hasn't. A pod that can't be judged is
+    taken to agree.
     """
     is_new = why.pod not in (restart.pod, restart.replacement) and restart.phase is not Phase.ENDED
-    if not is_new or why.doubt or why.inputs.unchecked:
+    if not is_new or why.inputs.unchecked:
         return False
     for change in (restart.change, restart.mends):
         if change and change.values:
             is_still_asked_for = _values(why, uid, comparison, change.fields) == change.values
-            if is_still_asked_for == overlap(why.fields, change.fields):
+            differs = not why.doubt and overlap(why.fields, change.fields)
+            if is_still_asked_for == differs:
                 return True
     return False
 

@@ -101,15 +101,15 @@ class _Work:
         """Takes a slot or, in the same write, a place among the waiters. The last read's decision sees which."""
         observed, taken = self.first, False
         entry = turn.entry(observed, start.waits_for)
+        account = Account(entry.ref, entry.uid, start.restart)
 
         def update(view: BudgetView) -> Budget:
             nonlocal taken
             now, paused = self.run.api.now, view.pauses(entry.namespace)
-            lists = budget.without_early_slot(view.lists, entry.uid, start.restart, start.earlier.latest)
+            lists = budget.without_early_slot(view.lists, account, start.earlier.latest, observed.policy, now)
             taken = not paused and turn.has_come(lists, entry, observed.policy, observed.installed, now)
             if not taken:
                 return lists if paused else budget.join(lists, entry)
-            account = Account(entry.ref, entry.uid, start.restart)
             return budget.started(lists, account, start.earlier.latest, observed.policy, now)
 
         view = slots.change(self.run, entry.namespace, update, observed.budget(), observed.resource)
