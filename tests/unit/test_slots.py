@@ -102,11 +102,9 @@ def test_a_lost_budget_is_filled_from_the_restarts_that_may_have_begun():
     filled = budget.from_records(named, limits(), NOW)
     assert {slot.uid: slot.number for slot in filled.slots} == {"a1": 1, "a2": 2, "a3": 1}
     # The call that is starting a2 must still compete for its slot. A mend keeps that of its failure.
-    assert (
-        budget.without_early_slot(filled, Account(entry("a2").ref, "a2", starting), Restart(), limits(), NOW).slot("a2")
-        is None
-    )
-    assert budget.without_early_slot(filled, Account(entry("a3").ref, "a3", starting), failed, limits(), NOW) == filled
+    first, mend = (Account(entry(uid).ref, uid, starting) for uid in ("a2", "a3"))
+    assert budget.without_early_slot(filled, first, Restart(), limits(), NOW).slot("a2") is None
+    assert budget.without_early_slot(filled, mend, failed, limits(), NOW) == filled
 
 
 @pytest.mark.parametrize(
