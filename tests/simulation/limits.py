@@ -43,5 +43,6 @@ def most_pods(limits: Limits, namespaces: int, one_change: bool) -> float:
 
     That is to one change, or else to any number of them. A restart that isn't verified yet counts as such a loss.
     """
-    budget = min(limits.restarts, limits.per_namespace * namespaces)
-    return min(budget, namespaces, 2) if one_change and limits.canary else budget
+    if one_change and limits.canary:  # The budget is no bound here, since a resource that is deleted frees its slot.
+        return min(namespaces, 2)
+    return min(limits.restarts, limits.per_namespace * namespaces)
