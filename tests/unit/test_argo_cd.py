@@ -14,12 +14,12 @@ from tests.unit.test_health import assessed
 RECORDED = json.loads((FIXTURES / "argocd.json").read_text())
 
 
-@pytest.mark.parametrize("seen", RECORDED["sandboxes"])
+@pytest.mark.parametrize("seen", [*RECORDED["sandboxes"], *RECORDED["spark"]])
 def test_the_tests_lua_concludes_what_argo_cd_did(seen):
     assert assessed(seen["resource"]) == seen["health"]
 
 
-@pytest.mark.parametrize("seen", [*RECORDED["sandboxes"], RECORDED["template"]])
+@pytest.mark.parametrize("seen", [*RECORDED["sandboxes"], *RECORDED["spark"], RECORDED["template"]])
 def test_a_resource_belongs_to_the_application_that_applied_it(seen):
     assert tracks(seen["app"], seen["resource"])
     assert not tracks("other", seen["resource"])
