@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 MINUTES ?= 15
 IMAGE ?= podmend
+ARCHES ?= amd64 arm64
 TAG ?= $(shell git describe --tags --exact-match)
 VERSION = $(TAG:v%=%)
 
-.PHONY: demo test test-unit test-real e2e lint soak bench generate dist
+.PHONY: demo test test-unit test-real e2e lint soak bench generate dist image
 
 demo: .venv/.demo
 	@$(BIN)/podmend demo
@@ -14,10 +15,11 @@ test: .venv/.dev
 	@$(BIN)/python -m compileall -q functions
 	@$(MAKE) --no-print-directory --jobs=2 --keep-going test-unit test-real
 
+# These never wait, so they take the CPU time that the others leave.
 test-unit: .venv/.dev
-	$(BIN)/coverage run -m pytest -q tests/unit
+	nice -n 15 $(BIN)/coverage run -m pytest -q tests/unit
 	@$(BIN)/coverage json -q -o - | $(BIN)/python -m tests.support.branches
-	$(BIN)/pytest -q tests/simulation
+	nice -n 15 $(BIN)/pytest -q tests/simulation
 
 # Two control planes share the cores, and Go's servers waste less time with one thread each.
 test-real: .venv/.dev
@@ -56,6 +58,16 @@ dist:
 	helm package dist/chart --destination dist
 	helm template podmend dist/podmend-$(VERSION).tgz --set runtime=deployment | grep -F '$(IMAGE):$(VERSION)'
 	rm -r dist/trial dist/chart
+
+# The image of a release, as one list of all ARCHES. It fails unless each of them runs, and has the version of TAG.
+image: $(ARCHES:%=image-%)
+	! buildah manifest exists $(IMAGE):$(VERSION) || buildah manifest rm $(IMAGE):$(VERSION)
+	buildah manifest create $(IMAGE):$(VERSION) $(ARCHES:%=containers-storage:localhost/podmend:$(VERSION)-%)
+
+image-%:
+	buildah build --arch $* --file infra/Containerfile --tag localhost/podmend:$(VERSION)-$* $(BUILD_FLAGS) .
+	box=$$(buildah from --pull-never --arch $* localhost/podmend:$(VERSION)-$*) && trap "buildah rm $$box" EXIT && \
+		test "$$(buildah run $$box podmend --version)" = "podmend $(VERSION)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

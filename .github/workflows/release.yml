@@ -24,15 +24,9 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - uses: docker/setup-qemu-action@v3
-      - uses: docker/setup-buildx-action@v3
       - uses: azure/setup-helm@v4
       - run: make dist TAG="$GITHUB_REF_NAME" IMAGE="$IMAGE"
-      - name: Build the image, and run it on each architecture
-        run: |
-          for platform in linux/amd64 linux/arm64; do
-            docker buildx build --platform "$platform" --load -f infra/Containerfile -t podmend:trial .
-            docker run --rm --platform "$platform" podmend:trial --version
-          done
+      - run: make image TAG="$GITHUB_REF_NAME" IMAGE="$IMAGE"
       - uses: docker/login-action@v3
         with:
           registry: ${{ vars.REGISTRY }}
@@ -42,6 +36,6 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          docker buildx build --platform linux/amd64,linux/arm64 --push -f infra/Containerfile -t "$IMAGE:${GITHUB_REF_NAME#v}" .
+          buildah manifest push --all "$IMAGE:${GITHUB_REF_NAME#v}" "docker://$IMAGE:${GITHUB_REF_NAME#v}"
           helm push dist/*.tgz "$CHARTS"
           gh release create "$GITHUB_REF_NAME" --verify-tag --notes "CHANGELOG.md says what changes." dist/*.whl dist/*.tgz

@@ -10,6 +10,7 @@ from podmend.local.processes import until
 from podmend.model.objects import is_ready, name, parse_time
 from podmend.model.reference import POD
 from tests.support import scenarios
+from tests.support.tools import soak_only
 from tests.support.world import World
 
 OLD, NEW, BAD = scenarios.OLD, scenarios.NEW, f"example/{kubelet.BAD_IMAGE}:1"
@@ -156,6 +157,7 @@ def updated(world):
     return sum(is_ready(pod) and world.image(name(pod)) == NEW for pod in world.pods())
 
 
+@soak_only
 def test_one_teams_bad_image_hits_its_share_and_every_other_team_finishes(teams):
     bad, *others = teams
     fleets = [world.fleet(4) for world in teams]

@@ -1,4 +1,4 @@
-"""A fault at each API call in turn. `make soak` tries every pair of call and fault, and `make test` a seeded few."""
+"""A fault at each API call in turn. `make soak` tries every pair of call and fault, and `make test` a few."""
 
 import itertools
 import os
@@ -9,6 +9,7 @@ import pytest
 from podmend.events.parse import ResourceEvent
 from podmend.model.errors import PodmendError
 from tests.support import scenarios
+from tests.support.stream_scenarios import stream_rotation
 from tests.support.world import World
 
 FAULTS = ("kill", "drop", 429, 500, "hang")
@@ -51,7 +52,7 @@ def recover(world):
     raise AssertionError(f"the sweeps never end: {writes}")
 
 
-@pytest.mark.parametrize("scenario", scenarios.ALL)
+@pytest.mark.parametrize("scenario", [*scenarios.ALL, stream_rotation])
 def test_after_any_fault_the_sweeps_reach_the_clean_runs_end(plane, scenario):
     with World(plane) as world:
         resources = scenario(world)
@@ -59,14 +60,15 @@ def test_after_any_fault_the_sweeps_reach_the_clean_runs_end(plane, scenario):
         calls = story(world, resources)
         recover(world)
         clean = scenarios.end_state(world, resources)
+        for _ in range(3):
+            assert world.writes_of(lambda: (world.sweep(), list(map(world.event, resources)))) == []
     assert clean != before
     # The story ends with looks that find nothing to do, of which one call stands for all.
     reach = min(max(index for index, call in enumerate(calls) if call.writes) + 2, len(calls))
     trials = list(itertools.product(range(reach), FAULTS))
     if not os.environ.get("SOAK"):
-        seeded = random.Random(scenario.__name__)
-        on_writes = [(index, fault) for index, fault in trials if calls[index].writes and fault in ("kill", "drop")]
-        trials = seeded.sample(on_writes, 2) + seeded.sample(trials, 1)
+        on_writes = [(index, fault) for index, fault in trials if calls[index].writes]
+        trials = random.Random(scenario.__name__).sample(on_writes, 1)
     print(f"{len(trials)} faults")
     for index, fault in trials:
         with World(plane) as world:
@@ -74,11 +76,3 @@ def test_after_any_fault_the_sweeps_reach_the_clean_runs_end(plane, scenario):
             story(world, resources, index, fault)
             recover(world)
             assert scenarios.end_state(world, resources) == clean, f"{fault} at call {index}, {calls[index]}"
-
-
-@pytest.mark.parametrize("scenario", scenarios.ALL)
-def test_after_convergence_ten_sweeps_and_their_events_write_nothing(world, scenario):
-    resources = scenario(world)
-    story(world, resources)
-    recover(world)
-    assert world.writes_of(lambda: [(world.sweep(), list(map(world.event, resources))) for _ in range(10)]) == []

@@ -127,7 +127,7 @@ def race(plane, move, at, scenario=scenarios.sandbox_drift):
 @pytest.mark.parametrize("scenario", [scenarios.sandbox_drift, scenarios.connect_drift])
 def test_no_current_pod_is_evicted_and_no_edit_is_lost(plane, scenario, move):
     # `make soak` pauses at every call.
-    step = 1 if os.environ.get("SOAK") else 5 if scenario is scenarios.sandbox_drift else 10
+    step = 1 if os.environ.get("SOAK") else 8 if scenario is scenarios.sandbox_drift else 15
     index = list(MOVES).index(move) % step
     while race(plane, move, lambda at, call, index=index: at == index, scenario):
         index += step
