@@ -4,16 +4,18 @@ from datetime import timedelta
 
 import pytest
 
+from podmend.commands.follow import Standing, standing
 from podmend.decide.progress import budget, tally
 from podmend.local import samples
-from podmend.model.budget import Budget, BudgetEntry
+from podmend.model.budget import Budget, BudgetEntry, Tally
 from podmend.model.leases import AskBudget, BudgetView
-from podmend.model.objects import annotations, with_annotations
+from podmend.model.objects import annotations, format_time, with_annotations
 from podmend.model.plan import Account
 from podmend.model.policy import Policy
+from podmend.model.purpose import Purpose
 from podmend.model.questions import AskData, Data
-from podmend.model.record import Change, Phase, Record, Restart
-from tests.support.observations import NOW, begun, built, edited, planned, sandbox, settled, stored
+from podmend.model.record import Change, Failure, Phase, Record, Restart
+from tests.support.observations import NOW, begun, built, edited, planned, recorded, sandbox, settled, stored
 from tests.support.stories import OUTCOMES, STARTED, played
 
 OLD, NEW = "example/agent:1.0", "example/agent:2.0"
@@ -239,3 +241,57 @@ def test_a_pod_without_the_change_says_nothing_about_it(spec, pod, strayed):
 def test_a_rare_failure_needs_no_slot():
     assert tally.tolerates(played("a- " + TEN), "x", "0")
     assert not tally.tolerates(played("a- " + "c+ " * 9), "x", "0")
+
+
+def after_a_crash(ready_for=None):
+    """A Sandbox whose new image has crashed. With `ready_for`, another pod has been ready for so many minutes since."""
+    box, pod = sandbox()
+    box = edited(box)
+    restart = planned(box, pod, settings=CANARY).steps[0].restart.but(min_ready=None)
+    pod = built(box, "new")
+    restart = restart.but(replacement="new", failure=Failure.CRASHED, faulted=True, must_last=True, phase=Phase.FAILED)
+    if ready_for is None:
+        pod["status"] = {"phase": "Running"}
+    else:
+        since = NOW - timedelta(minutes=ready_for)
+        pod["status"]["conditions"] = [{"type": "Ready", "status": "True", "lastTransitionTime": format_time(since)}]
+        restart = restart.but(phase=Phase.VERIFYING, at=since, first_ready=since, ready_since=since)
+    return settled(recorded(box, restart), pod, settings=CANARY | {"min_ready": "1m"})
+
+
+@pytest.mark.parametrize("ready_for", [None, 3])
+def test_an_unrelated_edit_after_a_crash_tries_the_old_change_again_and_says_nothing_of_the_new(ready_for):
+    box, pod = after_a_crash(ready_for)
+    (step,) = planned(edited(box, hostname="other"), pod, settings=CANARY).steps
+    assert step.restart.mends.id == change_of()
+    assert step.restart.must_last
+    assert not step.restart.counted
+
+
+@pytest.mark.parametrize(("failed", "must_last"), [("uid-box", True), ("another", False)])
+def test_a_return_to_a_change_that_has_failed_here_must_last_too(failed, must_last):
+    box, pod = failed_replacement()
+    counts = Tally(failures={failed: "sandbox/ns/box"}, last=NOW)
+    answers = {AskBudget: BudgetView(Budget(changes={change_of(): counts}))}
+    assert planned(edited(box), pod, settings=CANARY, answers=answers).steps[0].restart.must_last == must_last
+
+
+@pytest.mark.parametrize(
+    ("ready_for", "reason", "for_a_hook"), [(0, "verifying", Standing.PENDING), (3, "recovering", Standing.DONE)]
+)
+def test_a_sync_waits_for_min_ready_and_not_for_the_whole_recovery(ready_for, reason, for_a_hook):
+    result = planned(*after_a_crash(ready_for), settings=CANARY | {"min_ready": "1m"}).result
+    assert result.drift.reason == reason
+    assert standing(result) is for_a_hook
+
+
+def test_release_ends_a_recovery():
+    assert planned(*after_a_crash(3), settings=CANARY, purpose=Purpose.RELEASE).record.latest.phase is Phase.RELEASED
+
+
+@pytest.mark.parametrize(("ready_for", "reason"), [(None, None), (3, "budget")])
+def test_in_an_overfull_budget_a_slot_of_its_own_serves_only_a_pod_that_does_not_work(ready_for, reason):
+    box, pod = after_a_crash(ready_for)
+    slots = tuple(BudgetEntry(ref=f"sandbox/ns/{each}", uid=f"uid-{each}", number=1) for each in ("box", "other"))
+    options = {"settings": {"max_restarts": "1"}, "answers": {AskBudget: BudgetView(Budget(slots=slots))}}
+    assert planned(edited(box, "example/agent:3.0"), pod, **options).result.drift.reason == reason

@@ -8,8 +8,10 @@ import pytest
 from podmend.kinds.sandbox import claims
 from podmend.local import samples, sandbox_claims, sandbox_operator
 from podmend.local.types import SANDBOX
+from podmend.model.budget import Budget, Tally
 from podmend.model.errors import MissingRight
-from podmend.model.objects import name
+from podmend.model.leases import AskBudget, BudgetView
+from podmend.model.objects import annotations, name
 from podmend.model.purpose import Purpose
 from podmend.model.questions import AskDryRun, AskList, AskObject, AskRight, DryRun
 from tests.support.observations import NOW, built, edited, planned, settled, stored
@@ -172,3 +174,25 @@ def test_a_restart_for_an_edit_of_its_own_takes_the_template_along_only_if_that_
     assert plan.result.drift.reason == reason
     images = [image_in(step.spec.body) if step.spec else "as it was" for step in plan.steps]
     assert images == ([image] if image else [])
+
+
+def test_a_failed_pod_is_recreated_with_its_own_spec_while_its_template_is_stopped():
+    pool = Pool()
+    box, pod = pool.running("alice")
+    new_image(pool)
+    stopped = Tally(failures={"other": "sandbox/ns/bob"}, last=NOW)
+    budget = Budget(changes={planned(box, pod, **pool.options()).result.drift.change: stopped})
+    options = pool.options({AskBudget: BudgetView(budget)}, settings=FOLLOWING | {"on_failure": "recreate"})
+    assert planned(box, pod, **options).result.drift.reason == "change-failed"
+    (step,) = planned(box, pod | {"status": {"phase": "Failed"}}, **options).steps
+    assert step.restart.causes == ("failure",)
+    assert step.spec is None
+
+
+def test_a_sister_whose_pod_is_stale_proves_nothing():
+    pool = Pool()
+    box = pool.without_pod("alice", operatingMode="Suspended")
+    new_image(pool)
+    sister, _ = pool.running("bob")
+    annotations(sister)["podmend.dev/drift"] = "Drifted"
+    assert pool.hold_of(box) == "canary"

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from podmend.decide import policy as policies
-from podmend.decide.progress.restart import Signs, advance, deadline, holds_slot, needs_mending
+from podmend.decide.progress.restart import Signs, advance, deadline, holds_slot, needs_mending, released
 from podmend.model.record import Failure, Phase, Restart
 from tests.support.observations import NOW
 
@@ -21,11 +21,13 @@ STARTING = REPLACING.but(phase=Phase.VERIFYING, replacement="new", waiting_since
 READY = STARTING.but(first_ready=NOW, ready_since=NOW)
 DONE = READY.but(phase=Phase.DONE, verified=True)
 FAILED = {"phase": Phase.FAILED, "faulted": True, "verified": False}
-RECOVERED = {"phase": Phase.ENDED, "faulted": False, "verified": True}
+RECOVERED = {"phase": Phase.ENDED, "faulted": False, "verified": True, "must_last": False}
+CRASH = FAILED | {"failure": Failure.CRASHED, "must_last": True}
 LATE = STARTING.but(**FAILED, failure=Failure.LATE)
-CRASHED = READY.but(**FAILED, failure=Failure.CRASHED, crashes=1, ready_since=None)
+CRASHED = READY.but(**CRASH, crashes=1, ready_since=None)
 NO_POD = REPLACING.but(**FAILED, failure=Failure.NO_POD)
-RELEASED = CRASHED.but(phase=Phase.RELEASED)
+RELEASED = released(CRASHED)
+RECOVERING = READY.but(**CRASH).but(phase=Phase.VERIFYING)
 UP, DOWN = {"pod": "new", "ready": True}, {"pod": "new"}
 NEXT = {"replacement": "next", "first_ready": None, "ready_since": None}
 BLOCKED, LOST = DOWN | {"broken": True, "blocked_since": NOW}, DOWN | {"broken": True, "disrupted": True}
@@ -72,25 +74,25 @@ TABLE = {
         READY,
         2,
         UP | {"crashes": 1},
-        FAILED | {"failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
+        CRASH | {"crashes": 1, "ready_since": None},
     ),
     "a crash on probation, however late it is seen": (
         DONE,
         15,
         UP | {"crashes": 1, "crashed_at": at(9)},
-        FAILED | {"failure": Failure.CRASHED, "crashes": 1, "ready_since": None},
+        CRASH | {"crashes": 1, "ready_since": None},
     ),
     "so is a loop that began on probation": (
         DONE,
         11,
         DOWN | {"crashes": 4, "crashed_at": at(10.5), "crashed_before": at(9.5)},
-        FAILED | {"failure": Failure.CRASHED, "crashes": 4, "ready_since": None},
+        CRASH | {"crashes": 4, "ready_since": None},
     ),
     "the operator's retry shows a crash": (
         DONE,
         9,
         {"pod": "next", "is_retry": True},
-        FAILED | {"failure": Failure.CRASHED, "crashes": 1} | NEXT | {"waiting_since": at(9)},
+        CRASH | {"crashes": 1} | NEXT | {"waiting_since": at(9)},
     ),
     "but not after probation": (DONE, 10, {"pod": "next", "is_retry": True}, {"phase": Phase.ENDED}),
     "nor of one that was only late": (
@@ -99,17 +101,20 @@ TABLE = {
         {"pod": "next", "is_retry": True},
         {"phase": Phase.VERIFYING, "waiting_since": at(40)} | NEXT,
     ),
-    "a pod that follows a crashed one must last ten minutes too": (
+    "a pod that follows a crashed one is verified afresh": (
         CRASHED,
         4,
         {"pod": "next"},
-        {"phase": Phase.VERIFYING, "waiting_since": at(4), "crashes": 0, "min_ready": 600} | NEXT,
-    ),
-    "unless it lacks the change": (
-        CRASHED.but(strayed=True),
-        4,
-        {"pod": "next"},
         {"phase": Phase.VERIFYING, "waiting_since": at(4), "crashes": 0} | NEXT,
+    ),
+    "and must last ten minutes too": (RECOVERING, 9.9, UP, {}),
+    "and no longer": (RECOVERING, 10, UP, RECOVERED),
+    "or min-ready, if it lacks the change": (RECOVERING.but(strayed=True), 1, UP, RECOVERED | {"phase": Phase.DONE}),
+    "or until it has done its work": (
+        RECOVERING.but(counted=True),
+        5,
+        DOWN | {"finished_after": timedelta(minutes=5)},
+        RECOVERED | {"ready_since": None},
     ),
     "a fault that passes in time is forgotten": (
         STARTING.but(faulted=True),

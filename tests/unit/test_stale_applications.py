@@ -251,3 +251,11 @@ def test_what_an_earlier_release_has_stopped_is_resumed_and_loses_the_old_marker
     (step,) = planned(app).steps
     assert step.verb == "resume"
     assert annotations(step.body)["podmend.dev/requeue"] is None
+
+
+def test_a_request_and_a_requeue_that_are_both_due_make_one_stop_which_spends_no_requeue():
+    app, driver, *_ = application()
+    own = {"podmend.dev/on-timeout": "requeue", "podmend.dev/ready-timeout": "0"}
+    app, driver = settled(with_annotations(app, own), driver, answers=holding(""))
+    (step,) = planned(with_annotations(app, {"podmend.dev/restart": "s1"}), driver, answers=holding("")).steps
+    assert Stop.read(step.patch.body).count == 0

@@ -19,7 +19,8 @@ from podmend.reconcile.resource.loop import reconcile
 from podmend.reconcile.resource.visit import Lead
 from podmend.reconcile.run import EVENT_SECONDS, Outcome, Run
 
-_ENDS_BY_ITSELF = of_nature(Nature.WAIT)
+_ENDS_BY_ITSELF = of_nature(Nature.WAIT) - {Reason.RECOVERING}
+"""A pod that is recovering works, and its ten minutes would outlast a hook's timeout."""
 _OPERATORS_TURN = 10.0
 """Where podmend can't tell which spec an application runs, how long its operator gets to react to an edit."""
 

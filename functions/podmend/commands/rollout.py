@@ -182,7 +182,8 @@ class Rolling:
 def _is_done(result: Result) -> bool:
     """Whoever runs a rollout needn't have the right to check Secrets or templates. The record tells the rest."""
     drift = None if result.drift and result.drift.reason in (Reason.UNCHECKED, Reason.TEMPLATE) else result.drift
-    return standing(result.but(drift=drift)) is Standing.DONE
+    is_recovering = drift is not None and drift.reason is Reason.RECOVERING  # Its change stays stopped until then.
+    return standing(result.but(drift=drift)) is Standing.DONE and not is_recovering
 
 
 def _lacks_permission(result: Result) -> bool:

@@ -25,7 +25,7 @@ from podmend.model.plan import Hold
 from podmend.model.reasons import Reason
 from podmend.model.record import Change, Ground, Phase, Record, Restart
 from podmend.model.report import Drift
-from podmend.model.stored import OBSERVED_GENERATION, READINESS, Agreed, Cause, Stage, State
+from podmend.model.stored import DRIFT, OBSERVED_GENERATION, READINESS, Agreed, Cause, Stage, State
 from podmend.model.text import MOST_FIELDS, joined
 from podmend.podspec.leaves import changed
 
@@ -61,10 +61,10 @@ def candidate(own: StalePod, following: Following) -> "StalePod | SpecAlone":
 
 
 def _goes_without_template(own: StalePod, ahead: StalePod) -> bool:
-    """A restart for another cause never brings a template along that hasn't been let through, nor waits for one."""
+    """A restart for another cause neither brings along nor waits for a template that is stopped or only reported."""
     if ahead.following.doubt or ahead.following.clashes or template.right(ahead):
         return True
-    template_waits = order.first_hold(ahead, order.among(template.report_mode))
+    template_waits = order.first_hold(ahead, order.among(template.report_mode, turn.stopped_change))
     return bool(template_waits) and not order.first_hold(own, order.among(order.report_mode))
 
 
@@ -129,9 +129,10 @@ def _unproven(alone: SpecAlone) -> Hold | None:
 
 
 def _has_settled_on(sister: Obj, agreed: Agreed, observed: Observation) -> bool:
-    """It has this version of the template, no restart is open, and it has been ready for `min-ready`."""
+    """Its pod has this version of the template, no restart is open, and it has been ready for `min-ready`."""
     notes, ready = annotations(sister), condition(sister, "Ready")
-    if notes.get(OBSERVED_GENERATION) != str(generation(sister)) or notes.get(READINESS) != "Ready":
+    settled = {OBSERVED_GENERATION: str(generation(sister)), DRIFT: "UpToDate", READINESS: "Ready"}
+    if not settled.items() <= notes.items():
         return False
     ready_since = parse_time(ready.get("lastTransitionTime")) if ready.get("status") == "True" else None
     if ready_since is None or ready_since + observed.policy.min_ready > observed.now:

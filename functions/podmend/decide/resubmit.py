@@ -80,6 +80,8 @@ def decide(
             extras = replace(extras, state={**extras.state, **stale.remedy.stored_first}, continues=True)
         else:
             plan = _starting(stale, health)
+            # One stop is enough. A requeue that is due too would add its backoff, and spend one of `max-requeues`.
+            extras = replace(extras, steps=tuple(step for step in extras.steps if step.action.verb != "suspend"))
     elif restart.phase is Phase.FAILED or (restart.phase is Phase.VERIFYING and stale and not extras.drift):
         plan = outcome.current(restart, observed, None)
     if stale:

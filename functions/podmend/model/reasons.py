@@ -164,6 +164,10 @@ class Reason(StrEnum):
         "Stuck", Nature.REFUSAL,
         "The replacement wouldn't fit a ResourceQuota, so the old pod stays.",
         "Raise the quota, or ask for less.")
+    RECOVERING = "recovering", Row(
+        "UpToDate", Nature.WAIT,
+        "The new pod is past `min-ready`, but it keeps a change that has crashed here.",
+        "Wait until it has been ready for ten minutes, or run `podmend release`.", needs_attention=False)
     REFUSED = "refused", Row(
         "Stuck", Nature.REFUSAL,
         "The API server would refuse the replacement or the eviction, so the old pod stays.",

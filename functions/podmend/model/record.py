@@ -123,6 +123,8 @@ class Restart(Frozen):
     crashes: int = 0
     faulted: bool = False
     """It has shown a fault and hasn't been ready since, or it has failed and hasn't been verified since."""
+    must_last: bool = False
+    """Its change has crashed here, so it is verified only after ten ready minutes. A late crash may come again."""
     verified: bool = False
     """It has been verified, and hasn't failed since."""
     failure: Failure | None = None

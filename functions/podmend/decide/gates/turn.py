@@ -4,6 +4,7 @@ from datetime import datetime
 
 from podmend.decide.gates.candidate import Candidate
 from podmend.decide.progress import budget, tally
+from podmend.decide.progress.restart import needs_mending
 from podmend.model.budget import Budget, BudgetEntry
 from podmend.model.observation import Observation
 from podmend.model.plan import Hold
@@ -57,8 +58,11 @@ def canary(stale: Candidate) -> Hold | None:
 
 
 def slot(stale: Candidate) -> Hold | None:
-    observed = stale.observed
-    if has_come(observed.budget().lists, entry(observed, ""), observed.policy, observed.installed, observed.now):
+    """Late failures can overfill the budget. A slot of its own then lets it go on only if its pod doesn't work."""
+    observed, lists = stale.observed, stale.observed.budget().lists
+    if not needs_mending(stale.restart):
+        lists = lists.but(slots=tuple(each for each in lists.slots if each.uid != observed.uid))
+    if has_come(lists, entry(observed, ""), observed.policy, observed.installed, observed.now):
         return None
     # The text is stored, so it doesn't say which limit is reached: that would change with each slot.
     share = "" if observed.policy.max_restarts_per_namespace is None else " and max-restarts-per-namespace"

@@ -141,8 +141,10 @@ def current(restart: Restart, observed: Observation, revision: str | None, note:
         return under_way(restart, "Restarting", "the pod is being resized in place")
     matches = joined("the pod matches the spec", note)
     if restart.phase is Phase.VERIFYING and restart.ready_since:
-        until = format_time(restart.ready_since + restarts.min_ready(restart, observed.policy))
-        drift = Drift(state="UpToDate", hash=revision, reason=Reason.VERIFYING)
+        until = format_time(restart.ready_since + restarts.time_to_verify(restart, observed.policy))
+        min_ready_ends = restart.ready_since + restarts.min_ready(restart, observed.policy)
+        reason = Reason.VERIFYING if observed.now < min_ready_ends else Reason.RECOVERING
+        drift = Drift(state="UpToDate", hash=revision, reason=reason)
         return DriftPlan(drift, joined(matches, f"it must stay ready until {until}"))
     if restart.phase is Phase.VERIFYING and not restart.waiting_since and restarts.holds_slot(restart):
         waits = f"its restart has held a slot since {format_time(restart.at)}, and has no deadline while it is queued"

@@ -7,7 +7,7 @@ from datetime import timedelta
 from podmend.decide import since
 from podmend.decide.gates.candidate import Candidate, StalePod
 from podmend.decide.progress import tally
-from podmend.decide.progress.restart import needs_mending, time_to_recover
+from podmend.decide.progress.restart import needs_mending
 from podmend.decide.staleness import causes, stamps
 from podmend.model import endings
 from podmend.model.errors import MissingRight
@@ -92,9 +92,8 @@ def least(stale: StalePod, broken: bool) -> tuple[StartRestart, str]:
     if begun.phase is Phase.STARTING:  # It has written the spec, and goes on under its own number and slot.
         restart = restart.but(number=begun.number, was_broken=begun.was_broken, before=begun.before)
         if begun.revision == restart.revision:
-            restart = restart.but(
-                approval=begun.approval, commit=begun.commit, min_ready=begun.min_ready, mends=begun.mends
-            )
+            decided = ("approval", "commit", "min_ready", "counted", "mends", "must_last")
+            restart = restart.but(**{field: getattr(begun, field) for field in decided})
     spec = stale.following.patch(stale.comparison.kind.type, stale.observed.resource) if stale.following.spec else None
     return replace(step, restart=restart, spec=spec), why_not
 
@@ -109,7 +108,8 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
     same_spec = earlier.phase is not Phase.ENDED and earlier.spec_revision == why.spec.revision
     from_git = any(cause.from_git for cause in why.causes)
     kept = _kept_change(stale)
-    counted = stale.change is not None and observed.policy.canary
+    # While the pod keeps a change that has failed, another failure says nothing about the new one.
+    counted = stale.change is not None and observed.policy.canary and not kept
     if counted and tally.has_too_many_failures(observed.budget().lists, observed.ref.namespace):
         counted = False  # Only a mend gets this far then, and endless mends mustn't fill the tallies.
     restart = Restart(
@@ -138,6 +138,7 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
         change=stale.change,
         counted=counted,
         mends=kept,
+        must_last=earlier.must_last if kept else counted and _has_failed_here(stale),
         crashes=endings.crashes(pod).count if remedy is Remedy.RESIZE else 0,
     )
     reason, verb = _EVENTS[remedy]
@@ -157,8 +158,6 @@ def _min_ready(stale: Candidate, counted: Change | None, kept: Change | None) ->
     wanted, own = policy.min_ready, Rollout.of(observed.resource).min_ready
     if Ground.ROLLOUT in stale.grounds and own is not None:
         wanted = max(timedelta(seconds=own), wanted if "min-ready" in policy.locked else timedelta(0))
-    if kept:
-        wanted = max(wanted, time_to_recover(stale.restart, policy))
     if any(each and not tally.of(observed.budget().lists, each.id, observed.now).verified for each in (counted, kept)):
         wanted = max(wanted, observed.installed.min_ready)
     elif wanted == policy.min_ready:
@@ -166,10 +165,18 @@ def _min_ready(stale: Candidate, counted: Change | None, kept: Change | None) ->
     return min(math.ceil(wanted.total_seconds()), _LONGEST)
 
 
+def _has_failed_here(stale: Candidate) -> bool:
+    """Whether it goes back to a change against which an earlier failure of this resource is still counted."""
+    observed, change_id = stale.observed, stale.change.id if stale.change else ""
+    return observed.uid in tally.of(observed.budget().lists, change_id, observed.now).failures
+
+
 def _kept_change(stale: Candidate) -> Change | None:
     """The change that has failed here, if this restart leaves its fields alone and so gives it another try."""
     earlier = stale.restart
-    if not (needs_mending(earlier) and earlier.faulted) or earlier.strayed or Ground.REVERT in stale.grounds:
+    is_recovering = earlier.phase is Phase.VERIFYING and bool(earlier.mends or earlier.failure)
+    has_failed = is_recovering or (needs_mending(earlier) and earlier.faulted)
+    if not has_failed or earlier.strayed or Ground.REVERT in stale.grounds:
         return None
     for change in (earlier.mends, earlier.change if earlier.counted else None):
         if change and change.fields and not causes.overlap(change.fields, stale.why.fields):

@@ -7,13 +7,13 @@ This is the only place where it is decided that a restart has failed, or has sho
     Replacing  -> Verifying   the new pod exists, or the new size is in effect
     Replacing  -> Waiting     the node doesn't resize the pod: it frees the slot, and waits to be evicted
     Replacing  -> Failed      the old pod doesn't go, or no new one comes
-    Verifying  -> Done        the resource has been Ready for `min-ready`: it frees the slot
+    Verifying  -> Done        it has been Ready for `min-ready`, or ten minutes after a crash: it frees the slot
     Verifying  -> Failed      the pod crashed, can't start, finished at once or isn't ready in time: it keeps the slot
     Done       -> Failed      the pod crashed in its first ten minutes: it takes a slot again
     Done       -> Ended       those ten minutes are over
     Failed     -> Verifying   it recovers, or another pod comes
     Failed     -> Released    someone ran `podmend release`: it frees the slot
-    any        -> Ended       the resource is suspended, or its pod has done its work or lost its node
+    any        -> Ended       the resource is suspended or, unless it has Failed, its pod has finished or lost its node
 """
 
 from dataclasses import dataclass, replace
@@ -100,14 +100,14 @@ def min_ready(restart: Restart, policy: Policy) -> timedelta:
     return policy.min_ready if restart.min_ready is None else timedelta(seconds=restart.min_ready)
 
 
-def time_to_recover(restart: Restart, policy: Policy) -> timedelta:
-    """How long another pod with the same change must be ready. A crash that came late may do so again."""
-    has_crashed = restart.faulted and restart.failure is Failure.CRASHED and not restart.strayed
-    return max(min_ready(restart, policy), PROBATION if has_crashed else timedelta(0))
+def time_to_verify(restart: Restart, policy: Policy) -> timedelta:
+    """How long the resource must stay ready."""
+    wanted = min_ready(restart, policy)
+    return max(wanted, PROBATION) if restart.must_last and not restart.strayed else wanted
 
 
 def released(restart: Restart) -> Restart:
-    return restart.but(phase=Phase.RELEASED, forgiven=True)
+    return restart.but(phase=Phase.RELEASED, forgiven=True, must_last=False)
 
 
 def advance(restart: Restart, signs: Signs, policy: Policy) -> Restart:
@@ -118,16 +118,16 @@ def advance(restart: Restart, signs: Signs, policy: Policy) -> Restart:
         if signs.size != "in effect":
             given_up = signs.size == "infeasible" or _due(restart, signs, policy)
             return restart.but(phase=Phase.WAITING) if given_up else restart
-        restart = _meet_pod(restart, signs, policy).but(crashes=restart.crashes)  # Earlier ones don't count.
+        restart = _meet_pod(restart, signs).but(crashes=restart.crashes)  # Earlier ones don't count.
     if _retry_shows_a_crash(restart, signs):
-        restart, signs = _meet_pod(restart, signs, policy), replace(signs, crashes=max(signs.crashes, 1))
+        restart, signs = _meet_pod(restart, signs), replace(signs, crashes=max(signs.crashes, 1))
     watched_pod_is_gone = restart.phase in (Phase.DONE, Phase.RELEASED) and restart.replacement not in ("", signs.pod)
     if signs.over or watched_pod_is_gone or restart.phase is Phase.WAITING:
         return restart.but(phase=Phase.ENDED)
     if not signs.pod and not restart.replacement:
         return _await_pod(restart, signs, policy)
     if signs.pod and signs.pod != restart.replacement:
-        restart = _meet_pod(restart, signs, policy)
+        restart = _meet_pod(restart, signs)
     restart = _note_readiness(restart, signs)
     if signs.disrupted or signs.finished_after is not None:
         return _after_the_end(restart, signs, policy)
@@ -146,7 +146,7 @@ def deadline(restart: Restart, policy: Policy, signs: Signs) -> datetime | None:
         case Phase.REPLACING:
             return restart.at + timedelta(seconds=restart.grace) + min(_TO_COME, policy.ready_timeout)
         case Phase.VERIFYING if restart.ready_since:
-            return restart.ready_since + min_ready(restart, policy)
+            return restart.ready_since + time_to_verify(restart, policy)
         case Phase.VERIFYING if restart.waiting_since:
             late = restart.waiting_since + policy.ready_timeout
             return min(late, max(signs.blocked_since, restart.at) + _TO_START) if signs.blocked_since else late
@@ -168,7 +168,12 @@ def _due(restart: Restart, signs: Signs, policy: Policy) -> bool:
 
 def _failed(restart: Restart, failure: Failure) -> Restart:
     phase = Phase.RELEASED if restart.phase is Phase.RELEASED else Phase.FAILED
-    return restart.but(phase=phase, failure=failure, faulted=True, verified=False)
+    must_last = restart.must_last or (failure is Failure.CRASHED and not restart.forgiven)
+    return restart.but(phase=phase, failure=failure, faulted=True, verified=False, must_last=must_last)
+
+
+def _verified(restart: Restart) -> Restart:
+    return restart.but(phase=Phase.DONE, verified=True, faulted=False, tolerated=False, must_last=False)
 
 
 def _await_pod(restart: Restart, signs: Signs, policy: Policy) -> Restart:
@@ -187,12 +192,10 @@ def _retry_shows_a_crash(restart: Restart, signs: Signs) -> bool:
     return restart.phase is Phase.VERIFYING
 
 
-def _meet_pod(restart: Restart, signs: Signs, policy: Policy) -> Restart:
+def _meet_pod(restart: Restart, signs: Signs) -> Restart:
     """A pod that follows a replacement gets no more time than that one had, so every restart comes to an end."""
     phase = Phase.RELEASED if restart.phase is Phase.RELEASED else Phase.VERIFYING
     since = restart.waiting_since if restart.phase is Phase.VERIFYING else None
-    if (longer := time_to_recover(restart, policy)) > min_ready(restart, policy):
-        restart = restart.but(min_ready=int(longer.total_seconds()))
     fresh = {"matched": False, "crashes": 0, "first_ready": None, "ready_since": None}
     return restart.but(phase=phase, replacement=signs.pod, waiting_since=since, **fresh)
 
@@ -221,6 +224,8 @@ def _after_the_end(restart: Restart, signs: Signs, policy: Policy) -> Restart:
     is_a_canary = restart.counted or Ground.ROLLOUT in (restart.grounds or ())
     if at_once and is_a_canary and restart.phase is Phase.VERIFYING:
         return _failed(restart, Failure.FINISHED)
+    if restart.must_last and restart.first_ready and signs.finished_after is not None and not at_once:
+        restart = _verified(restart)  # It has done its work, so it can't crash any more.
     return restart.but(phase=Phase.ENDED)
 
 
@@ -238,7 +243,7 @@ def _verify(restart: Restart, signs: Signs, policy: Policy) -> Restart:
     if restart.phase is Phase.VERIFYING and _due(restart, signs, policy):
         if not signs.ready:
             return _failed(restart, Failure.CANT_START if signs.blocked_since else Failure.LATE)
-        restart = restart.but(phase=Phase.DONE, verified=True, faulted=False, tolerated=False)
+        restart = _verified(restart)
     if restart.phase in (Phase.DONE, Phase.RELEASED) and _due(restart, signs, policy):
         restart = restart.but(phase=Phase.ENDED)
     return restart

@@ -144,7 +144,8 @@ def _is_given_up(restart: Restart, observed: Observation, health: Health) -> boo
     """Whether this call is a `release` that applies to this restart."""
     unready = restart.phase is Phase.VERIFYING and restart.ready_since is None
     cant_get_on = health.broken or health.excused or observed.purpose is Purpose.RELEASE_UNREADY
-    return observed.purpose.releases and (restart.phase is Phase.FAILED or (unready and cant_get_on))
+    counts_as_failed = restart.phase is Phase.FAILED or (restart.phase is Phase.VERIFYING and restart.must_last)
+    return observed.purpose.releases and (counts_as_failed or (unready and cant_get_on))
 
 
 def _has_moved_on(state: State, restart: Restart) -> bool:
