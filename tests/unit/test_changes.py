@@ -1,5 +1,6 @@
 """Which change a stale pod belongs to, how many of its restarts may be under way, and where it is stopped."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -259,13 +260,55 @@ def after_a_crash(ready_for=None):
     return settled(recorded(box, restart), pod, settings=CANARY | {"min_ready": "1m"})
 
 
-@pytest.mark.parametrize("ready_for", [None, 3])
-def test_an_unrelated_edit_after_a_crash_tries_the_old_change_again_and_says_nothing_of_the_new(ready_for):
+@pytest.mark.parametrize(("ready_for", "story"), [(None, "a~"), (3, "a+")])
+def test_an_unrelated_edit_after_a_crash_tries_the_old_change_again_and_says_nothing_of_the_new(ready_for, story):
     box, pod = after_a_crash(ready_for)
-    (step,) = planned(edited(box, hostname="other"), pod, settings=CANARY).steps
+    answers = with_budget(story, change_of(OLD, hostname="other"))
+    (step,) = planned(edited(box, hostname="other"), pod, settings=CANARY, answers=answers).steps
     assert step.restart.mends.id == change_of()
     assert step.restart.must_last
     assert not step.restart.counted
+
+
+def test_a_recovering_pod_is_no_canary_and_is_looked_at_again_once_it_has_recovered():
+    box, pod = after_a_crash(3)
+    plan = planned(edited(box, hostname="other"), pod, settings=CANARY)
+    assert plan.result.drift.reason == "canary"
+    assert plan.look_again == NOW + timedelta(minutes=7)
+    (step,) = planned(edited(box, hostname="other"), pod, settings=CANARY, now=plan.look_again).steps
+    assert step.restart.counted
+
+
+def after_another_try():
+    """An unrelated edit has replaced the crashed pod, and the new one has crashed too."""
+    box, pod = after_a_crash()
+    box = edited(box, hostname="other")
+    restart = planned(box, pod, settings=CANARY).steps[0].restart
+    restart = restart.but(replacement="next", failure=Failure.CRASHED, faulted=True, phase=Phase.FAILED)
+    return recorded(box, restart), built(box, "next") | {"status": {"phase": "Running"}}
+
+
+def test_a_revert_of_that_edit_tries_the_old_change_again_too():
+    box, pod = after_another_try()
+    del box["spec"]["podTemplate"]["spec"]["hostname"]
+    (step,) = planned(edited(box), pod, settings=CANARY).steps
+    assert step.restart.mends.id == change_of()
+
+
+@pytest.mark.parametrize(("verified", "tolerated"), [(9, False), (10, True)])
+def test_another_try_of_a_change_that_rarely_fails_needs_no_slot_either(verified, tolerated):
+    counts = Tally(verified=verified, failures={"uid-box": "sandbox/ns/box"}, last=NOW)
+    answers = {AskBudget: BudgetView(Budget(changes={change_of(): counts}))}
+    plan = planned(*after_another_try(), settings=CANARY, answers=answers)
+    assert plan.record.latest.tolerated == tolerated
+    assert f"it keeps the change {change_of()}" in plan.result.message
+
+
+def test_a_crash_that_an_earlier_release_recorded_must_last_too():
+    box, _ = sandbox()
+    progress = {"uid": "uid-box", "phase": "Failed", "at": format_time(NOW), "pod": "old", "failure": "crashed"}
+    box = with_annotations(edited(box), {"podmend.dev/progress": json.dumps(progress)})
+    assert planned(box, built(box, "new")).record.latest.must_last
 
 
 @pytest.mark.parametrize(("failed", "must_last"), [("uid-box", True), ("another", False)])
@@ -290,7 +333,7 @@ def test_release_ends_a_recovery():
 
 
 @pytest.mark.parametrize(("ready_for", "reason"), [(None, None), (3, "budget")])
-def test_in_an_overfull_budget_a_slot_of_its_own_serves_only_a_pod_that_does_not_work(ready_for, reason):
+def test_in_an_overfull_budget_a_slot_of_its_own_serves_only_a_pod_that_needs_mending(ready_for, reason):
     box, pod = after_a_crash(ready_for)
     slots = tuple(BudgetEntry(ref=f"sandbox/ns/{each}", uid=f"uid-{each}", number=1) for each in ("box", "other"))
     options = {"settings": {"max_restarts": "1"}, "answers": {AskBudget: BudgetView(Budget(slots=slots))}}

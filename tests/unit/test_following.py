@@ -189,6 +189,18 @@ def test_a_failed_pod_is_recreated_with_its_own_spec_while_its_template_is_stopp
     assert step.spec is None
 
 
+def test_an_edit_of_its_own_does_not_bring_along_a_template_that_is_stopped():
+    pool = Pool()
+    box, pod = pool.running("alice")
+    pool.edit(args=["bad"])
+    stopped = Tally(failures={"other": "sandbox/ns/bob"}, last=NOW)
+    budget = Budget(changes={planned(box, pod, **pool.options()).result.drift.change: stopped})
+    own_edit = edited(box, "example/agent:1.0", hostname="mine")
+    (step,) = planned(own_edit, pod, **pool.options({AskBudget: BudgetView(budget)})).steps
+    assert step.restart.causes == ("spec",)
+    assert step.spec is None
+
+
 def test_a_sister_whose_pod_is_stale_proves_nothing():
     pool = Pool()
     box = pool.without_pod("alice", operatingMode="Suspended")

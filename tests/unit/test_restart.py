@@ -6,7 +6,7 @@ import pytest
 
 from podmend.decide import policy as policies
 from podmend.decide.progress.restart import Signs, advance, deadline, holds_slot, needs_mending, released
-from podmend.model.record import Failure, Phase, Restart
+from podmend.model.record import Change, Failure, Phase, Restart
 from tests.support.observations import NOW
 
 POLICY = policies.resolve((("min-ready", "1m", ""),))[0]
@@ -160,6 +160,12 @@ TABLE = {
         DOWN | {"finished_after": timedelta(seconds=3)},
         FAILED | {"failure": Failure.FINISHED},
     ),
+    "so has another try of a failed change": (
+        STARTING.but(mends=Change(id="x")),
+        1,
+        DOWN | {"finished_after": timedelta(seconds=3)},
+        FAILED | {"failure": Failure.FINISHED},
+    ),
     "one that ran for longer than min-ready hasn't": (
         STARTING.but(counted=True),
         9,
@@ -194,6 +200,7 @@ def test_a_suspension_ends_any_restart(state):
         (CRASHED.but(was_broken=True), False, True, None),
         (CRASHED.but(tolerated=True), False, True, None),
         (RELEASED, False, True, None),
+        (released(RECOVERING), False, False, 10),
         (Restart(), False, False, None),
     ],
 )

@@ -52,19 +52,21 @@ def candidate(own: StalePod, following: Following) -> "StalePod | SpecAlone":
     pod = with_annotations(own.pod, annotations(stamp.body)) if stamp else own.pod
     comparison = _ahead(own.comparison.kind, own.observed, following, pod)
     why = causes.find(comparison, own.pods, Restart() if wrote_spec else own.restart)
+    alone = spec_alone(comparison.kind, own.observed, own.pods, own.record, following)
     if why.spec.current:
-        alone = spec_alone(comparison.kind, own.observed, own.pods, own.record, following)
         return own if own.why.causes and not wrote_spec and first_hold(alone) else alone
     why = _put_down_to_template(why, own.why, following)
     ahead = StalePod(own.observed, own.pods, why, own.record, comparison, following=following)
-    return own if own.why.certain and _goes_without_template(own, ahead) else ahead
+    return own if own.why.certain and _goes_without_template(own, ahead, alone) else ahead
 
 
-def _goes_without_template(own: StalePod, ahead: StalePod) -> bool:
+def _goes_without_template(own: StalePod, ahead: StalePod, alone: "SpecAlone") -> bool:
     """A restart for another cause neither brings along nor waits for a template that is stopped or only reported."""
     if ahead.following.doubt or ahead.following.clashes or template.right(ahead):
         return True
+    # With an edit of its own the two make a new change, so the template's is asked about by itself too.
     template_waits = order.first_hold(ahead, order.among(template.report_mode, turn.stopped_change))
+    template_waits = template_waits or order.first_hold(alone, order.among(turn.stopped_change))
     return bool(template_waits) and not order.first_hold(own, order.among(order.report_mode))
 
 

@@ -142,8 +142,8 @@ def _signs(kind: Kind, observed: Observation, pods: Pods, health: Health, extras
         over = is_undone or (bool(pods.inactive) and not pods.failed)
         signs = Signs(observed.now, old_pod_stays=bool(pods.leader), over=over)
     is_watched = bool(restart.replacement) and restart.phase in (Phase.VERIFYING, Phase.DONE, Phase.FAILED)
-    must_last = is_watched and restart.phase is not Phase.DONE and not kind.is_batch_job(observed.resource)
-    if pods.succeeded and must_last:
+    must_keep_running = is_watched and restart.phase is not Phase.DONE and not kind.is_batch_job(observed.resource)
+    if pods.succeeded and must_keep_running:
         return Signs(observed.now, restart.replacement, finished_after=timedelta(0))
     over = signs.over or signs.finished_after is not None  # A job may well finish at once.
     signs = replace(signs, over=over and not extras.stopped, finished_after=None)

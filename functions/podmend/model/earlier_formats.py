@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from podmend.model.objects import Obj, annotations
-from podmend.model.record import Ground, Phase, Record, Remedy, Restart
+from podmend.model.record import Failure, Ground, Phase, Record, Remedy, Restart
 from podmend.model.stored import PROGRESS, Bound, Count, Frozen, Moment, Rollout, Stop, Stored
 
 _LONG_PAST = timedelta(hours=1)
@@ -112,6 +112,7 @@ def _with_flags(restart: Restart) -> Restart:
     verified = restart.phase is Phase.DONE or (restart.phase is Phase.ENDED and restart.ready_since is not None)
     return restart.but(
         verified=verified,
+        must_last=restart.failure is Failure.CRASHED and restart.phase in (Phase.FAILED, Phase.VERIFYING),
         faulted=restart.failure is not None and not verified,
         forgiven=restart.forgiven or restart.phase is Phase.RELEASED,
     )

@@ -166,7 +166,7 @@ class Reason(StrEnum):
         "Raise the quota, or ask for less.")
     RECOVERING = "recovering", Row(
         "UpToDate", Nature.WAIT,
-        "The new pod is past `min-ready`, but it keeps a change that has crashed here.",
+        "The new pod is past `min-ready`, but it keeps a change that has failed here.",
         "Wait until it has been ready for ten minutes, or run `podmend release`.", needs_attention=False)
     REFUSED = "refused", Row(
         "Stuck", Nature.REFUSAL,
@@ -219,7 +219,7 @@ class Reason(StrEnum):
     VERIFYING = "verifying", Row(
         "UpToDate", Nature.WAIT,
         "The new pod is ready, but not yet for `min-ready`.",
-        "Wait. Its slot is freed after `min-ready`.", needs_attention=False)
+        "Wait. Its slot is freed once it is verified.", needs_attention=False)
     VOLUME = "volume", Row(
         "Held", Nature.CHECK,
         "One of the pod's volume claims lasts only as long as the pod does. No approval overrides this.",

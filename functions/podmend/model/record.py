@@ -124,7 +124,7 @@ class Restart(Frozen):
     faulted: bool = False
     """It has shown a fault and hasn't been ready since, or it has failed and hasn't been verified since."""
     must_last: bool = False
-    """Its change has crashed here, so it is verified only after ten ready minutes. A late crash may come again."""
+    """Its change has crashed here, or is tried again after a failure. So it must stay ready for ten minutes."""
     verified: bool = False
     """It has been verified, and hasn't failed since."""
     failure: Failure | None = None
@@ -148,9 +148,11 @@ class Restart(Frozen):
         return "" if self.remedy is Remedy.RESIZE else self.pod
 
     @property
-    def counts_for(self) -> str:
-        """The ID of the change that its outcome counts for, if any."""
-        return self.change.id if self.change and self.counted and not self.strayed else ""
+    def counts_for(self) -> Change | None:
+        """The change that its outcome counts for, if any."""
+        if self.strayed:
+            return None
+        return self.change if self.counted else self.mends
 
 
 class Record(Stored):

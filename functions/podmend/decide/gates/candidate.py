@@ -10,7 +10,7 @@ from podmend.decide.gates import permissions
 from podmend.decide.progress.restart import needs_mending
 from podmend.decide.staleness import baseline
 from podmend.decide.staleness import change as changes
-from podmend.decide.staleness.causes import Staleness
+from podmend.decide.staleness.causes import Staleness, overlap
 from podmend.decide.staleness.compare import Comparison
 from podmend.kinds.kind import Pods
 from podmend.kinds.restartable import Following
@@ -44,6 +44,15 @@ class Candidate:
     @property
     def change(self) -> Change | None:
         return None
+
+    @property
+    def kept_change(self) -> Change | None:
+        """The change that has failed here, if the next pod would keep it and so give it another try."""
+        earlier = self.restart
+        tries_again = earlier.phase is Phase.VERIFYING and bool(earlier.mends or earlier.failure)
+        has_failed = tries_again or (needs_mending(earlier) and earlier.faulted)
+        change = earlier.counts_for if has_failed else None
+        return change if change and change.fields and not overlap(change.fields, self.why.fields) else None
 
     @property
     def waits_for(self) -> str:

@@ -52,13 +52,17 @@ def stopped_change(stale: Candidate) -> Hold | None:
 
 def canary(stale: Candidate) -> Hold | None:
     observed, change = stale.observed, stale.waits_for
-    if change and tally.canaries_ahead(observed.budget().lists, entry(observed, change), observed.now):
-        return Hold(Reason.CANARY, f"waiting for the change {change} to prove itself on other pods")
-    return None
+    if not change:
+        return None
+    lists, waiting = observed.budget().lists, f"waiting for the change {change} to prove itself on other pods"
+    # Its failure would count against the change that it keeps, so a working pod can't be the new one's canary.
+    if stale.kept_change and not needs_mending(stale.restart) and not tally.of(lists, change, observed.now).verified:
+        return Hold(Reason.CANARY, f"{waiting}, or for this one to recover from the change {stale.kept_change.id}")
+    return Hold(Reason.CANARY, waiting) if tally.canaries_ahead(lists, entry(observed, change), observed.now) else None
 
 
 def slot(stale: Candidate) -> Hold | None:
-    """Late failures can overfill the budget. A slot of its own then lets it go on only if its pod doesn't work."""
+    """Late failures can overfill the budget. A slot of its own then serves only a pod that needs mending."""
     observed, lists = stale.observed, stale.observed.budget().lists
     if not needs_mending(stale.restart):
         lists = lists.but(slots=tuple(each for each in lists.slots if each.uid != observed.uid))

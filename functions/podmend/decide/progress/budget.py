@@ -116,7 +116,7 @@ def _slot_for(account: Account) -> BudgetEntry:
     return BudgetEntry(
         ref=account.ref,
         uid=account.uid,
-        change=restart.counts_for,
+        change=restart.counts_for.id if restart.counts_for else "",
         pod=restart.removes,
         number=restart.number,
         at=restart.at,

@@ -167,7 +167,8 @@ def _after_its_cause(restart: Restart, text: str) -> str:
 def _failure(restart: Restart) -> tuple[Reason, str]:
     reason, text = _FAILURES[restart.failure or Failure.LATE]
     advice = f"{_way_back(restart)}, or run podmend release" if reason is Reason.FAILED else ""
-    return reason, joined(_after_its_cause(restart, text), advice)
+    kept = f"it keeps the change {restart.mends.id}, which had failed here before" if restart.mends else ""
+    return reason, joined(_after_its_cause(restart, text), kept, advice)
 
 
 def _way_back(restart: Restart) -> str:

@@ -8,7 +8,7 @@ from podmend.decide import since
 from podmend.decide.gates.candidate import Candidate, StalePod
 from podmend.decide.progress import tally
 from podmend.decide.progress.restart import needs_mending
-from podmend.decide.staleness import causes, stamps
+from podmend.decide.staleness import stamps
 from podmend.model import endings
 from podmend.model.errors import MissingRight
 from podmend.model.objects import Obj, dig, is_ready, name, uid
@@ -107,11 +107,12 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
     before = (*last_that_worked, *map(why.reverted, stamps.revisions_of(pod, observed.resource)))
     same_spec = earlier.phase is not Phase.ENDED and earlier.spec_revision == why.spec.revision
     from_git = any(cause.from_git for cause in why.causes)
-    kept = _kept_change(stale)
+    kept = stale.kept_change
     # While the pod keeps a change that has failed, another failure says nothing about the new one.
     counted = stale.change is not None and observed.policy.canary and not kept
     if counted and tally.has_too_many_failures(observed.budget().lists, observed.ref.namespace):
         counted = False  # Only a mend gets this far then, and endless mends mustn't fill the tallies.
+    must_last = earlier.must_last if kept else (counted and _has_failed_here(stale))
     restart = Restart(
         number=max(earlier.number, observed.state.number) % _MOST_RESTARTS + 1,
         phase=Phase.STARTING,
@@ -138,7 +139,7 @@ def start(stale: Candidate, remedy: Remedy, patch: Patch | None, broken: bool, n
         change=stale.change,
         counted=counted,
         mends=kept,
-        must_last=earlier.must_last if kept else counted and _has_failed_here(stale),
+        must_last=must_last,
         crashes=endings.crashes(pod).count if remedy is Remedy.RESIZE else 0,
     )
     reason, verb = _EVENTS[remedy]
@@ -169,16 +170,3 @@ def _has_failed_here(stale: Candidate) -> bool:
     """Whether it goes back to a change against which an earlier failure of this resource is still counted."""
     observed, change_id = stale.observed, stale.change.id if stale.change else ""
     return observed.uid in tally.of(observed.budget().lists, change_id, observed.now).failures
-
-
-def _kept_change(stale: Candidate) -> Change | None:
-    """The change that has failed here, if this restart leaves its fields alone and so gives it another try."""
-    earlier = stale.restart
-    is_recovering = earlier.phase is Phase.VERIFYING and bool(earlier.mends or earlier.failure)
-    has_failed = is_recovering or (needs_mending(earlier) and earlier.faulted)
-    if not has_failed or earlier.strayed or Ground.REVERT in stale.grounds:
-        return None
-    for change in (earlier.mends, earlier.change if earlier.counted else None):
-        if change and change.fields and not causes.overlap(change.fields, stale.why.fields):
-            return change
-    return None

@@ -12,7 +12,7 @@ This is the only place where it is decided that a restart has failed, or has sho
     Done       -> Failed      the pod crashed in its first ten minutes: it takes a slot again
     Done       -> Ended       those ten minutes are over
     Failed     -> Verifying   it recovers, or another pod comes
-    Failed     -> Released    someone ran `podmend release`: it frees the slot
+    Failed     -> Released    someone ran `podmend release`, which also ends a recovery: it frees the slot
     any        -> Ended       the resource is suspended or, unless it has Failed, its pod has finished or lost its node
 """
 
@@ -87,8 +87,8 @@ def stage(restart: Restart) -> Stage:
 
 def needs_mending(restart: Restart) -> bool:
     """Its replacement has failed or isn't ready, so there is nothing to protect from the next revision."""
-    unready = restart.phase is Phase.VERIFYING and restart.ready_since is None
-    return unready or restart.phase in (Phase.FAILED, Phase.RELEASED)
+    unready = restart.phase in (Phase.VERIFYING, Phase.RELEASED) and restart.ready_since is None
+    return unready or restart.phase is Phase.FAILED
 
 
 def is_resizing(restart: Restart, pod: str) -> bool:
@@ -221,7 +221,7 @@ def _after_the_end(restart: Restart, signs: Signs, policy: Policy) -> Restart:
     if restart.phase is Phase.FAILED or (restart.phase is Phase.RELEASED and restart.failure):
         return restart
     at_once = signs.finished_after is not None and signs.finished_after <= min_ready(restart, policy)
-    is_a_canary = restart.counted or Ground.ROLLOUT in (restart.grounds or ())
+    is_a_canary = restart.counted or restart.mends or Ground.ROLLOUT in (restart.grounds or ())
     if at_once and is_a_canary and restart.phase is Phase.VERIFYING:
         return _failed(restart, Failure.FINISHED)
     if restart.must_last and restart.first_ready and signs.finished_after is not None and not at_once:

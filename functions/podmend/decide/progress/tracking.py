@@ -136,7 +136,7 @@ def advance(before: Restart, observed: Observation, health: Health, shown: Signs
         return restarts.released(restart)
     if restart.phase is Phase.FAILED and restart.counts_for and not restart.tolerated:
         view = _budget(observed)
-        return restart.but(tolerated=bool(view and tally.tolerates(view.lists, restart.counts_for, observed.uid)))
+        return restart.but(tolerated=bool(view and tally.tolerates(view.lists, restart.counts_for.id, observed.uid)))
     return restart
 
 
