@@ -112,7 +112,7 @@ def test_limit_ranges_lifted_gates_repeated_variables_and_label_keys_are_not_dri
     connect = world.add(connect)
     world.settle()
     world.patch(connect, {"spec": {"sparkVersion": "4.0.1"}})
-    assert [world.event(each).drift.state for each in (box, connect)] == ["UpToDate"] * 2
+    assert [world.mend(each).drift.state for each in (box, connect)] == ["UpToDate"] * 2
 
 
 def test_a_tag_that_admission_pins_to_a_digest_may_move(world):
@@ -134,7 +134,7 @@ def test_an_injected_flag_and_a_null_annotation_are_not_drift(world):
         world.settle()
         assert world.pod("etl-server")["metadata"]["annotations"] == {"team": ""}
         world.patch(connect, {"spec": {"sparkVersion": "4.0.1"}})
-        assert world.event(connect).drift.state == "UpToDate"
+        assert world.mend(connect).drift.state == "UpToDate"
 
 
 def test_a_hot_fix_by_server_side_apply_is_unknown_and_a_removed_gate_is_no_drift(world):
@@ -215,7 +215,7 @@ def test_an_operator_upgrade_that_rewrites_the_config_map_restarts_no_stamped_po
     connect = world.running(samples.spark_connect("etl"))
     world.api.patch(CONFIG_MAP, world.ns, "etl-conf", {"data": {connect_operator.FILE: "metadata: {}\nspec: {}"}})
     world.patch(connect, {"spec": {"sparkVersion": "4.0.1"}})
-    assert (world.event(connect).drift.state, world.evictions) == ("UpToDate", 0)
+    assert (world.mend(connect).drift.state, world.evictions) == ("UpToDate", 0)
 
 
 def test_a_selector_that_a_new_version_left_behind_is_repaired_with_no_restart(world):

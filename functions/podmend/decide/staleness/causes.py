@@ -164,12 +164,9 @@ def _built_from_this_spec(comparison: Comparison, judgement: Judgement, restart:
 def _spec_was_settled(observed: Observation) -> bool:
     """By the stored verdict. One about the Service, or about what wasn't checked, finds no fault with the pod."""
     state, since = observed.stored(DRIFT), Since.of(observed.resource)
-    about_another = since.about == state and since.reason in (
-        Reason.SERVICE,
-        Reason.NO_SERVICE,
-        Reason.UNCHECKED,
-        Reason.TEMPLATE,
-    )
+    is_being_repaired = state == "Drifted" and not (since.reason or since.revision)
+    has_other_reason = since.reason in (Reason.SERVICE, Reason.NO_SERVICE, Reason.UNCHECKED, Reason.TEMPLATE)
+    about_another = since.about == state and (is_being_repaired or has_other_reason)
     return not observed.verdict_is_behind and (state in ("UpToDate", "Restarting") or about_another)
 
 
