@@ -132,6 +132,7 @@ def test_zero_allows_no_restart_and_unlimited_keeps_no_list(world):
     assert (world.evictions, world.budget().slots) == (len(boxes), ())
 
 
+@soak_only
 def test_four_processes_share_a_fleet_with_no_duplicate_action(world):
     world.stand_ins, world.settings["max_restarts"] = BOXES, 40
     boxes = [world.edit(box, NEW) for box in world.fleet(24)]

@@ -13,11 +13,17 @@ from podmend.local.processes import until
 from podmend.model.objects import created, name, uid
 from podmend.model.reference import CONFIG_MAP, POD, VOLUME_CLAIM
 from tests.support import install
-from tests.support.tools import DRIFT_CASES, FIXTURES
+from tests.support.tools import DRIFT_CASES, FIXTURES, SOAK
 from tests.support.world import World
 
 pytestmark = pytest.mark.usefixtures("dry_runs")
-SIGHTS = ("before", "after")
+TRIALS = [
+    (case, sight)
+    for turn, sight in enumerate(("before", "after"))
+    for number, case in enumerate(DRIFT_CASES)
+    if SOAK or number % 2 == turn
+]
+"""podmend first sees a case before its edit, or after it. The cases take turns, and the soak tries each both ways."""
 SET_UPS = ("plain", "mesh", "mirror")
 SHARDS = 24
 """Namespaces for each set-up of admission. To list one resource's pods, the API server reads all in its namespace."""
@@ -95,25 +101,23 @@ def edited(plane):
         for namespace, mark in (("mesh-0", "example/proxy"), ("mirror-0", "mirror.example")):
             until(lambda n=namespace, m=mark: m in str(plane.api.create(POD, n, probe, dry_run=True)), "admission")
         found = {}
-        for sight in SIGHTS:
-            for original in DRIFT_CASES:
-                old_name, set_up = name(original["resource"]), original["resource"]["metadata"]["namespace"]
-                world = worlds[set_up][len(found) % SHARDS]
-                text = json.dumps(original).replace(old_name, f"{old_name}-{sight[0]}")
-                case = json.loads(re.sub(rf'(namespace=|"namespace": "){set_up}', rf"\g<1>{world.ns}", text))
-                resource, pod = replay(world, case)
-                if sight == "before":
-                    assert world.event(resource).drift.state == "UpToDate"
-                change_pod(world, case, pod)
-                found[original["name"], sight] = (world, case, resource, pod)
+        for original, sight in TRIALS:
+            old_name, set_up = name(original["resource"]), original["resource"]["metadata"]["namespace"]
+            world = worlds[set_up][len(found) % SHARDS]
+            text = json.dumps(original).replace(old_name, f"{old_name}-{sight[0]}")
+            case = json.loads(re.sub(rf'(namespace=|"namespace": "){set_up}', rf"\g<1>{world.ns}", text))
+            resource, pod = replay(world, case)
+            if sight == "before":
+                assert world.event(resource).drift.state == "UpToDate"
+            change_pod(world, case, pod)
+            found[original["name"], sight] = (world, case, resource, pod)
         until(lambda: plane.api.send("GET", "/readyz") and plane.api.now > created(pod), "the next second")
         for each in found.values():
             edit(*each)
         yield found
 
 
-@pytest.mark.parametrize("sight", SIGHTS)
-@pytest.mark.parametrize("case_name", [case["name"] for case in DRIFT_CASES])
+@pytest.mark.parametrize(("case_name", "sight"), [(case["name"], sight) for case, sight in TRIALS])
 def test_the_pod_is_restarted_exactly_when_the_operator_would_build_another(edited, case_name, sight):
     world, case, resource, pod = edited[case_name, sight]
     result = world.event(resource)

@@ -30,7 +30,7 @@ from tests.support.transcripts import examples
 UPGRADE = ROOT / "docs/guides/upgrade.md"
 GUIDES = sorted(page for page in ROOT.glob("docs/guides/*.md") if page != UPGRADE and "```console" in page.read_text())
 PAGES = [ROOT / "README.md", ROOT / "docs/walkthrough.md", *GUIDES]
-SLOW = ("incident", "roll-back", "rotate-a-secret", "security-fix")
+QUICK = ("README", "walkthrough")
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def installation(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", [pytest.param(page, id=page.stem, marks=[soak_only] if page.stem in SLOW else []) for page in PAGES]
+    "page", [pytest.param(page, id=page.stem, marks=[] if page.stem in QUICK else [soak_only]) for page in PAGES]
 )
 def test_a_page_shows_what_its_commands_do(installation, here_and_now, page):
     installation.new_fleet()

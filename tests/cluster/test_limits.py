@@ -22,7 +22,7 @@ from podmend.model.reference import LEASE
 from tests.benchmarks.measure import mebibytes
 from tests.cluster.test_http import BINARY
 from tests.support import broker, scenarios
-from tests.support.tools import BIN, SOAK, soak_only
+from tests.support.tools import BIN, soak_only
 
 
 @pytest.fixture
@@ -37,17 +37,16 @@ def peak(podmend):
     return max(mebibytes(podmend.pid, "VmHWM"))
 
 
+@soak_only
 def test_a_sweep_of_large_resources_stays_under_256_mib(world):
-    """`make soak` takes 200 of them."""
-    world.settings["kinds"], count = "sparkconnect", 200 if SOAK else 20
+    world.settings["kinds"], count = "sparkconnect", 200
     for number in range(count):
         connect = samples.spark_connect(f"etl-{number}")
         connect["spec"]["sparkConf"] = {"spark.a": "\N{SNAKE}" + "x" * 1_000_000}
         world.add(connect)
     podmend = world.serve(sweep_timeout="10m")
-    assert (len(podmend.send(PING, {}, report=True).json()["results"]), peak(podmend) < 256) == (count, True), peak(
-        podmend
-    )
+    assert len(podmend.send(PING, {}, report=True).json()["results"]) == count
+    assert peak(podmend) < 256
 
 
 def test_large_requests_at_once_stay_under_256_mib(world):
@@ -68,6 +67,7 @@ def test_large_requests_at_once_stay_under_256_mib(world):
     assert (podmend.healthy(), peak(podmend) < 256) == (True, True), peak(podmend)
 
 
+@soak_only
 def test_stalled_clients_do_not_keep_healthz_from_answering_and_are_dropped(world):
     podmend = world.serve()
     starts = (b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{", b"POST / HT")

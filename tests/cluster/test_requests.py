@@ -9,6 +9,7 @@ from podmend.local import kubelet, samples, spark_driver
 from podmend.model.objects import name
 from podmend.model.reference import POD
 from tests.support import rollouts, scenarios
+from tests.support.tools import soak_only
 from tests.support.world import World
 
 
@@ -112,6 +113,7 @@ def test_a_whole_restart_costs_at_most_45_calls(world, dry_runs):
     assert len(calls) / 8 <= 45
 
 
+@soak_only
 def test_three_replicas_cost_little_more_than_one(plane, dry_runs):
     def cost(replicas):
         with World(plane) as world:

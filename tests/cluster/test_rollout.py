@@ -9,6 +9,7 @@ from podmend.local import kubelet, stand_ins
 from podmend.local.processes import until
 from podmend.model.objects import name
 from tests.support import scenarios
+from tests.support.tools import soak_only
 
 OLD, NEW, UNPULLABLE = scenarios.OLD, scenarios.NEW, f"example/{kubelet.BAD_IMAGE}:1"
 
@@ -127,6 +128,7 @@ def test_a_canary_that_is_reverted_proves_nothing_and_the_next_takes_its_place(w
     assert "rollout" not in world.verdict(boxes[2])
 
 
+@soak_only
 def test_a_crashed_canary_that_alone_is_reverted_proves_nothing_to_the_next_run(world, boxes):
     edit(world, boxes, f"example/{kubelet.CRASHING_IMAGE}:1")
     assert roll(world, "--min-ready", "1m", "--steps", "1,100%").returncode == 1

@@ -13,6 +13,7 @@ import yaml
 
 from podmend.local.processes import Processes, until
 from tests.support.prometheus import RULES, Prometheus
+from tests.support.tools import soak_only
 
 (GROUP,) = yaml.safe_load(RULES.read_text())["groups"]
 REPLICAS, EVICTIONS = 10, 4
@@ -68,6 +69,7 @@ def sped_up(rules):
     return re.sub(r"\b(600|900)\b", lambda seconds: str(int(seconds[0]) / SPEED), rules)
 
 
+@soak_only
 def test_each_alert_fires_though_each_replica_is_scraped_once(tmp_path):
     assert {*FAULTS, "PodmendNotSweeping"} == {rule["alert"] for rule in GROUP["rules"] if "alert" in rule}
     (tmp_path / "rules.yaml").write_text(sped_up(RULES.read_text()))
