@@ -21,9 +21,9 @@ test-unit: .venv/.dev
 	@$(BIN)/coverage json -q -o - | $(BIN)/python -m tests.support.branches
 	nice -n 15 $(BIN)/pytest -q tests/simulation
 
-# Two control planes share the cores, and Go's servers waste less time with one thread each.
+# These often wait, so three control planes fit on two cores. Go's servers waste less time with one thread each.
 test-real: .venv/.dev
-	GOMAXPROCS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/programs tests/cluster
+	GOMAXPROCS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder tests/cluster tests/programs
 
 # Needs E2E_KUBECONFIG and E2E_IMAGE: see CONTRIBUTING.md.
 e2e: .venv/.dev
