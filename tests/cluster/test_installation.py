@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+from podmend.cli import cleanup
 from podmend.cluster import settings
+from podmend.cluster.installation import DEPLOYMENT
 from podmend.events.parse import PING, Ping
 from podmend.local import kubelet, stand_ins
 from podmend.local.processes import until
+from podmend.model.errors import Unavailable
 from tests.support import install, roles, scenarios
 from tests.support.tools import chart, objects
 from tests.support.world import World
@@ -132,6 +135,37 @@ def test_cleanup_is_refused_while_podmend_is_installed(world, ops):
     assert "uninstall it first" in done.stderr
     assert world.sweep(home=ops.ns)["box-00"].drift.reason == "paused"
     assert world.cli("cleanup", "--dry-run", admin=True).returncode == 0
+
+
+@pytest.fixture
+def end_uninstall(world):
+    """The chart's Deployment is terminating until this is called."""
+    deployment = from_chart(world, "Deployment")
+    world.patch(deployment, {"metadata": {"finalizers": ["example.com/pods-still-run"]}})
+    world.api.delete(DEPLOYMENT, world.ns, "podmend", deployment["metadata"]["uid"])
+
+    def end():
+        if world.api.get(DEPLOYMENT, world.ns, "podmend"):
+            world.api.patch(DEPLOYMENT, world.ns, "podmend", {"metadata": {"finalizers": None}})
+
+    yield end
+    end()
+
+
+def test_cleanup_waits_for_an_uninstall_that_is_under_way(world, end_uninstall):
+    def output():
+        return world.plane.processes.log(f"cleanup-{world.ns}")
+
+    world.start("cleanup", "-n", world.ns, "--kubeconfig", world.plane.kubeconfig)
+    until(lambda: "Waiting for the uninstall to end" in output(), "the wait")
+    end_uninstall()
+    until(lambda: "Nothing to clean up" in output(), "the clean-up")
+
+
+def test_cleanup_gives_up_on_an_uninstall_that_hangs(world, end_uninstall, monkeypatch):
+    monkeypatch.setattr(cleanup, "_UNINSTALL_SECONDS", 0)
+    with pytest.raises(Unavailable, match="still terminating"):
+        cleanup.cleanup(namespace=[world.ns], kubeconfig=str(world.plane.kubeconfig))
 
 
 def test_an_administrators_doctor_checks_the_rights_of_the_charts_account(world):

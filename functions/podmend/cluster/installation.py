@@ -8,7 +8,7 @@ from podmend.cluster import budget
 from podmend.cluster.api import METADATA_LIST, Api
 from podmend.model.budget import Budget
 from podmend.model.errors import BadInput, MissingRight
-from podmend.model.objects import annotations
+from podmend.model.objects import Obj, annotations, terminating
 from podmend.model.reference import CONFIG_MAP, LEASE, ResourceType
 from podmend.model.text import some
 
@@ -18,6 +18,7 @@ LABEL = "app.kubernetes.io/name"
 DEPLOYMENT = ResourceType("apps", ("v1",), "Deployment", "deployments")
 CRON_JOB = ResourceType("batch", ("v1",), "CronJob", "cronjobs")
 KNATIVE_SERVICE = ResourceType("serving.knative.dev", ("v1",), "Service", "services", custom=True)
+_RUNTIMES = (DEPLOYMENT, CRON_JOB, KNATIVE_SERVICE)
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,20 @@ def _with_config_map(api: Api, namespaces: Iterable[str]) -> list[str]:
 
 def _with_runtime(api: Api) -> list[str]:
     """An installation that has lost its ConfigMap is still one."""
-    homes = []
-    for type_ in (DEPLOYMENT, CRON_JOB, KNATIVE_SERVICE):
+    return list(dict.fromkeys(each["metadata"]["namespace"] for each in _from_chart(api, _RUNTIMES)))
+
+
+def is_ending(api: Api) -> bool:
+    """An uninstall has begun, and some of the installation is still there."""
+    return any(map(terminating, _from_chart(api, (CONFIG_MAP, *_RUNTIMES))))
+
+
+def _from_chart(api: Api, types: Iterable[ResourceType]) -> list[Obj]:
+    found: list[Obj] = []
+    for type_ in types:
         with suppress(MissingRight):
-            found = api.find(type_, "", f"{LABEL}={NAME}", fields=f"metadata.name={NAME}", accept=METADATA_LIST)
-            homes += [each["metadata"]["namespace"] for each in found]
-    return list(dict.fromkeys(homes))
+            found += api.find(type_, "", f"{LABEL}={NAME}", fields=f"metadata.name={NAME}", accept=METADATA_LIST)
+    return found
 
 
 def _has_used_budget(api: Api, home: str) -> bool:

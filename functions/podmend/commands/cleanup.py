@@ -1,4 +1,4 @@
-"""Before uninstalling: resumes what podmend suspended, and removes all that it wrote."""
+"""After uninstalling: resumes what podmend suspended, and removes all that it wrote."""
 
 from collections.abc import Iterator
 from contextlib import suppress
