@@ -94,13 +94,23 @@ def race(plane, move, at, scenario=scenarios.sandbox_drift):
         pod_name = PODS[box["kind"]]
         first, current, before = uid(world.pod(pod_name)), set(), []
 
+        picked = []
+
+        def pick(index, call):
+            if at(index, call):
+                picked.append(call)
+            return bool(picked)
+
         def meanwhile(world, box):
-            before.extend(world.proxy.calls)
+            if move is reverted:
+                # A read that goes side by side with the paused one can be answered until the revert is stored.
+                world.patch(box, {"spec": scenarios.manifest(box["kind"], OLD)["spec"]})
+            before.extend(call for call in world.proxy.calls if call is not picked[0])
             move(world, box)
             if not world.leaving(pod_name) and world.image(pod_name) == MOVES[move]:
                 current.add(uid(world.pod(pod_name)))
 
-        if not paused(world, box, at, meanwhile):
+        if not paused(world, box, pick, meanwhile):
             return False
         # Only what a new pod causes is delivered from here on: there is no sweep.
         for _ in range(3):
@@ -108,7 +118,7 @@ def race(plane, move, at, scenario=scenarios.sandbox_drift):
                 world.settle()
                 assert deliver(world, box)
         # A revert that comes after the last read of the spec can't be seen. Before it, it must be.
-        under_lease = itertools.dropwhile(lambda call: not (call.writes and "leases" in call.path), before[:-1])
+        under_lease = itertools.dropwhile(lambda call: not (call.writes and "leases" in call.path), before)
         last_read_was_made = any(call.path.endswith(f"/{name(box)}") and "/apis/" in call.path for call in under_lease)
         if not (move is reverted and last_read_was_made):
             assert not current or uid(world.pod(pod_name)) in current, "an up-to-date pod was evicted"
