@@ -128,6 +128,22 @@ def test_a_bad_image_stops_through_faults(seed, faults):
         assert len(reached(world, BAD)) == 2
 
 
+def test_a_canary_that_failed_during_an_outage_is_counted_before_another_pod_goes(seed):
+    with simulated(seed, fleet(3, 2), fault_rate=10) as world:
+        world.people.edit(world.workloads, image=BAD)
+        world.clock.run(4)
+        (canary,) = reached(world, BAD)
+        world.faults = ("death",)
+        world.clock.run(900)
+        assert not canary.restarts[0].called_failed
+        world.faults = ()
+        world.events.sweep()
+        world.clock.run(until=lambda: len(reached(world, BAD)) > 1)
+        assert canary.restarts[0].called_failed
+        world.come_to_rest()
+        assert len(reached(world, BAD)) == 2
+
+
 @pytest.mark.parametrize("faults", [(), ("lost-event", "death", "lost-reply")], ids=["calm", "faults"])
 @pytest.mark.parametrize("budget", ["10", "unlimited"])
 def test_a_good_image_finishes_with_no_command(seed, budget, faults):

@@ -72,6 +72,13 @@ def canaries_ahead(budget: Budget, entry: BudgetEntry, now: datetime) -> list[Bu
     return ahead if len(ahead) > of(budget, entry.change, now).verified else []
 
 
+def overdue(budget: Budget, now: datetime) -> list[BudgetEntry]:
+    """The restarts that no longer hold back other namespaces, though nothing is known of their outcome."""
+    return [
+        slot for slot in budget.slots if slot.change and slot.stage is not Stage.FAILED and now - slot.at >= _PATIENCE
+    ]
+
+
 def admits(budget: Budget, entry: BudgetEntry, now: datetime) -> bool:
     if not entry.change:
         return True

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
@@ -10,7 +10,7 @@ from podmend.cluster import budget as store
 from podmend.cluster import machine, metrics
 from podmend.cluster.shared_lease import SharedLease
 from podmend.cluster.shutdown import STOPPING
-from podmend.decide.progress import budget
+from podmend.decide.progress import budget, tally
 from podmend.model.budget import Budget, BudgetEntry
 from podmend.model.errors import Conflict, PodmendError, Unavailable
 from podmend.model.leases import BudgetView
@@ -94,8 +94,10 @@ class Sweep:
             views = self._read_budgets(run)
             if self.scope.whole and run.writes:
                 views = [self._mended(run, view) for view in views or self._first_budget(run)]
-                outcome.to_serve = {view.namespace: view for view in views if waiters.next_in_turn(run, view)}
-                if outcome.to_serve:
+                with_turn = {view.namespace: view for view in views if waiters.next_in_turn(run, view)}
+                if with_turn:
+                    outcome.to_serve = dict(with_turn)
+                    self._visit_overdue(with_turn.values(), outcome)
                     waiters.serve(self.run.within(self.seconds), outcome)
                     views = self._read_budgets(run)
         except PodmendError as error:
@@ -103,6 +105,12 @@ class Sweep:
                 outcome.errors.append(error)
             return None
         return {view.namespace: view for view in views}
+
+    def _visit_overdue(self, views: Iterable[BudgetView], outcome: Outcome) -> None:
+        """A canary may have failed while no event got through, and then no waiter may pass it."""
+        overdue = (slot for view in views for slot in tally.overdue(view.lists, self.run.api.now))
+        if queue := [(ref, Lead(True)) for slot in overdue if (ref := slots.ref_of(slot))]:
+            self._visit(queue, machine.monotonic() + self.seconds, outcome)
 
     def _entries(self, budgets: dict[str, BudgetView]) -> dict[Ref, set[str]]:
         listed, found = {(kind.name, namespace) for kind, namespace in self.scope.lists(self.run)}, defaultdict(set)
